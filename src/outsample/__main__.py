@@ -1,0 +1,3 @@
+from outsample.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Errors, calendars and the few helpers that every other folder needs."""

@@ -1,0 +1,58 @@
+"""Array types, and the decorator for compiled kernels."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on first use, cache on disk, and release the GIL so that threads can share work."""
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def run_edges(*keys: NDArray[Any]) -> Ints:
+    """Where each run of equal keys starts, followed by the length of the keys."""
+    starts = np.zeros(len(keys[0]) + 1, bool)
+    starts[[0, -1]] = True
+    for key in keys:
+        starts[1:-1] |= key[1:] != key[:-1]
+    return np.flatnonzero(starts)
+
+
+def spans(edges: Ints) -> Iterator[slice]:
+    """The slice between each edge and the next."""
+    return (slice(start, stop) for start, stop in pairwise(edges.tolist()))
+
+
+def stable_order(keys: Ints) -> Ints:
+    """`argsort(kind="stable")` in linear time, for integers from a small range."""
+    if not len(keys):
+        return np.empty(0, np.int64)
+    shifted = (keys - keys.min()).astype(np.int32, copy=False)
+    counts = np.bincount(shifted)
+    order = np.empty(len(keys), np.int64)
+    _place(shifted, np.cumsum(counts) - counts, order)
+    return order
+
+
+@kernel
+def _place(keys: Ints, cursor: Ints, order: Ints) -> None:
+    for row in range(len(keys)):
+        order[cursor[keys[row]]] = row
+        cursor[keys[row]] += 1
+
+
+def ratio(top: Any, bottom: Any) -> Any:
+    """`top / bottom`, missing where the bottom is zero."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(np.equal(bottom, 0), np.nan, np.divide(top, bottom))[()]

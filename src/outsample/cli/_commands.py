@@ -1,0 +1,152 @@
+"""Each command is one call to the function of the same name."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import outsample
+from outsample.cli._terminal import carry_out, say
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.")]
+Tag = Annotated[str, typer.Argument(metavar="TAG", help="A run's tag, or its first characters.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write the results.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON, and nothing else.")]
+Force = Annotated[bool, typer.Option("--force", help="Spend a holdout, for good. This is logged.")]
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        say(f"outsample {outsample.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _outsample(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Does this signal survive out of sample? Start with `outsample demo`."""
+
+
+@app.command()
+def demo(
+    no_skill: Annotated[
+        bool, typer.Option("--no-skill", help="Simulate a market where nothing predicts.")
+    ] = False,
+    seed: Annotated[int, typer.Option(help="Another seed gives another market.")] = 0,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Run every stage on a simulated market with known truth."""
+    carry_out(
+        lambda progress: outsample.demo(out, skill=not no_skill, seed=seed, progress=progress), json
+    )
+
+
+@app.command()
+def init(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders or globs.")],
+    out: Annotated[Path, typer.Option(help="The study file to write, or its folder.")] = Path(
+        "study.toml"
+    ),
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing study file.")] = False,
+    json: Json = False,
+) -> None:
+    """Recognise data files and write a commented study."""
+    carry_out(lambda _: outsample.init(*files, out=out, force=force), json)
+
+
+@app.command()
+def check(
+    study: StudyFile,
+    export: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the panel, as .parquet or .csv.")
+    ] = None,
+    out: Out = None,
+    force: Force = False,
+    json: Json = False,
+) -> None:
+    """Say how each file was understood, and what was dropped."""
+    carry_out(
+        lambda progress: outsample.check(study, export, out=out, force=force, progress=progress),
+        json,
+    )
+
+
+@app.command()
+def run(
+    study: StudyFile,
+    out: Out = None,
+    golden: Annotated[
+        bool, typer.Option("--golden", help="Pin this run as the baseline of later ones.")
+    ] = False,
+    force: Force = False,
+    json: Json = False,
+) -> None:
+    """Fit and score every cut before the holdout."""
+    carry_out(
+        lambda progress: outsample.run(study, out, golden=golden, force=force, progress=progress),
+        json,
+    )
+
+
+@app.command()
+def reveal(study: StudyFile, out: Out = None, force: Force = False, json: Json = False) -> None:
+    """Read the holdout, once."""
+    announce = partial(say, err=True)
+    carry_out(
+        lambda progress: outsample.reveal(
+            study, out, force=force, progress=progress, announce=announce
+        ),
+        json,
+    )
+
+
+@app.command()
+def ledger(
+    study: Annotated[
+        Path | None, typer.Argument(metavar="STUDY", help="A study of the market.")
+    ] = None,
+    declare: Annotated[
+        int | None, typer.Option(metavar="N", help="Count N trials that were made elsewhere.")
+    ] = None,
+    note: Annotated[str, typer.Option(help="What the declared trials were.")] = "",
+    export: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Copy the ledger to a new file.")
+    ] = None,
+    merge: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add an exported ledger to this one.")
+    ] = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Show a market's trials and holdout, and what luck gives."""
+    carry_out(
+        lambda _: outsample.ledger(
+            study, declare=declare, note=note, export=export, merge=merge, out=out
+        ),
+        json,
+    )
+
+
+@app.command()
+def verify(study: StudyFile, tag: Tag, json: Json = False) -> None:
+    """Rebuild a run from its files and compare the numbers."""
+    carry_out(lambda progress: outsample.verify(study, tag, progress=progress), json)
+
+
+@app.command()
+def compare(study: StudyFile, first: Tag, second: Tag, out: Out = None, json: Json = False) -> None:
+    """Set two runs side by side, with a paired test."""
+    carry_out(lambda _: outsample.compare(study, first, second, out), json)

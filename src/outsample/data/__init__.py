@@ -1,0 +1,38 @@
+"""From the files a researcher has to a point-in-time panel."""
+
+from outsample.data._audit import Audit, Reading
+from outsample.data._build import Built, build_panel
+from outsample.data._builtins import BUILTINS
+from outsample.data._completeness import costliest
+from outsample.data._factors import FactorReturns
+from outsample.data._files import files_in
+from outsample.data._history import History
+from outsample.data._names import loose_name
+from outsample.data._panel import Panel
+from outsample.data._prices import Prices, read_prices
+from outsample.data._recognise import Recognised, recognise
+from outsample.data._settings import Characteristics, Factors, Returns, Universe
+from outsample.data._units import LooksLikePercent
+
+__all__ = [
+    "BUILTINS",
+    "Audit",
+    "Built",
+    "Characteristics",
+    "FactorReturns",
+    "Factors",
+    "History",
+    "LooksLikePercent",
+    "Panel",
+    "Prices",
+    "Reading",
+    "Recognised",
+    "Returns",
+    "Universe",
+    "build_panel",
+    "costliest",
+    "files_in",
+    "loose_name",
+    "read_prices",
+    "recognise",
+]

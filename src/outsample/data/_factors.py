@@ -1,0 +1,162 @@
+"""Factor returns and the risk-free rate, by calendar month."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from outsample._core.arrays import Floats, Ints
+from outsample._core.calendar import month_label, month_of
+from outsample._core.errors import InputError, listing, suggest
+from outsample.data._audit import Reading, source_name
+from outsample.data._files import Field, Table, header_key, open_tables, read_all
+from outsample.data._french import is_french, read_french, vintage
+from outsample.data._keys import collapse, date_column
+from outsample.data._returns.months import covered_months
+from outsample.data._settings import Factors
+from outsample.data._units import check_units
+
+DEFAULT_FACTORS = ("Mkt-RF", "SMB", "HML", "RMW")
+_MARKET = ("mktrf", "mkt", "market", "rmrf")
+_RISK_FREE = ("rf", "risk_free", "riskfree_rate")
+
+
+@dataclass(frozen=True)
+class FactorReturns:
+    """Decimal returns for every month from `first` on; NaN in a month that any series lacks."""
+
+    names: list[str]
+    first: int
+    values: Floats
+    """Months × factors."""
+    risk_free: Floats
+
+    @property
+    def last(self) -> int:
+        return self.first + len(self.values) - 1
+
+    @property
+    def market(self) -> int:
+        """Which factor is the market: the one named so, else the first."""
+        return next((at for at, name in enumerate(self.names) if header_key(name) in _MARKET), 0)
+
+    def at(self, months: Ints) -> Floats:
+        return self._take(self.values, months)
+
+    def risk_free_at(self, months: Ints) -> Floats:
+        return self._take(self.risk_free, months)
+
+    def market_at(self, months: Ints) -> Floats:
+        return self._take(self.values[:, self.market], months)
+
+    def between(self, first: int, last: int) -> "FactorReturns":
+        months = np.arange(first, last + 1)
+        return replace(
+            self, first=first, values=self.at(months), risk_free=self.risk_free_at(months)
+        )
+
+    def _take(self, values: Floats, months: Ints) -> Floats:
+        padded = np.concatenate([values, np.full((1, *values.shape[1:]), np.nan)])
+        return padded[np.clip(months - self.first, -1, len(values))]
+
+
+def read_factors(settings: Factors, folder: Path) -> tuple[FactorReturns, Reading]:
+    tables = open_tables(settings.path, settings, folder)
+    french = all(map(is_french, tables))
+    reading = Reading("factors", source_name(tables), "Ken French" if french else "dates × series")
+    series: dict[str, pl.DataFrame] = {}
+    for table in tables:
+        monthly = _monthly(table, settings, reading)
+        for name in monthly.drop("month").columns:
+            values = monthly.select("month", value=pl.selectors.by_name(name)).drop_nulls()
+            both = pl.concat([series[name], values]) if name in series else values
+            series[name] = both.unique("month", keep="first")
+    risk_free = series.pop("RF", None)
+    names = _choose(list(series), settings.names, reading)
+    chosen = [series[name] for name in names] + ([] if risk_free is None else [risk_free])
+    months = set.intersection(*(set(frame["month"]) for frame in chosen))
+    if not months:
+        raise InputError(f"{reading.name}: no month has all of {listing(names)}. Check the file.")
+    grid = pl.DataFrame({"month": range(min(months), max(months) + 1)}, {"month": pl.Int32})
+    aligned = [
+        grid.join(frame, "month", "left", maintain_order="left")["value"] for frame in chosen
+    ]
+    values = np.column_stack([column.to_numpy() for column in aligned]).astype(float)
+    if risk_free is None:
+        reading.warn("it has no RF column, so the risk-free rate is taken as zero.")
+        values = np.column_stack([values, np.zeros(len(values))])
+    values[np.isnan(values).any(axis=1)] = np.nan
+    reading.facts.append(f"Hedges {listing(names, 20)}, from {month_label(min(months))}.")
+    return FactorReturns(names, min(months), values[:, :-1], values[:, -1]), reading
+
+
+def _monthly(table: Table, settings: Factors, reading: Reading) -> pl.DataFrame:
+    """`month` and each series, with the risk-free rate called RF."""
+    french = is_french(table)
+    rows = read_french(table) if french else _plain(table, settings)
+    if rows.is_empty():
+        raise table.fail("it has no rows. Export it again.")
+    rate = table.role("rf", *_RISK_FREE)
+    rows = rows.rename({} if rate is None else {rate: "RF"}).sort("date")
+    days = rows["date"].to_physical().to_numpy()
+    spacing = np.diff(np.unique(days))
+    daily = len(spacing) > 0 and np.median(spacing) <= 4
+    if len(spacing) and not daily and not 25 <= np.median(spacing) <= 35:
+        raise table.fail("its rows are neither daily nor monthly. Give monthly factor returns.")
+    if not french:
+        risky = rows.drop("date", "RF", strict=False).to_numpy().ravel()
+        check_units(risky, bool(daily), settings.units, table.label)
+    source = f" (CRSP vintage {vintage(table)})" if vintage(table) else ""
+    units = "percent" if french else settings.units
+    pace = "daily, compounded to months" if daily else "monthly"
+    reading.facts.append(f"{table.name} is {pace}, in {units}{source}.")
+    rows = rows.with_columns(month=month_of(days))
+    if not daily:
+        return collapse(
+            rows.with_columns(pl.col("date").dt.month_end()), ["date"], table.label
+        ).drop("date")
+    return _compound(collapse(rows, ["date"], table.label).drop("date"), days)
+
+
+def _compound(rows: pl.DataFrame, days: Ints) -> pl.DataFrame:
+    calendar = covered_months(np.unique(days), np.ones(len(np.unique(days)), int), daily=True)
+    market = [name for name in rows.columns if header_key(name) == "mktrf" and "RF" in rows.columns]
+    series = pl.exclude("month")
+    # An excess return does not compound, but the market and the risk-free rate each do.
+    return (
+        rows.filter(pl.col("month").is_in(calendar.whole_months().tolist()))
+        .with_columns(pl.col(name) + pl.col("RF") for name in market)
+        .group_by("month")
+        .agg(pl.when(series.null_count() == 0).then((series + 1).product() - 1).name.keep())
+        .with_columns(pl.col(name) - pl.col("RF") for name in market)
+    )
+
+
+def _plain(table: Table, settings: Factors) -> pl.DataFrame:
+    date = date_column(table, "dateff")
+    names = [name for name in table.columns if name not in ("", date) and table.holds_numbers(name)]
+    fields = {"date": Field(date, "date")} | {name: Field(name, "number") for name in names}
+    scale = 100 if settings.units == "percent" else 1
+    rows = read_all([(table, fields)]).drop_nulls("date")
+    values = pl.exclude("date").cast(pl.Float64)
+    return rows.with_columns(pl.when(values.is_finite()).then(values / scale).name.keep())
+
+
+def _choose(offered: list[str], asked: list[str] | None, reading: Reading) -> list[str]:
+    by_key = {header_key(name): name for name in offered}
+    if asked is None and "mktrf" in by_key:
+        asked = [name for name in DEFAULT_FACTORS if header_key(name) in by_key]
+        if lacking := [name for name in DEFAULT_FACTORS if name not in asked]:
+            reading.warn(f"it lacks {listing(lacking)}, so only {listing(asked)} is hedged.")
+    if asked is None and not 0 < len(offered) <= 20:
+        raise InputError(
+            f"{reading.name}: it has {len(offered)} series, and 1 to 20 can be hedged. "
+            "List the factors under 'names'."
+        )
+    for name in asked or ():
+        if header_key(name) not in by_key:
+            raise InputError(
+                f"{reading.name}: there is no factor '{name}'. {suggest(name, offered)}"
+            )
+    return list(dict.fromkeys(by_key[header_key(name)] for name in asked or offered))

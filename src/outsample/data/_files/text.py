@@ -1,0 +1,199 @@
+"""Delimited text: find the separator and the header, then parse in bounded blocks."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import partial
+from itertools import islice
+from typing import IO, NamedTuple
+
+import polars as pl
+
+from outsample._core.errors import InputError
+from outsample.data._files.table import SAMPLE_ROWS, Batch, Fields, Table, header_key
+from outsample.data._settings import Source
+from outsample.data._spellings import ASSET, DATE
+
+_BLOCK_BYTES = 1 << 24
+_HEAD_BYTES = 1 << 16
+_LONGEST_LINE = 1 << 23
+_HEAD_LINES = 60
+_KEY_NAMES = {header_key(name) for name in ASSET + DATE}
+_NOT_UTF8 = 'the file is not UTF-8 text. Save it again as UTF-8 ("CSV UTF-8" in Excel).'
+
+
+class _Header(NamedTuple):
+    separator: str
+    names: list[str]
+    first_line: int
+    """Lines before the first row of data."""
+    preamble: str
+
+
+class TextTable(Table):
+    """A CSV or TSV file, as any stream of bytes."""
+
+    def __init__(
+        self,
+        label: str,
+        open_stream: Callable[[], AbstractContextManager[IO[bytes]]],
+        source: Source,
+    ) -> None:
+        self.label, self._open = label, open_stream
+        lines = self._first_lines()
+        self._header = _find_header(lines, self.fail)
+        self._skip_bytes = sum(len(line) for line in lines[: self._header.first_line])
+        self._plain_numbers = True
+        self.preamble = self._header.preamble
+        if self._header.separator != ",":
+            self._unclear_number = r"^\s*-?[1-9]\d{0,2}[.,]\d{3}\s*$"
+        names = self._header.names
+        super().__init__(label, [name for at, name in enumerate(names) if name or not at], source)
+
+    def _first_lines(self) -> list[bytes]:
+        head = b""
+        with self._open() as stream:
+            while more := stream.read(_HEAD_BYTES + len(head)):
+                head += more
+                if len(lines := head.splitlines(keepends=True)) > _HEAD_LINES:
+                    return lines[:_HEAD_LINES]
+                if len(lines[-1]) > _LONGEST_LINE:
+                    raise self.fail("a line is longer than 8 MB, so this is not a table.")
+        return head.splitlines(keepends=True)
+
+    def _blocks(self, size: int = _BLOCK_BYTES) -> Iterator[bytes]:
+        """Whole rows, each block under a header that fixes the number of columns."""
+        header = self._header.separator.join(map(str, range(len(self._header.names)))).encode()
+        with self._open() as stream:
+            stream.read(self._skip_bytes)
+            block = stream.read(size) + stream.readline()
+            while True:
+                # A line break inside quotes does not end a row.
+                while b'"' in block and block.count(b'"') % 2 and len(block) < 4 * _BLOCK_BYTES:
+                    if not (more := stream.read(_HEAD_BYTES) + stream.readline()):
+                        break
+                    block += more
+                if b"\r" in block:
+                    block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+                yield header + b"\n" + block
+                if not (block := stream.read(size) + stream.readline()):
+                    return
+
+    def _head(self) -> pl.DataFrame:
+        return self._parse(next(self._blocks(4 * _HEAD_BYTES)), {}).head(SAMPLE_ROWS)
+
+    def _batches(self, fields: Fields) -> Iterator[Batch]:
+        for number, block in enumerate(self._blocks()):
+            yield Batch(partial(self._columns, block, fields), partial(self._place, number))
+
+    def _place(self, block: int, row: int) -> str:
+        before = sum(earlier.count(b"\n") - 1 for earlier in islice(self._blocks(), block))
+        return f"line {self._header.first_line + before + row + 1}"
+
+    def _columns(self, block: bytes, fields: Fields) -> pl.DataFrame:
+        kinds = dict(fields.values())
+        types: dict[str, pl.DataType] = {
+            column: pl.Categorical() for column, kind in kinds.items() if kind in ("date", "name")
+        }
+        numbers = {column: pl.Float64() for column, kind in kinds.items() if kind == "number"}
+        comma = self._header.separator == ","
+        if numbers and self._plain_numbers and self._known_mark(comma) == ".":
+            try:
+                return self._parse(block, types | numbers).select(*map(pl.selectors.by_name, kinds))
+            except InputError:
+                self._plain_numbers = False  # The slower reading knows more spellings.
+        return self._parse(block, types).select(*map(pl.selectors.by_name, kinds))
+
+    def _known_mark(self, comma_separated: bool) -> str | None:
+        # Between commas, a number with a decimal comma is quoted, and fails the quick reading.
+        return self._decimal or ("." if comma_separated else self._mark_in_sample)
+
+    def _parse(self, block: bytes, types: dict[str, pl.DataType]) -> pl.DataFrame:
+        names = self._header.names
+        schema = {str(at): types.get(name, pl.String()) for at, name in enumerate(names)}
+        try:
+            rows = pl.read_csv(
+                block,
+                separator=self._header.separator,
+                schema=schema,
+                null_values={at: "NA" for at, kind in schema.items() if kind.is_float()} or None,
+            )
+        except pl.exceptions.PolarsError as error:
+            raise self._explain(block, str(error)) from None
+        for at, name in enumerate(names):
+            if at and not name and (rows[str(at)].str.strip_chars().str.len_bytes() > 0).any():
+                raise self.fail(f"column {at + 1} has values but no name. Give it a header.")
+        return pl.DataFrame(
+            {name: rows[str(at)] for at, name in enumerate(names) if name or not at}
+        )
+
+    def _explain(self, block: bytes, complaint: str) -> InputError:
+        if "utf-8" in complaint:
+            return self.fail(_NOT_UTF8)
+        if "more fields" in complaint:
+            text = io.StringIO(block.decode(errors="replace"))
+            for row in csv.reader(text, delimiter=self._header.separator):
+                if len(row) > len(self._header.names):
+                    shown = self._header.separator.join(row)[:120]
+                    return self.fail(
+                        f"the row '{shown}' has {len(row)} cells under {len(self._header.names)} "
+                        "column names. Put quotes around any cell that holds the separator."
+                    )
+        first = complaint.splitlines()[0][:200]
+        return self.fail(f"the text is not a table ({first}). Look for a stray quotation mark.")
+
+
+def _find_header(raw_lines: list[bytes], fail: Callable[[str], InputError]) -> _Header:
+    try:
+        lines = [line.decode("utf-8-sig").rstrip("\r\n") for line in raw_lines]
+    except UnicodeDecodeError:
+        raise fail(_NOT_UTF8) from None
+    if not any(line.strip() for line in lines):
+        raise fail("the file is empty. Export it again.")
+    # The last lines are data, whatever stands above the header. A comma loses ties, since it
+    # may be a decimal mark.
+    last = [re.sub(r'"[^"]*"', "", line) for line in lines if line.strip()][-9:]
+    separator = max("\t;|,", key=lambda mark: sum(mark in line for line in last))
+    rows = [_split(line, separator) for line in lines]
+    filled = [row for row in rows if sum(map(bool, row)) > 1 or (len(row) > 1 and row[1])]
+    if not filled:
+        raise fail("it has one column only. Separate columns with commas, semicolons or tabs.")
+    length = Counter(len(row) for row in reversed(filled)).most_common(1)[0][0]
+    width = max(_filled_width(row) for row in filled if len(row) == length)
+
+    def names_keys(row: list[str]) -> int:
+        return len(_KEY_NAMES.intersection(map(header_key, row)))
+
+    if stacked := _stacked_names(rows):
+        return _Header(separator, stacked[0], stacked[1], "")
+    full = [row for row in filled if _filled_width(row) >= width and all(row[1:width])]
+    named = [row for row in filled if names_keys(row) and sum(map(bool, row)) >= min(width - 1, 3)]
+    header = max(named, key=names_keys) if named else (full or filled)[0]
+    at = rows.index(header)
+    names = header + [""] * (length - len(header))
+    if repeated := [name for name, times in Counter(names).items() if name and times > 1]:
+        raise fail(f"two columns are called '{repeated[0]}'. Rename or remove one.")
+    return _Header(separator, names, at + 1, "\n".join(lines[:at]))
+
+
+def _stacked_names(rows: list[list[str]]) -> tuple[list[str], int] | None:
+    """yfinance's two rows of names, joined the way pandas prints such a column."""
+    starts = [header_key(row[0]) if row else "" for row in rows]
+    for at in range(len(rows) - 1):
+        if {starts[at], starts[at + 1]} == {"price", "ticker"}:
+            pairs = list(zip(rows[at], rows[at + 1], strict=False))[1:]
+            third = starts[at + 2 : at + 3] in (["date"], ["datetime"])
+            return ["Date", *(str(pair) if any(pair) else "" for pair in pairs)], at + 2 + third
+    return None
+
+
+def _split(line: str, separator: str) -> list[str]:
+    quoted = csv.reader([line], delimiter=separator, skipinitialspace=separator != "\t")
+    return [cell.strip() for cell in (next(quoted, []) if '"' in line else line.split(separator))]
+
+
+def _filled_width(row: list[str]) -> int:
+    return next(at + 1 for at in reversed(range(len(row))) if row[at])

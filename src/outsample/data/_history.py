@@ -1,0 +1,74 @@
+"""Every asset's months, laid end to end so that a lag is a step back in one array."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from outsample._core.arrays import Floats, Ints, run_edges
+
+
+@dataclass(frozen=True)
+class History:
+    """One cell for each month from an asset's first to its last. A gap is a cell of NaN."""
+
+    assets: list[str]
+    first: Ints
+    """Each asset's first month."""
+    edges: Ints
+    """Where each asset's cells start, and the number of cells."""
+    fields: dict[str, Floats]
+    daily: bool
+    last_month: int
+
+    @classmethod
+    def from_cells(
+        cls, assets: list[str], cells: pl.DataFrame, daily: bool, last_month: int
+    ) -> "History":
+        """From rows of `asset` (a place in `assets`), `month` and fields, sorted by those two."""
+        asset, month = cells["asset"].to_numpy(), cells["month"].to_numpy()
+        runs = run_edges(asset)
+        first, last = month[runs[:-1]], month[runs[1:] - 1]
+        history = cls(
+            assets, first, np.append(0, np.cumsum(last - first + 1)), {}, daily, last_month
+        )
+        places = history.cell(asset, month)
+        for column in cells.drop("asset", "month"):
+            values = column.cast(
+                pl.Float32 if column.dtype == pl.Boolean else column.dtype
+            ).to_numpy()
+            history.fields[column.name] = np.full(history.edges[-1], np.nan, values.dtype)
+            history.fields[column.name][places] = values
+        return history
+
+    @cached_property
+    def asset(self) -> Ints:
+        return np.repeat(np.arange(len(self.assets), dtype=np.int32), np.diff(self.edges))
+
+    @cached_property
+    def age(self) -> Ints:
+        """How many earlier cells belong to the same asset."""
+        return (np.arange(self.edges[-1]) - self.edges[self.asset]).astype(np.int32)
+
+    @cached_property
+    def month(self) -> Ints:
+        return self.first[self.asset] + self.age
+
+    def cell(self, asset: Ints, month: Ints) -> Ints:
+        return self.edges[asset] + (month - self.first[asset])
+
+    def ahead(self, values: Floats, cells: Ints, months: int = 1) -> Floats:
+        """The value some calendar months after each of `cells`; NaN once the asset has gone."""
+        later = cells + months
+        there = later < self.edges[self.asset[cells] + 1]
+        return np.where(there, values[np.where(there, later, 0)], np.nan)
+
+    def spells(self, asset: Ints, first: Ints, last: Ints) -> tuple[Ints, Ints]:
+        """The cells inside each spell of months, and the spell that each came from."""
+        final = self.first + np.diff(self.edges) - 1
+        first, last = np.maximum(first, self.first[asset]), np.minimum(last, final[asset])
+        lengths = np.where(asset >= 0, np.maximum(last - first + 1, 0), 0)
+        spell = np.repeat(np.arange(len(asset)), lengths)
+        steps = np.arange(len(spell)) - (np.cumsum(lengths) - lengths)[spell]
+        return self.cell(asset, first)[spell] + steps, spell

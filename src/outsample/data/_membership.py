@@ -1,0 +1,81 @@
+"""Index membership, and how many of the members have prices."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from outsample._core.arrays import Flags
+from outsample._core.calendar import month_label, year_of
+from outsample._core.errors import InputError, counted, listing
+from outsample.data._audit import Reading, source_name
+from outsample.data._files import Field, Fields, Table, open_tables
+from outsample.data._history import History
+from outsample.data._names import factorize, locate
+from outsample.data._settings import Universe
+from outsample.data._spellings import ASSET, END, START
+from outsample.data._spells import date_fields, read_spells
+
+
+def is_membership(table: Table) -> bool:
+    return all(table.find(*names) for names in (ASSET, START, END))
+
+
+def read_membership(
+    settings: Universe, history: History, folder: Path
+) -> tuple[Flags, pl.DataFrame, Reading]:
+    """Which cells are members; and by `year`, the `members` and the `share` with a price."""
+    tables = open_tables(settings.membership, settings, folder)
+    reading = Reading("membership", source_name(tables), "spells")
+    every = read_spells([(table, _fields(table)) for table in tables])
+    start, stop = int(history.first.min()), history.last_month
+    asset = locate(every["asset"], history.assets, reading.name)
+    first, last = (
+        np.maximum(every["first"].to_numpy(), start),
+        np.minimum(every["last"].to_numpy(), stop - 1),
+    )
+    member = np.zeros(len(history.asset), bool)
+    member[history.spells(asset, first, last)[0]] = True
+    if not member.any():
+        raise InputError(
+            f"{reading.name} has no date in common with the returns. Its spells start from "
+            f"{every['start'].min()!s}; the returns before the holdout run from {month_label(start)} "
+            f"to {month_label(stop)}. Give files that overlap."
+        )
+    names, row = factorize(every["asset"])
+    listed = np.zeros((len(names), stop - start), bool)
+    for spell in np.flatnonzero(first <= last):
+        listed[row[spell], first[spell] - start : last[spell] - start + 1] = True
+    priced = history.month[member & (history.fields["closes"] == 1)]
+    by_month = {
+        "year": year_of(np.arange(start, stop)),
+        "members": listed.sum(axis=0),
+        "priced": np.bincount(priced - start, minlength=stop - start),
+    }
+    coverage = (
+        pl.DataFrame(by_month)
+        .filter(pl.col("members") > 0)
+        .group_by("year", maintain_order=True)
+        .agg(pl.col("members").mean(), share=pl.col("priced").sum() / pl.col("members").sum())
+    )
+    reading.facts.append(
+        f"{counted(int((first <= last).sum()), 'spell')}; an empty end means still a member."
+    )
+    if (thin := coverage.filter(pl.col("share") < settings.min_coverage)).height:
+        worst = thin.sort("share").row(0, named=True)
+        years = (
+            listing(thin["year"])
+            if thin.height <= 3
+            else f"{thin.height} of {coverage.height} years"
+        )
+        reading.warn(
+            f"in {years}, under {settings.min_coverage:.0%} of the members have prices "
+            f"({worst['share']:.0%} in {worst['year']}). A membership table cannot bring back the "
+            "names that died, so some bias from survival remains."
+        )
+    return member, coverage, reading
+
+
+def _fields(table: Table) -> Fields:
+    dates = date_fields(start=table.require("start", *START), end=table.require("end", *END))
+    return {"asset": Field(table.require("asset", *ASSET), "name"), **dates}

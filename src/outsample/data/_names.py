@@ -1,0 +1,66 @@
+"""Matching the asset names of one file with those of another."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from outsample._core.arrays import Ints
+from outsample._core.errors import InputError, listing
+
+
+def factorize(names: pl.Series) -> tuple[list[str], Ints]:
+    """The distinct names in order, and each row's place among them (−1 if it has none)."""
+    distinct = names.unique().drop_nulls()
+    distinct = distinct.gather(distinct.cast(pl.String).arg_sort())
+    codes = distinct.to_physical().to_numpy()
+    nothing = int(codes.max(initial=0)) + 1
+    place = np.full(nothing + 1, -1, np.int32)
+    place[codes] = np.arange(len(codes))
+    return distinct.cast(pl.String).to_list(), place[
+        names.to_physical().fill_null(nothing).to_numpy()
+    ]
+
+
+def positions(names: Sequence[str], among: Sequence[str]) -> Ints:
+    """Where each name is in `among`, or −1. A last −1 lets a row with no name index the result.
+
+    `BRK.B` finds `brk-b`, and `001690` finds `1690`, unless that could confuse two names.
+    """
+    exact = {name: at for at, name in enumerate(among)}
+    found = [exact.get(name, -1) for name in names]
+    if -1 in found:
+        claimed = set(names)
+        free = [(loose_name(name), at) for name, at in exact.items() if name not in claimed]
+        times = Counter(key for key, _ in free)
+        loose = {key: at for key, at in free if times[key] == 1}
+        found = [
+            at if at >= 0 else loose.get(loose_name(name), -1)
+            for name, at in zip(names, found, strict=True)
+        ]
+    return np.array([*found, -1], np.int32)
+
+
+def locate(names: pl.Series, among: Sequence[str], label: str, remedy: str = "") -> Ints:
+    """Each row's place in `among`, the assets of the returns file. Some row must have one."""
+    distinct, rows = factorize(names)
+    found = positions(distinct, among)
+    if (found < 0).all():
+        raise no_assets_in_common(label, distinct, among, remedy)
+    return found[rows]
+
+
+def no_assets_in_common(
+    label: str, names: Sequence[str], assets: Sequence[str], remedy: str = ""
+) -> InputError:
+    return InputError(
+        f"{label} has no asset in common with the returns. It has {listing(names) or 'none'}; "
+        f"the returns have {listing(assets)}. {remedy or 'Use the same identifiers in both.'}"
+    )
+
+
+def loose_name(name: str) -> str:
+    """What the spellings of one ticker or number have in common."""
+    return re.sub(r"[./_ ]", "-", name.upper()).lstrip("0")

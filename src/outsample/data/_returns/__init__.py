@@ -1,0 +1,1 @@
+"""From prices or returns in any layout to each asset's months."""

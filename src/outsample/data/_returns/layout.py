@@ -1,0 +1,50 @@
+"""What a reader of returns must say about its table.
+
+A reader is a function from a `Table` to a `Layout`, or to None if the table is not its kind.
+`Layout.convert` turns a batch into rows of `day`, `asset`, either `ret` or `level` (a price
+adjusted for splits and dividends), and any of:
+
+| column | meaning |
+|---|---|
+| `price` | as traded |
+| `volume` | shares; only its being zero matters |
+| `dollar_volume`, `market_cap` | dollars |
+| `open_ratio` | the open over the close |
+| `half_spread` | half the quoted spread, over the midpoint |
+| `share_code` | CRSP's |
+| `delisting_ret` | still to be compounded into the month |
+| `delisting` | `SETTLED` or `UNSETTLED`, on an asset's last row |
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import polars as pl
+
+from outsample.data._files import Fields
+
+SETTLED, UNSETTLED = 1.0, 2.0
+"""A delisting whose payoff is in the returns, and one whose payoff is unknown."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    fields: Fields
+    convert: Callable[[pl.DataFrame], pl.DataFrame]
+    facts: tuple[str, ...] = ()
+    warning: str | None = None
+    trusted: bool = False
+    """Whether the vendor has already cleaned the prices, so that no rise is a break."""
+    monthly_volume_unit: float = 1.0
+    holds_delistings: bool = False
+    """Whether `ret` already includes the delisting returns that the vendor knows."""
+    in_decimals: bool = False
+    """Whether returns are decimals whatever the study's `units` say."""
+
+
+def half_spread(columns: Collection[str]) -> dict[str, pl.Expr]:
+    if "bid" not in columns or "ask" not in columns:
+        return {}
+    bid, ask = pl.col("bid"), pl.col("ask")
+    return {"half_spread": pl.when((bid > 0) & (ask >= bid)).then((ask - bid) / (ask + bid))}

@@ -1,0 +1,83 @@
+"""Long tables and files per ticker: the plain layout, Yahoo, Stooq and Sharadar."""
+
+import re
+from collections.abc import Collection
+from functools import partial
+
+import polars as pl
+
+from outsample.data._files import Field, Table
+from outsample.data._keys import date_column
+from outsample.data._returns.layout import Layout, half_spread
+from outsample.data._spellings import ASSET
+
+SPELLINGS = {
+    "ret": ("ret", "return", "returns", "total_return"),
+    "adj_close": ("adj_close", "adjusted_close", "closeadj", "adjusted", "adj_price"),
+    "price": ("price", "closeunadj", "prc"),
+    "open": ("open",),
+    "close": ("close",),
+    "volume": ("volume", "vol"),
+    "market_cap": ("market_cap", "mktcap", "mcap"),
+    "bid": ("bid",),
+    "ask": ("ask",),
+}
+VALUES = ("ret", "adj_close", "close")
+CLOSE_ONLY = (
+    "it has only a close, which is taken as adjusted for splits and dividends, as Yahoo's is. "
+    "If it is not, every split is read as a crash."
+)
+
+
+def read_long(table: Table) -> Layout | None:
+    found = {role: table.role(role, *names) for role, names in SPELLINGS.items()}
+    roles = {role: column for role, column in found.items() if column is not None}
+    if not any(role in roles for role in VALUES):
+        return None
+    fields = {role: Field(column, "number") for role, column in roles.items()}
+    fields["day"] = Field(date_column(table), "date")
+    stooq = table.has("per", "openint")
+    sharadar = table.has("closeadj", "closeunadj")
+    name = "Stooq" if stooq else "Sharadar prices" if sharadar else "long table"
+    if (column := table.role("asset", *ASSET)) is not None:
+        fields["asset"] = Field(column, "name")
+        asset = pl.col("asset")
+    else:
+        asset, name = pl.lit(_asset_of_file(table), pl.Categorical), "a file per ticker"
+    convert = partial(_convert, asset=asset, columns=standard_columns(roles, sharadar), stooq=stooq)
+    used = ", ".join(
+        f"'{field.column}' as {role}" for role, field in fields.items() if field.column
+    )
+    unadjusted = "ret" not in roles and "adj_close" not in roles
+    return Layout(name, fields, convert, (f"Read {used}.",), CLOSE_ONLY if unadjusted else None)
+
+
+def standard_columns(roles: Collection[str], split_volume: bool = False) -> dict[str, pl.Expr]:
+    """The standard columns that can be made from the plain ones in `roles`."""
+    value = next(role for role in VALUES if role in roles)
+    columns = {"ret" if value == "ret" else "level": pl.col(value)}
+    columns |= {role: pl.col(role) for role in ("price", "volume", "market_cap") if role in roles}
+    # A close that is adjusted for dividends knows the future ones, so it cannot price a volume.
+    traded = [role for role in ("price", "close") if role in roles and role != value]
+    if "volume" in roles and traded:
+        columns["dollar_volume"] = pl.col("volume") * pl.col(traded[-1 if split_volume else 0])
+    if "open" in roles and (same_basis := {"close", "price"}.intersection(roles)):
+        columns["open_ratio"] = pl.col("open") / pl.col(min(same_basis))
+    return columns | half_spread(roles)
+
+
+def _convert(
+    rows: pl.DataFrame, asset: pl.Expr, columns: dict[str, pl.Expr], stooq: bool
+) -> pl.DataFrame:
+    if stooq:
+        asset = asset.cast(pl.String).str.replace(r"(?i)\.us$", "").cast(pl.Categorical)
+    return rows.select("day", asset=asset, **columns)
+
+
+def _asset_of_file(table: Table) -> str:
+    dates = table.sample[date_column(table)].drop_nulls()
+    if dates.n_unique() < 0.6 * len(dates):  # Dates repeat, so several assets share the file.
+        table.require("asset", *ASSET)
+    stem = re.sub(r"(?i)\.\w{2,8}(\.gz)?$", "", table.name)
+    stooq = re.fullmatch(r"(?i)(.+)(\.us|_us_[dm])", stem)
+    return stooq[1].upper() if stooq else stem

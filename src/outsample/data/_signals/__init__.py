@@ -1,0 +1,1 @@
+"""From files of characteristics to what was known about each row of the panel."""

@@ -1,0 +1,197 @@
+"""One source of characteristics, as columns of the panel."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from outsample._core.arrays import Floats, Ints
+from outsample._core.calendar import month_label
+from outsample._core.errors import InputError, counted, listing
+from outsample._core.threads import in_threads
+from outsample.data._audit import Reading, source_name
+from outsample.data._cache import Entry
+from outsample.data._factors import FactorReturns
+from outsample.data._files import Table, files_in, open_tables
+from outsample.data._names import factorize
+from outsample.data._settings import Characteristics
+from outsample.data._signals import house, identifiers, plain, sec, vendors
+from outsample.data._signals.dating import Vintages
+from outsample.data._signals.records import Records, no_dates_in_common, read_records
+from outsample.data._signals.shape import Shape
+from outsample.data._universe import Formations
+from outsample.stats import centred_ranks
+
+MOST_LABELS = 300
+MOST_CHARACTERISTICS = 2000
+_READERS = (
+    vendors.read_compustat,
+    vendors.read_sharadar,
+    plain.read_gkx,
+    plain.read_jkp,
+    plain.read_open_source,
+)
+_LOCATIONS = ("path", "identifiers", "sectors", "macro")
+
+
+@dataclass(frozen=True)
+class Context:
+    """What every source is aligned to."""
+
+    rows: Formations
+    factors: FactorReturns | None
+    folder: Path
+    digest: str
+    """Changes whenever `rows` or `factors` do."""
+
+
+def open_source(settings: Characteristics, folder: Path) -> tuple[list[Table], Shape | None]:
+    """A section's tables, and their shape unless they make a house column."""
+    files = files_in(settings.path, folder)
+    if files and all(file.suffix.lower() == ".json" for file in files):
+        if settings.asset and len(files) > 1:
+            raise InputError(
+                f"{files[0].parent}: 'asset' names one firm, and these are several. Use 'identifiers'."
+            )
+        tables = sec.open_companyfacts(files, settings)
+        return tables, sec.companyfacts_shape(tables[0], settings)
+    tables = open_tables(settings.path, settings, folder)
+    if settings.house:
+        return tables, None
+    shapes = (reader(tables[0], settings) for reader in _READERS)
+    return tables, next(filter(None, shapes), None) or plain.read_plain(tables[0], settings)
+
+
+def read_source(settings: Characteristics, context: Context) -> tuple[dict[str, Floats], Reading]:
+    key = (settings.model_dump(exclude=set(_LOCATIONS)), context.digest)
+    entry = Entry([getattr(settings, name) for name in _LOCATIONS], context.folder, key)
+    if stored := entry.load():
+        frame, facts = stored
+        arrays = (
+            frame.select(pl.nth(at)).collect().to_series().to_numpy()
+            for at in range(len(facts["names"]))
+        )
+        return dict(zip(facts["names"], arrays, strict=True)), Reading(**facts["reading"])
+    tables, shape = open_source(settings, context.folder)
+    layout = shape.name if shape else f"table for {settings.house}"
+    reading = Reading(
+        "characteristics", source_name(tables), layout, list(shape.facts if shape else ())
+    )
+    for warning in shape.warnings if shape else ():
+        reading.warn(warning)
+    columns = _align(
+        _records(tables, shape, settings, context, reading), settings, context, reading
+    )
+    # Parquet is as quick to read as the cache would be.
+    if not all(table.columnar and table.label.endswith((".parquet", ".pq")) for table in tables):
+        frame_now = pl.DataFrame({str(at): values for at, values in enumerate(columns.values())})
+        entry.save(frame_now, {"names": list(columns), "reading": asdict(reading)})
+    return columns, reading
+
+
+def _records(
+    tables: list[Table],
+    shape: Shape | None,
+    settings: Characteristics,
+    context: Context,
+    reading: Reading,
+) -> Records:
+    history = context.rows.history
+    if shape is not None:
+        return read_records(
+            tables, shape, settings, history.last_month, "market_cap" in history.fields, reading
+        )
+    if settings.house == "news_leftover":
+        return house.news_leftover(
+            tables, settings, history.last_month, context.factors, context.folder, reading
+        )
+    make = (
+        house.revision_breadth
+        if settings.house == "revision_breadth"
+        else house.revenue_concentration
+    )
+    return make(tables, settings, history.last_month, reading)
+
+
+def _align(
+    records: Records, settings: Characteristics, context: Context, reading: Reading
+) -> dict[str, Floats]:
+    rows = context.rows
+    if len(records.names) > MOST_CHARACTERISTICS:
+        raise InputError(
+            f"{reading.name}: it has over {MOST_CHARACTERISTICS:,} characteristics. Choose some with 'use'."
+        )
+    vintages = Vintages(records.rows, records.by_formation, reading.name)
+    source_row = _source_rows(vintages, records, settings, context, reading)
+    absent = np.flatnonzero(source_row < 0)
+
+    def column(name: str) -> dict[str, Floats]:
+        series = records.column(name)
+        labels = None
+        if series.dtype == pl.Categorical:
+            labels, codes = factorize(series)
+            series = pl.Series(np.where(codes < 0, np.nan, codes).astype(np.float32))
+        values = vintages.resolve(name, series.to_numpy(), labels).take(source_row, mode="wrap")
+        values[absent] = np.nan
+        if labels is not None:
+            return dict(_dummies(name, values, labels, reading))
+        if name in records.per_market_cap:
+            cap = rows.history.fields["market_cap"][rows.cell]
+            values = values / np.where(cap > 0, cap, np.nan)
+        values[np.isinf(values)] = np.nan
+        ranked = settings.transform == "rank" or (
+            settings.transform is None and name in records.ranked
+        )
+        return {name: centred_ranks(values, rows.edges) if ranked else values}
+
+    columns = {
+        key: values for made in in_threads(column, records.names) for key, values in made.items()
+    }
+    if vintages.restated:
+        reading.facts.append(
+            f"Holds restated history: {counted(vintages.restated, 'later vintage')}, each used only from its own date."
+        )
+    reading.facts.append(f"Gives {counted(len(columns), 'column')}: {listing(columns, 8)}.")
+    return columns
+
+
+def _source_rows(
+    vintages: Vintages,
+    records: Records,
+    settings: Characteristics,
+    context: Context,
+    reading: Reading,
+) -> Ints:
+    rows, history = context.rows, context.rows.history
+    mapping = settings.sectors if settings.house == "news_leftover" else settings.identifiers
+    if mapping is None:
+        ids = identifiers.by_name(vintages.ids, history, reading.name)
+    else:
+        ids = identifiers.by_map(
+            mapping, records.id_name, vintages.ids, history, settings, context.folder, reading
+        )
+    # Searching in the order of the cells keeps each firm's rows together, which is much faster.
+    source_row = vintages.source_rows(vintages.standing(ids, history.month))[rows.cell]
+    if (source_row < 0).all():
+        dates = pl.Series(records.rows["usable"].to_numpy().astype("datetime64[M]").astype(str))
+        formations = f"run from {month_label(rows.month[0])} to {month_label(history.last_month)}"
+        raise no_dates_in_common(reading.name, dates, formations)
+    return source_row
+
+
+def _dummies(
+    name: str, codes: Floats, labels: list[str], reading: Reading
+) -> Iterator[tuple[str, Floats]]:
+    missing = np.isnan(codes)
+    seen = np.unique(codes[~missing]).astype(int)
+    if len(seen) > MOST_LABELS:
+        raise InputError(
+            f"{reading.name}: '{name}' has {len(seen):,} labels, such as '{labels[seen[0]]}', and at most "
+            f'{MOST_LABELS} become dummies. Leave it out with ignore = ["{name}"].'
+        )
+    if not len(seen):
+        yield name, codes
+    for code in seen:
+        yield f"{name}={labels[code]}", np.where(missing, codes, codes == code)

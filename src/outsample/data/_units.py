@@ -1,0 +1,43 @@
+"""Catching returns in percent that were declared as decimals, and the reverse."""
+
+import numpy as np
+
+from outsample._core.arrays import Floats
+from outsample._core.errors import InputError
+
+# Typical sizes of a return as a decimal lie near 0.05 a month and 0.01 a day. Each bound lies
+# far from those and far from a hundred times more or less.
+_PLAUSIBLE = {False: (0.001, 0.4), True: (0.0002, 0.1)}
+_FEWEST_FOR_SMALL = 100
+
+
+class LooksLikePercent(InputError):
+    """Returns that were declared as decimals are too large to be."""
+
+    section = "returns"
+
+
+def check_units(returns: Floats, daily: bool, units: str, label: str) -> None:
+    """Refuse `returns`, already turned into decimals, whose typical size is implausible."""
+    sample = returns[:: max(1, len(returns) // 50_000)]
+    sample = sample[np.isfinite(sample) & (sample != 0)]
+    if not len(sample):
+        return
+    typical, (least, most) = float(np.median(np.abs(sample))), _PLAUSIBLE[daily]
+    period = "day" if daily else "month"
+    impossible = (sample < -1).sum() > max(1, 0.05 * len(sample))
+    if units == "decimal" and (impossible or (typical > most and len(sample) > 10)):
+        if sample.min() > 0:
+            raise InputError(
+                f"{label}: every return is positive and the typical one is {typical:.3g}, so these "
+                "look like prices or gross returns. Give net returns, or call the column adj_close."
+            )
+        raise LooksLikePercent(
+            f"{label}: the typical return is {typical:.3g} a {period}, so these look like percent, "
+            'not decimals. Set units = "percent".'
+        )
+    if units == "percent" and typical < least and len(sample) >= _FEWEST_FOR_SMALL:
+        raise InputError(
+            f"{label}: read as percent, the typical return is {100 * typical:.2g}% a {period}, so "
+            'these look like decimals. Set units = "decimal".'
+        )

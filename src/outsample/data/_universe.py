@@ -1,0 +1,160 @@
+"""Which assets have a row at each formation, judged on what was known at that close."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from outsample._core.arrays import Flags, Ints, run_edges, stable_order
+from outsample._core.calendar import as_date, as_day, month_label, month_of
+from outsample._core.errors import InputError, counted, listing
+from outsample.data._audit import Reading
+from outsample.data._factors import FactorReturns
+from outsample.data._history import History
+from outsample.data._settings import Universe
+
+_SPOILED_BY_A_BREAK = (
+    "ret",
+    "days",
+    "day_sum",
+    "day_squares",
+    "best_day",
+    "high",
+    "impact",
+    "overnight",
+)
+# CRSP loses about 7% of its names a year, and the S&P 500 over 2% to takeovers and failures.
+_FEWEST_EXITS_A_YEAR = 0.01
+
+Funnel = list[tuple[str, int]]
+
+
+@dataclass(frozen=True)
+class Formations:
+    """The rows of the universe, in order of month and then asset."""
+
+    history: History
+    cell: Ints
+
+    @cached_property
+    def month(self) -> Ints:
+        return self.history.month[self.cell]
+
+    @cached_property
+    def edges(self) -> Ints:
+        return run_edges(self.month)
+
+
+def apply_breaks(
+    history: History, settings: Universe, reading: Reading
+) -> tuple[History, Flags, pl.DataFrame]:
+    """The history without the months that broke, the cells barred after them, and their list."""
+    nothing = np.full(len(history.asset), np.nan)
+    rise, rise_day = (history.fields.get(key, nothing) for key in ("rise", "rise_day"))
+    limit = settings.daily_break if history.daily else settings.monthly_break
+    cells = np.flatnonzero(rise > limit)
+    days = rise_day[cells].astype(np.int32)
+    found = [
+        (history.assets[a], int(m))
+        for a, m in zip(history.asset[cells], history.month[cells], strict=True)
+    ]
+    overruled = [(each.asset, int(month_of(as_day(each.date)))) for each in settings.keep_breaks]
+    for asset, month in overruled:
+        if (asset, month) not in found and month <= history.last_month:
+            raise InputError(
+                f"keep_breaks names {asset} in {month_label(month)}, which has no break. "
+                "Remove it; `outsample check` lists the breaks."
+            )
+    kept = np.array([each in overruled for each in found], bool)
+    breaks = pl.DataFrame(
+        {
+            "asset": [asset for asset, _ in found],
+            "date": list(map(as_date, days)),
+            "rise": rise[cells],
+            "kept": kept,
+        },
+        {"asset": pl.String, "date": pl.Date, "rise": pl.Float64, "kept": pl.Boolean},
+    )
+    cells = cells[~kept]
+    barred = np.zeros(len(rise), bool)
+    if not len(cells):
+        return history, barred, breaks
+    month = history.month[cells]
+    barred[history.spells(history.asset[cells], month, month + settings.break_months - 1)[0]] = True
+    spoiled = {
+        key: history.fields[key].copy() for key in _SPOILED_BY_A_BREAK if key in history.fields
+    }
+    for values in spoiled.values():
+        values[cells] = np.nan
+    reading.warn(
+        f"a price rose more than {limit:g}× in one step in {counted(len(cells), 'month')} of "
+        f"{counted(len(set(history.asset[cells])), 'asset')}. Each such break has no return, and "
+        f"keeps the asset out for {settings.break_months} months."
+    )
+    return replace(history, fields=history.fields | spoiled), barred, breaks
+
+
+def select(
+    history: History,
+    settings: Universe,
+    member: Flags | None,
+    barred: Flags,
+    factors: FactorReturns | None,
+    reading: Reading,
+) -> tuple[Formations, Funnel]:
+    fields, start = history.fields, int(history.first.min())
+    months = np.arange(start, history.last_month + 2)
+    covered = (
+        np.bincount(history.month[~np.isnan(fields["ret"])] - start, minlength=len(months)) > 0
+    )
+    following = history.month + 1 - start
+    screens = {
+        "Asset-months with a close, and a month after it": (fields["closes"] == 1)
+        & covered[following]
+    }
+    if "share_code" in fields and settings.share_codes:
+        screens[f"Share code {listing(settings.share_codes)}"] = np.isin(
+            fields["share_code"], settings.share_codes
+        )
+    if settings.min_price and "price" in fields:
+        screens[f"Price of at least {settings.min_price:g}"] = fields["price"] >= settings.min_price
+    elif settings.min_price:
+        reading.warn(
+            f"it has no price as traded, so the price floor of {settings.min_price:g} was skipped. "
+            "Adjusted prices would drop future winners, whose later splits make them look cheap."
+        )
+    if member is not None:
+        screens["Member at formation"] = member
+    if barred.any():
+        screens["No recent break"] = ~barred
+    if factors is not None:
+        screens["Factors for the next month"] = ~np.isnan(factors.risk_free_at(months))[following]
+    inside, funnel = np.ones(len(following), bool), []
+    for step, passes in screens.items():
+        inside &= passes
+        funnel.append((step, int(inside.sum())))
+        if not inside.any():
+            raise InputError(
+                f"{reading.name}: no row is left after the step '{step}'. "
+                + (
+                    "Relax that setting under [universe]."
+                    if funnel[:-1]
+                    else "Give at least two full months."
+                )
+            )
+    cells = np.flatnonzero(inside)
+    return Formations(history, cells[stable_order(history.month[cells])]), funnel
+
+
+def survival_warning(history: History) -> str | None:
+    """A sentence if almost nobody leaves the file, which no real market manages."""
+    ends = history.month[history.edges[1:] - 1]
+    exits, years = int((ends < history.last_month).sum()), len(history.asset) / 12
+    if exits >= _FEWEST_EXITS_A_YEAR * years:
+        return None
+    return (
+        f"This result is biased by survival: only {exits:,} of {counted(len(ends), 'name')} ever leave "
+        f"the file ({exits / years:.1%} a year) and there is no membership table. The names were "
+        "picked knowing that they lasted, which makes skill out of nothing."
+    )

@@ -1,0 +1,127 @@
+"""The one pass over the rows: a year of the panel in, its cross-products out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from outsample._core.arrays import Floats, Ints, kernel, run_edges, spans, stable_order
+from outsample._core.calendar import year_of
+from outsample.data import Panel
+from outsample.model import _draws
+from outsample.model._cuts import HOLDOUT, Cut
+from outsample.model._moments import PERCENT, Moments, robust_centre
+from outsample.model._residuals import Residuals
+from outsample.model._settings import Model
+
+
+@dataclass(frozen=True)
+class YearSums:
+    """What one year of outcomes gives, to train on and to be tested on."""
+
+    moments: Moments
+    signs: Floats
+    """Repeats × months."""
+    by_month: Floats
+    """Each month's cross-products, with the unclipped residual as the target."""
+
+
+class Design:
+    """The rows that can be forecast and trained on, by the year in which outcomes are earned."""
+
+    def __init__(self, panel: Panel, residuals: Residuals, settings: Model, last: Cut) -> None:
+        assert panel.factors is not None
+        self.panel, self.residuals, self.settings, self.factors = (
+            panel,
+            residuals,
+            settings,
+            panel.factors,
+        )
+        self.controls = 1 + len(panel.factors.names)
+        self._keys = _draws.asset_keys(panel.assets, settings.seed)
+        rows = np.flatnonzero(panel.complete & ~np.isnan(residuals.hedge))
+        self._holdout_from = last.train_end + 1
+        years = year_of(panel.month[rows] + 1)
+        if last.role == "holdout":
+            years[panel.month[rows] >= last.train_end] = HOLDOUT
+        self.forecastable = {
+            int(years[span.start]): rows[span] for span in spans(run_edges(years)) if len(rows)
+        }
+        known = {
+            year: rows[~np.isnan(panel.outcome[rows])] for year, rows in self.forecastable.items()
+        }
+        self.trainable = {year: rows for year, rows in known.items() if len(rows)}
+
+    def centre(self, year: int) -> Floats:
+        sample = self.trainable[year][:: max(1, len(self.trainable[year]) // 31)]
+        typical = [robust_centre(column[sample]) for column in self.panel.columns.values()]
+        return np.array([0.0] * self.controls + typical + [0.0])
+
+    def gather(self, rows: Ints, centre: Floats, target: Floats) -> Floats:
+        """Columns × rows of [1, factors, characteristics − centre, target in percent]."""
+        block = np.empty((len(centre), len(rows)))
+        block[0] = 1.0
+        block[1 : self.controls] = self.factors.at(self.panel.month[rows] + 1).T
+        for at, column in enumerate(self.panel.columns.values(), self.controls):
+            _take_centred(column, rows, centre[at], block[at])
+        block[-1] = PERCENT * target
+        return block
+
+    def year_sums(self, year: int) -> YearSums:
+        rows, centre = self.trainable[year], self.centre(year)
+        earned = self.panel.month[rows] + 1
+        edges = run_edges(earned)
+        blocks = (
+            self.gather(rows[m], centre, self.residuals.residual[rows[m]]) for m in spans(edges)
+        )
+        by_month = np.stack([block @ block.T for block in blocks])
+        months = earned[edges[:-1]]
+
+        def for_fitting(some: Ints) -> Floats:
+            return self.gather(
+                some, centre, self.panel.winsorized[some] - self.residuals.hedge[some]
+            )
+
+        signs, place = self._signs(year, months)
+        return YearSums(self.moments(year, centre, for_fitting), signs[:, place], by_month)
+
+    def moments(self, year: int, centre: Floats, block_of: Callable[[Ints], Floats]) -> Moments:
+        """Sum one year's rows by bucket, where `block_of` gives the columns of some rows."""
+        rows = self.trainable[year]
+        bucket = _draws.buckets(self._keys[self.panel.asset[rows]], year)
+        rows = rows[stable_order(bucket)]
+        edges = np.append(0, np.bincount(bucket, minlength=_draws.BUCKETS).cumsum())
+        block, width = block_of(rows), len(centre)
+        signs, month = self._signs(year, self.panel.month[rows] + 1)
+        gram = np.empty((_draws.BUCKETS, width, width))
+        with_target = np.empty((_draws.BUCKETS, signs.shape[1], width))
+        by_month = np.zeros((signs.shape[1], len(rows)))
+        by_month[month, np.arange(len(rows))] = block[-1]
+        for at, span in enumerate(spans(edges)):
+            part = block[:, span]
+            np.matmul(part, part.T, out=gram[at])
+            np.matmul(by_month[:, span], part.T, out=with_target[at])
+        return Moments(centre, gram, signs @ with_target)
+
+    def forecast(self, year: int, mean: Floats, weights: Floats) -> Floats:
+        """(characteristic − mean) · weights for the year's rows, whatever became of them."""
+        rows = self.forecastable[year]
+        total, centred = np.zeros(len(rows)), np.empty(len(rows))
+        for column, centre, weight in zip(self.panel.columns.values(), mean, weights, strict=True):
+            if weight:
+                _take_centred(column, rows, centre, centred)
+                centred *= weight
+                total += centred
+        return total
+
+    def _signs(self, year: int, earned: Ints) -> tuple[Floats, Ints]:
+        """Repeats × months of the year, and the place among those of each of `earned`."""
+        place = earned - self._holdout_from if year == HOLDOUT else earned % 12
+        months = max(12, int(place.max()) + 1)
+        return _draws.signs(self.settings.seed, year, self.settings.sign_flips, months), place
+
+
+@kernel
+def _take_centred(column: Floats, rows: Ints, centre: float, out: Floats) -> None:
+    for at in range(len(rows)):
+        out[at] = column[np.uint64(rows[at])] - centre

@@ -1,0 +1,106 @@
+"""The sections of the study file that describe the model and its cuts."""
+
+import datetime as dt
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveFloat, field_validator
+
+from outsample._core.calendar import FIRST_YEAR, LAST_YEAR, parse_month
+from outsample._core.settings import Section
+
+Year = Annotated[int, Field(ge=FIRST_YEAR, lt=LAST_YEAR)]
+
+
+class Model(Section):
+    """Residuals, the elastic net and the tests around it."""
+
+    penalty: float | Literal["keep-rate", "validation"] = 0.02
+    """λ, for a target in percent a month; or a rule that picks it from earlier cuts."""
+    l1_ratio: float = Field(0.85, gt=0, le=1)
+    """α: the lasso's share of the penalty."""
+    penalties: list[PositiveFloat] = Field(
+        [0.008, 0.012, 0.02, 0.035, 0.06, 0.1, 0.2], min_length=1, max_length=50
+    )
+    """The penalties of the keep-rate table, among which the rules pick."""
+    min_keep_rate: float = Field(2 / 3, ge=0, le=1)
+    """The keep-rate that `penalty = "keep-rate"` asks for."""
+    residuals: Literal["frozen", "in-window"] = "frozen"
+    """`in-window` fits the textbook form, which is biased, to reproduce published work."""
+    pooled_months: int = Field(14, ge=2, le=600)
+    """An asset with this many months or fewer gets pooled loadings."""
+    pairs: int = Field(50, ge=1, le=1000)
+    """Pairs of complementary halves in each training window."""
+    stable_share: float = Field(0.5, gt=0, le=1)
+    """The share of half-fits in which a stable column is live."""
+    sign_flips: int = Field(200, ge=1, le=2000)
+    """Repeats of the walk-forward without skill."""
+    near_identical: float = Field(0.98, gt=0, le=1)
+    """Columns whose correlation passes this are reported as one finding."""
+    tolerance: float = Field(1e-9, ge=1e-13, le=1e-3)
+    """The largest optimality (KKT) residual of a finished fit."""
+    max_iterations: int = Field(10_000, ge=1, le=10**6)
+    """Sweeps after which a fit has failed."""
+    skill_level: float = Field(0.025, gt=0, le=0.025)
+    """The one-sided level of the skill test. It can be made stricter, never looser."""
+    leak_t: float = Field(6.0, gt=0)
+    """A t above this is flagged as a likely leak, if `leak_ic` or `leak_sharpe` is passed too."""
+    leak_ic: float = Field(0.15, gt=0)
+    """See `leak_t`."""
+    leak_sharpe: float = Field(5.0, gt=0)
+    """See `leak_t`."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Seeds the halves and the sign flips."""
+
+    @field_validator("penalty", mode="before")
+    @classmethod
+    def _number_or_rule(cls, penalty: Any) -> Any:
+        number = isinstance(penalty, int | float) and not isinstance(penalty, bool)
+        if not (0 < penalty < 1e6 if number else penalty in ("keep-rate", "validation")):
+            raise ValueError(
+                f'{penalty!r} is not a penalty. Give a number above 0, "keep-rate" or "validation".'
+            )
+        return penalty
+
+
+class Cuts(Section):
+    """Which years train, which are quoted, and which are sealed."""
+
+    first_test: Year | None = None
+    """The first year to quote. Earlier cuts are warm-up."""
+    warm_up: int = Field(2, ge=0)
+    """How many cuts are warm-up when `first_test` is left out."""
+    min_train_months: int = Field(36, ge=12)
+    """Months of training rows that the first cut needs."""
+    window: int | None = Field(None, ge=36, multiple_of=12)
+    """Months in a rolling training window, in whole years. Left out, the window expands."""
+    gap_years: list[Year] = []
+    """Years that are run, shown and trained on later, but are in no quoted figure."""
+    holdout: bool | tuple[str, str] = True
+    """First and last month in which sealed outcomes are earned, or `false` for none."""
+    holdout_months: int = Field(18, ge=1, le=1200)
+    """Without dates, the holdout is this many of the last months that can be scored."""
+
+    @field_validator("holdout", mode="before")
+    @classmethod
+    def _two_months(cls, given: Any) -> Any:
+        if isinstance(given, bool):
+            return given
+        months = (
+            [str(each)[:7] for each in given if isinstance(each, str | dt.date)]
+            if isinstance(given, list | tuple)
+            else []
+        )
+        valid = all(re.fullmatch(r"(18|19|20|21)\d\d-(0[1-9]|1[0-2])", month) for month in months)
+        if len(months) != 2 or not valid or months[0] > months[1]:
+            raise ValueError(
+                f'{given!r} is not two months in order. Write ["2024-01", "2025-06"], or false.'
+            )
+        return tuple(months)
+
+    @property
+    def sealed(self) -> int | tuple[int, int] | None:
+        """The holdout's first and last month, or its length, or None."""
+        if isinstance(self.holdout, bool):
+            return self.holdout_months if self.holdout else None
+        return parse_month(self.holdout[0]), parse_month(self.holdout[1])

@@ -1,0 +1,27 @@
+"""What has been tried, what was found, and which months are still sealed."""
+
+from outsample.record._holdout import HoldoutState
+from outsample.record._ledger import Event, Ledger, MarketRecord, Trial, open_ledger
+from outsample.record._luck import Luck, luck
+from outsample.record._market import Sample
+from outsample.record._store import Stored, find_stored, load, store, stored_table
+from outsample.record._tags import Difference, Identity
+
+__all__ = [
+    "Difference",
+    "Event",
+    "HoldoutState",
+    "Identity",
+    "Ledger",
+    "Luck",
+    "MarketRecord",
+    "Sample",
+    "Stored",
+    "Trial",
+    "find_stored",
+    "load",
+    "luck",
+    "open_ledger",
+    "store",
+    "stored_table",
+]

@@ -1,0 +1,89 @@
+"""The ledger's SQLite file: creating it, and refusing one that cannot be trusted."""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from outsample._core.errors import InputError
+
+FORMAT = 1
+_APPLICATION = 0x4F534D50
+_WAIT_SECONDS = 120
+
+# Rows are only ever added, under keys that are the same in every ledger, so merging is a union.
+_SCHEMA = f"""
+PRAGMA application_id = {_APPLICATION};
+PRAGMA user_version = {FORMAT};
+CREATE TABLE samples (id TEXT PRIMARY KEY, first INTEGER, last INTEGER, content BLOB);
+CREATE TABLE links (a TEXT, b TEXT, PRIMARY KEY (a, b));
+CREATE TABLE trials (
+    tag TEXT PRIMARY KEY, sample TEXT, created TEXT, command TEXT, settings TEXT, digests TEXT,
+    first INTEGER, last INTEGER, scores TEXT, returns BLOB
+);
+CREATE TABLE events (
+    id TEXT PRIMARY KEY, sample TEXT, created TEXT, kind TEXT, tag TEXT,
+    first INTEGER, last INTEGER, forced INTEGER, details TEXT
+);
+"""
+
+
+@contextmanager
+def connect(path: Path, create: bool) -> Iterator[sqlite3.Connection]:
+    """Without `create`, a ledger that does not exist yet reads as an empty one."""
+    try:
+        if create and not path.exists():
+            _create(path)
+        exists = path.exists()
+        with closing(
+            sqlite3.connect(path if exists else ":memory:", _WAIT_SECONDS, isolation_level=None)
+        ) as database:
+            if exists:
+                _check(database, path)
+            else:
+                database.executescript(_SCHEMA)
+            yield database
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorname == "SQLITE_ERROR":
+            raise _damaged(path, str(error)) from None
+        raise InputError(
+            f"{path}: the ledger cannot be used ({error}), and is as it was. Check that the disk has "
+            "room and the folder can be written, or set OUTSAMPLE_HOME."
+        ) from None
+    except sqlite3.DatabaseError as error:
+        raise _damaged(path, str(error)) from None
+
+
+def _create(path: Path) -> None:
+    """The file appears complete, so an empty one is always damage and never a fresh start."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".outsample-", dir=path.parent) as scratch:
+        draft = Path(scratch, path.name)
+        with closing(sqlite3.connect(draft)) as database:
+            database.executescript(f"BEGIN; {_SCHEMA} COMMIT;")
+        with suppress(FileExistsError):
+            os.link(draft, path)
+
+
+def _check(database: sqlite3.Connection, path: Path) -> None:
+    def pragma(name: str) -> object:
+        return database.execute(f"PRAGMA {name}").fetchone()[0]
+
+    if pragma("application_id") != _APPLICATION:
+        raise _damaged(path, "it is not an outsample ledger")
+    if (version := pragma("user_version")) != FORMAT:
+        raise InputError(
+            f"{path}: the ledger has format {version}, from a newer outsample; this one reads format "
+            f"{FORMAT}. It has not been changed. Upgrade outsample."
+        )
+    if (problem := pragma("quick_check(1)")) != "ok":
+        raise _damaged(path, str(problem).splitlines()[-1])
+
+
+def _damaged(path: Path, reason: str) -> InputError:
+    return InputError(
+        f"{path}: the ledger is damaged ({reason}). It has not been changed. Restore it from a "
+        "backup, or move it away and declare your earlier trials in the new one."
+    )

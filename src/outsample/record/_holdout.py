@@ -1,0 +1,91 @@
+"""Which months of a market are sealed, and what it takes to look at them."""
+
+from collections.abc import Iterable
+
+from outsample._core.calendar import Span, month_label, span_label
+from outsample._core.errors import InputError, listing
+from outsample.record._ledger import Event, MarketRecord
+
+
+def _months(spans: Iterable[Span | None]) -> set[int]:
+    return {month for span in set(spans) if span for month in range(span[0], span[1] + 1)}
+
+
+class HoldoutState:
+    """The rules of the holdout, applied to what the ledger holds on one market."""
+
+    def __init__(self, market: MarketRecord) -> None:
+        self._seals, self._reveals = market.of_kind("seal"), market.of_kind("reveal")
+        forced = [event.months for event in market.of_kind("develop")]
+        self._developed = _months([*forced, *(trial.developed for trial in market.trials)])
+
+    @property
+    def current(self) -> Span | None:
+        """The holdout of every study on this market that names no dates of its own."""
+        return self._seals[-1].months if self._seals else None
+
+    def develop(self, months: Span, holdout: Span | None, force: bool) -> list[Event]:
+        """What to record so that `months` may be seen, with `holdout` after them. Or a refusal."""
+        sealed = _months(event.months for event in self._seals + self._reveals) - self._developed
+        opened = sorted(sealed & _months([months]))
+        if opened and not force:
+            after = (
+                "" if holdout is None else f" Then {span_label(*holdout)} is sealed in their place."
+            )
+            raise InputError(
+                f"This would develop on {span_label(opened[0], opened[-1])}, which the ledger holds sealed as "
+                "this market's holdout. Remove 'holdout' from [cuts] to keep them so, or repeat the command "
+                f"with --force to spend them for good.{after}"
+            )
+        events = [Event("develop", months=months, forced=True)] if opened else []
+        if holdout and (
+            self.current is None or (holdout[0] > self.current[0] and months[1] >= self.current[0])
+        ):
+            events.append(Event("seal", months=holdout, forced=bool(opened)))
+        return events
+
+    def reveal(self, months: Span, tag: str, force: bool) -> list[Event]:
+        """What to record before `tag` is shown on `months`. Or a refusal."""
+        unseen = _months([months]) - _months(
+            event.months for event in self._reveals if event.tag == tag
+        )
+        if not unseen:
+            return []
+        reason = self.why_spent((min(unseen), max(unseen)), tag)
+        if reason and not force:
+            raise InputError(
+                f"The holdout ({span_label(*months)}) cannot test this trial ({tag}): {reason}. Name later "
+                "months under [cuts] for a clean one, or repeat the command with --force, which marks these "
+                "as spent in every report."
+            )
+        return [Event("reveal", tag, months, forced=reason is not None)]
+
+    def why_spent(self, months: Span, tag: str | None) -> str | None:
+        """Why `months` are no clean test of `tag`, or None if they are."""
+        wanted = _months([months])
+        if used := sorted(wanted & self._developed):
+            return f"{span_label(used[0], used[-1])} has been used for development"
+        others = {
+            e.tag: e.created[:10]
+            for e in self._reveals
+            if e.tag != tag and wanted & _months([e.months])
+        }
+        if others:
+            return f"it was already revealed for {listing(f'{other} on {day}' for other, day in others.items())}"
+        return None
+
+    def was_read(self, months: Span, tag: str | None = None) -> bool:
+        reads = (event.months for event in self._reveals if tag in (None, event.tag))
+        return bool(_months([months]) & _months(reads))
+
+    def how_to_renew(self, holdout: Span, last_month: int, length: int) -> str | None:
+        """Advice for a study whose data runs on past its holdout."""
+        seen = self._developed | _months(event.months for event in self._reveals)
+        first = max(last_month - length + 1, holdout[1] + 1, max(seen, default=holdout[1]) + 1)
+        if first > last_month:
+            return None
+        return (
+            f"The data runs to {month_label(last_month)}, but everything from {month_label(holdout[0])} is cut off, "
+            f"where this market's holdout starts. To develop on more and keep a clean holdout, set holdout = "
+            f'["{month_label(first)}", "{month_label(last_month)}"] under [cuts] and run once with --force.'
+        )

@@ -1,0 +1,222 @@
+"""Every trial and every decision about a holdout, pooled by market."""
+
+import datetime as dt
+import json
+import sqlite3
+import uuid
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from outsample._core.arrays import Floats, Ints
+from outsample._core.calendar import Span
+from outsample._core.errors import InputError, listing
+from outsample._core.folders import home_folder, staged
+from outsample.record._database import connect
+from outsample.record._market import Sample
+from outsample.record._tags import Identity
+
+EventKind = Literal["seal", "develop", "reveal", "declare", "pin", "forecast"]
+
+
+def _now() -> str:
+    return dt.datetime.now(dt.UTC).isoformat(timespec="microseconds")
+
+
+@dataclass(frozen=True)
+class Trial:
+    tag: str
+    identity: Identity
+    developed: Span
+    """The months whose outcomes it saw."""
+    scores: dict[str, Any]
+    created: str = field(default_factory=_now)
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: EventKind
+    tag: str | None = None
+    months: Span | None = None
+    forced: bool = False
+    details: dict[str, Any] = field(default_factory=dict)
+    created: str = field(default_factory=_now)
+
+
+@dataclass(frozen=True)
+class MarketRecord:
+    """All that the ledger holds on one market, oldest first."""
+
+    trials: list[Trial]
+    events: list[Event]
+
+    def of_kind(self, kind: EventKind) -> list[Event]:
+        return [event for event in self.events if event.kind == kind]
+
+    @property
+    def declared(self) -> int:
+        return sum(event.details["trials"] for event in self.of_kind("declare"))
+
+    @property
+    def count(self) -> int:
+        """The raw count, which every claim of skill is corrected for."""
+        return len(self.trials) + self.declared
+
+    def families(self) -> Counter[str]:
+        """Trials, by the set of things in which they differ from the first of their command."""
+        first: dict[str, Identity] = {}
+        counts: Counter[str] = Counter()
+        for trial in self.trials:
+            identity = trial.identity
+            varied = first.setdefault(identity.command, identity).differences(identity)
+            names = ", ".join(each.name + " data" * (each.kind == "data") for each in varied)
+            counts[f"{identity.command}: {names or 'the first trial'}"] += 1
+        return counts
+
+    def trial(self, tag: str) -> Trial:
+        """The one trial whose tag starts with `tag`."""
+        matches = [trial for trial in self.trials if trial.tag.startswith(tag.lower())]
+        if len(matches) != 1:
+            latest = listing(trial.tag for trial in reversed(matches or self.trials)) or "none"
+            problem = "matches several trials" if matches else "is not a trial"
+            raise InputError(
+                f"'{tag}' {problem} on this study's market. `outsample ledger` lists them: {latest}."
+            )
+        return matches[0]
+
+    def golden(self, command: str) -> Event | None:
+        return next(
+            (pin for pin in reversed(self.of_kind("pin")) if pin.details["command"] == command),
+            None,
+        )
+
+
+@contextmanager
+def open_ledger(write: bool = False) -> Iterator["Ledger"]:
+    """The user's ledger as one transaction. Writers take turns, and write all or nothing."""
+    with connect(home_folder() / "ledger.sqlite", create=write) as database:
+        database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        yield Ledger(database)
+        database.execute("COMMIT")
+
+
+class Ledger:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def market(self, sample: Sample) -> MarketRecord:
+        pool = json.dumps(sorted(self._pool(sample)))
+        where = "WHERE sample IN (SELECT value FROM json_each(?)) ORDER BY created"
+        trials = self._database.execute(
+            f"SELECT tag, command, settings, digests, first, last, scores, created FROM trials {where}",
+            [pool],
+        )
+        events = self._database.execute(
+            f"SELECT kind, tag, first, last, forced, details, created FROM events {where}", [pool]
+        )
+        return MarketRecord(
+            [
+                Trial(
+                    tag,
+                    Identity(command, json.loads(settings), json.loads(digests)),
+                    (first, last),
+                    json.loads(scores),
+                    created,
+                )
+                for tag, command, settings, digests, first, last, scores, created in trials
+            ],
+            [
+                Event(
+                    kind,
+                    tag,
+                    None if first is None else (first, last),
+                    bool(forced),
+                    json.loads(details),
+                    created,
+                )
+                for kind, tag, first, last, forced, details, created in events
+            ],
+        )
+
+    def add_trial(self, sample: Sample, trial: Trial, days: Ints, returns: Floats) -> None:
+        """With its out-of-sample `returns` and their `days`. A tag that is there already stays."""
+        identity = trial.identity
+        row = [trial.tag, self._add_sample(sample), trial.created, identity.command]
+        described = [
+            json.dumps(identity.settings),
+            json.dumps(identity.digests),
+            *trial.developed,
+            json.dumps(trial.scores),
+        ]
+        series = np.array([days, returns], "<f8").tobytes()
+        self._database.execute(
+            "INSERT OR IGNORE INTO trials VALUES (?,?,?,?,?,?,?,?,?,?)", [*row, *described, series]
+        )
+
+    def add_event(self, sample: Sample, event: Event) -> None:
+        row = [uuid.uuid4().hex, self._add_sample(sample), event.created, event.kind, event.tag]
+        rest = [*(event.months or (None, None)), event.forced, json.dumps(event.details)]
+        self._database.execute("INSERT INTO events VALUES (?,?,?,?,?,?,?,?,?)", row + rest)
+
+    def export(self, path: Path) -> None:
+        if path.exists():
+            raise InputError(f"{path} exists already. Name a new file for the export.")
+        with staged(path.parent) as draft, closing(sqlite3.connect(draft / path.name)) as copy:
+            self._database.backup(copy)
+
+    def merge(self, path: Path) -> int:
+        """Add what another ledger holds, and say how many of its trials are new."""
+        if not path.is_file():
+            raise InputError(f"{path}: there is no such file. Name a ledger made with --export.")
+        before = self._size()
+        with connect(path, create=False) as other:
+            for first, last, content in other.execute("SELECT first, last, content FROM samples"):
+                self._add_sample(Sample.from_bytes((first, last), content))
+            for table, width in (("trials", 10), ("events", 9)):
+                rows = other.execute(f"SELECT * FROM {table}")
+                self._database.executemany(
+                    f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * width)})", rows
+                )
+        return self._size() - before
+
+    def _size(self) -> int:
+        return int(self._database.execute("SELECT count(*) FROM trials").fetchone()[0])
+
+    def _has(self, sample_id: str) -> bool:
+        return bool(
+            self._database.execute("SELECT 1 FROM samples WHERE id = ?", [sample_id]).fetchone()
+        )
+
+    def _alike(self, sample: Sample) -> list[str]:
+        overlapping = self._database.execute(
+            "SELECT id, first, last, content FROM samples WHERE last >= ? AND first <= ?",
+            sample.span,
+        )
+        return [
+            id
+            for id, first, last, content in overlapping
+            if sample.is_like(Sample.from_bytes((first, last), content))
+        ]
+
+    def _add_sample(self, sample: Sample) -> str:
+        if not self._has(own := sample.id):
+            self._database.executemany(
+                "INSERT INTO links VALUES (?,?)", [(own, id) for id in self._alike(sample)]
+            )
+            self._database.execute(
+                "INSERT INTO samples VALUES (?,?,?,?)", [own, *sample.span, sample.to_bytes()]
+            )
+        return own
+
+    def _pool(self, sample: Sample) -> set[str]:
+        """Likeness chains, so that dropping a few names at a time never starts a new count."""
+        pool = {own} if self._has(own := sample.id) else set(self._alike(sample))
+        links = self._database.execute("SELECT a, b FROM links").fetchall()
+        while more := {end for link in links if not pool.isdisjoint(link) for end in link} - pool:
+            pool |= more
+        return pool

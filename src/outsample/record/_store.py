@@ -1,0 +1,103 @@
+"""Stored runs: a JSON file and Parquet tables, written once and never changed."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import polars as pl
+from pydantic import ConfigDict, TypeAdapter
+
+from outsample._core.errors import InputError
+from outsample._core.folders import home_folder, staged
+from outsample._core.version import build
+
+FORMAT = 1
+_Record = TypeVar("_Record")
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A stored run as plain values and tables, which any later outsample can open."""
+
+    folder: Path
+    build: str
+    content: dict[str, Any]
+
+
+def _folder(tag: str, kind: str) -> Path:
+    return home_folder() / "runs" / tag / f"{kind}-{build()}"
+
+
+def store(tag: str, kind: str, record: Any) -> Path:
+    """Keep a dataclass of values, tables and other dataclasses, unless this build already has."""
+    folder = _folder(tag, kind)
+    if folder.exists():
+        return folder
+    with staged(folder, replace=False) as draft:
+
+        def plain(value: Any, name: str) -> Any:
+            if isinstance(value, pl.DataFrame):
+                value.write_parquet(draft / f"{name}.parquet", compression="snappy")
+                return {"$table": name}
+            if dataclasses.is_dataclass(value):
+                fields = (field.name for field in dataclasses.fields(value))
+                return {
+                    key: plain(getattr(value, key), f"{name}.{key}".lstrip(".")) for key in fields
+                }
+            return (
+                [plain(item, f"{name}.{at}") for at, item in enumerate(value)]
+                if isinstance(value, list)
+                else value
+            )
+
+        document = {"format": FORMAT, "build": build(), "content": plain(record, "")}
+        (draft / "record.json").write_text(json.dumps(document, indent=1), "utf-8")
+    return folder
+
+
+def stored_table(tag: str, kind: str, name: str) -> Path:
+    """The file of a table that this build stored, by its dotted place in the record."""
+    return _folder(tag, kind) / f"{name}.parquet"
+
+
+def load(tag: str, kind: str, shape: type[_Record]) -> _Record | None:
+    """What this build stored, as it was handed to `store`."""
+    if not (folder := _folder(tag, kind)).exists():
+        return None
+    adapter = TypeAdapter(list[shape], config=ConfigDict(arbitrary_types_allowed=True))  # type: ignore[valid-type]
+    record: _Record = adapter.validate_python([_open(folder).content])[0]
+    return record
+
+
+def find_stored(tag: str, kind: str) -> Stored:
+    """The first numbers that were stored under a tag, by whichever build."""
+    folders = (home_folder() / "runs" / tag).glob(f"{kind}-*")
+    if not (earliest := min(folders, key=lambda folder: folder.stat().st_mtime_ns, default=None)):
+        raise InputError(
+            f"The numbers of {tag} are not stored on this machine. Run its study here first."
+        )
+    return _open(earliest)
+
+
+def _open(folder: Path) -> Stored:
+    def with_tables(value: dict[str, Any]) -> Any:
+        return (
+            pl.read_parquet(folder / f"{value['$table']}.parquet", glob=False)
+            if "$table" in value
+            else value
+        )
+
+    try:
+        text = (folder / "record.json").read_text("utf-8")
+        if (version := json.loads(text)["format"]) == FORMAT:
+            document = json.loads(text, object_hook=with_tables)
+            return Stored(folder, document["build"], document["content"])
+    except (OSError, ValueError, KeyError, pl.exceptions.PolarsError) as error:
+        raise InputError(
+            f"{folder}: the stored run is damaged ({error}). Move it away, and run again."
+        ) from None
+    raise InputError(
+        f"{folder}: the stored run has format {version}, from a newer outsample. Upgrade outsample."
+    )

@@ -1,0 +1,69 @@
+"""The look that all figures share, and their way into a page."""
+
+import io
+import re
+import warnings
+from typing import Any
+
+import matplotlib
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from outsample.report._ink import GREY, INK, RULE
+from outsample.report._page import Chart
+
+# Narrow enough that the same drawing is legible on a phone, and two fit across a printed page.
+_WIDTH = 4.5
+_STYLE: dict[Any, Any] = {
+    "font.size": 9.5,
+    "text.color": INK,
+    "text.parse_math": False,  # A column called $x_1$ stays text.
+    "text.usetex": False,
+    "axes.edgecolor": RULE,
+    "axes.labelcolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "xtick.color": RULE,
+    "ytick.color": RULE,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+    "lines.linewidth": 1.6,
+    "svg.fonttype": "none",
+}
+
+
+def draw(chart: Chart) -> Figure:
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure((_WIDTH, chart.height))
+        left, bottom, top = chart.left / _WIDTH, 0.48 / chart.height, 0.3 / chart.height
+        axes = figure.add_axes((left, bottom, 0.965 - left, 1 - bottom - top))
+        chart.draw(axes)
+        if axes.get_legend_handles_labels()[0]:
+            anchor = (0.01, 1.0)
+            figure.legend(
+                loc="upper left",
+                bbox_to_anchor=anchor,
+                ncols=4,
+                borderaxespad=0.1,
+                handlelength=1.2,
+                columnspacing=1.1,
+                handletextpad=0.5,
+            )
+    return figure
+
+
+def svg(chart: Chart) -> Markup:
+    text = io.StringIO()
+    with matplotlib.rc_context(_STYLE | {"svg.hashsalt": chart.name}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser's fonts draw the text.
+        draw(chart).savefig(
+            text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        )
+    # matplotlib has escaped all text, so these patterns can match only its own markup.
+    drawing = text.getvalue()[text.getvalue().index("<svg") :]
+    drawing = re.sub(r'<g id="[^"]*"', "<g", drawing)
+    drawing = re.sub(r"^<svg[^>]*?(viewBox=\"[^\"]*\")[^>]*>", r"<svg \1>", drawing)
+    return Markup(re.sub(r'(<text style="[^"]*?)font-family: [^;"]*;? ?', r"\1", drawing))

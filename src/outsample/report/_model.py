@@ -1,0 +1,432 @@
+"""The walk-forward's tables and figures, each beside what no skill gives."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from outsample._core.calendar import Span, month_label
+from outsample._core.errors import listing
+from outsample.model import Findings, Model, Scores
+from outsample.report import _ink
+from outsample.report._ink import BLUE, GREY, LINES, ORANGE, PALE, ROLES, RULE
+from outsample.report._page import Chart, Section, Table, number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_DRAWN = 12
+SCORES = {
+    "Months": ("months", "d"),
+    "Alpha of the plain book, a month": ("alpha", ".2%"),
+    "Its t (the skill test)": ("alpha_t", ".2f"),
+    "IC": ("ic", ".3f"),
+    "Its t": ("ic_t", ".2f"),
+    "Rank IC": ("rank_ic", ".3f"),
+    "Out-of-sample R²": ("r2", ".3%"),
+    "Decile spread, a month": ("decile_spread", ".2%"),
+    "The same, entered at the next open": ("decile_spread_next_open", ".2%"),
+    "Sharpe ratio of the plain book": ("sharpe", ".2f"),
+    "Share of it replaced, a month": ("turnover", ".0%"),
+}
+
+
+def window(scores: Scores) -> str:
+    return f"{scores.first} to {scores.last}"
+
+
+def score_table(name: str, title: str, scores: dict[str, Scores], note: str = "") -> Table:
+    rows = [
+        [label, *(number(getattr(each, key), spec) for each in scores.values())]
+        for label, (key, spec) in SCORES.items()
+    ]
+    shown = [row for row in rows if "next open" not in row[0] or row[1] != "–"]
+    return Table(name, title, ["Before costs", *scores], shown, note)
+
+
+def development_section(found: Findings) -> Section:
+    dates = f"development, {window(found.development)}"
+    scores = {
+        "All rows": found.development,
+        "Without the ten largest outcomes": found.without_largest,
+    }
+    note = "The plain book weights each name's hedged return by its demeaned forecast, 100% long and 100% short."
+    return Section(
+        "Out-of-sample scores",
+        [
+            score_table("scores", f"Scores, {dates}", scores, note),
+            decile_chart(found.months.filter(role="development"), "deciles", dates),
+            _ic_by_year(found),
+            stitched_chart(
+                found.months.filter(pl.col("role") != "holdout"),
+                "stitched",
+                "The stitched curve of all cuts (development)",
+            ),
+        ],
+    )
+
+
+def cuts_section(found: Findings, holdout: Span | None) -> Section:
+    cuts = found.cuts.filter(pl.col("role") != "holdout")
+    out = cuts.with_columns(null=_band(cuts, "ic", ".3f"))
+    inside = cuts.with_columns(
+        null=_band(cuts, "live", ".0f"), null_rate=_band(cuts, "keep_rate", ".0%")
+    )
+    muted = [at for at, role in enumerate(cuts["role"]) if role != "development"]
+    forward = {
+        **{
+            "test_year": ("Test year", "d"),
+            "role": ("Role", ""),
+            "ic": ("IC", ".3f"),
+            "null": ("IC without skill", ""),
+        },
+        **{
+            "rank_ic": ("Rank IC", ".3f"),
+            "r2_out": ("R² out of sample", ".3%"),
+            "decile_spread": ("Decile spread", ".2%"),
+        },
+    }
+    fitted = {
+        **{
+            "train_end": ("Trained to", "%Y-%m"),
+            "n_train": ("Rows", ","),
+            "penalty": ("λ", "g"),
+            "noise_level": ("Noise level", ".3f"),
+        },
+        **{
+            "live": ("Live", "d"),
+            "null": ("Without skill", ""),
+            "stable": ("Stable", "d"),
+            "keep_rate": ("Keep-rate", ".0%"),
+        },
+        **{
+            "null_rate": ("Without skill", ""),
+            "r2_in": ("R² in sample", ".3%"),
+            "k_over_n": ("k/n", ".1e"),
+        },
+        **{"condition": ("Condition", ",.0f"), "kkt": ("KKT", ".0e")},
+    }
+    return Section(
+        "Every cut",
+        [
+            _timeline(cuts, holdout),
+            _coefficients_by_cut(found),
+            Table.of("cuts", "What each cut forecast", out, forward, "Rows in italics are never quoted. Ranges hold 90% of the sign flips.", 2, muted),
+            Table.of(
+                "fits", "How each cut was fitted (in sample)", inside, fitted,
+                "The noise level is σ√(2 log p / n): with λ under it, columns without skill are often live. "
+                "The keep-rate is the share of live columns that are live at the next cut.", 1, muted,
+            ),
+        ],
+    )  # fmt: skip
+
+
+def columns_section(found: Findings, settings: Model) -> Section:
+    last = found.cuts.filter(role="development").row(-1, named=True)
+    trained = f"trained to {last['train_end']:%Y-%m}"
+    twins = (
+        found.columns.drop_nulls("same_as").group_by("same_as").agg(twins=pl.col("column").sort())
+    )
+    leaders = found.columns.filter(pl.col("same_as").is_null()).join(
+        twins, left_on="column", right_on="same_as", how="left", maintain_order="left"
+    )
+    names = [
+        name + (f" (with {listing(others, 3)})" if others else "")
+        for name, others in leaders.select("column", "twins").iter_rows()
+    ]
+    columns = {
+        **{
+            "name": ("Column", ""),
+            "coefficient": ("Coefficient", ".3f"),
+            "null_size": ("Size that luck reaches", ".3f"),
+        },
+        **{"frequency": ("Live in halves", ".0%"), "null_frequency": ("Without skill", ".0%")},
+        **{"keep_rate": ("Keep-rate", ".0%"), "null_keep_rate": ("Without skill", ".0%")},
+    }
+    note = (
+        "Coefficients are percent a month for one standard deviation. One sign flip in twenty passes the size that "
+        "luck reaches. Nearly identical columns are added up under the more stable name. Keep-rates cover the development cuts."
+    )
+    rates = found.penalties
+    rates = rates.with_columns(
+        null=_band(rates, "live", ".1f"), null_rate=_band(rates, "keep_rate", ".0%")
+    )
+    by_penalty = {
+        **{
+            "penalty": ("λ", "g"),
+            "live": ("Live", ".1f"),
+            "null": ("Without skill", ""),
+            "keep_rate": ("Keep-rate", ".0%"),
+        },
+        **{"null_rate": ("Without skill", ""), "r2_in": ("R² in sample", ".3%")},
+    }
+    return Section(
+        "The columns",
+        [
+            "Expanding windows share most of their rows, so noise is also live, stable and kept. Each figure stands "
+            f"beside {settings.sign_flips} repeats in which every month's targets got a random sign. A live column is "
+            "not thereby a true factor.",
+            Table.of(
+                "columns",
+                f"Each column, {trained}",
+                leaders.with_columns(name=pl.Series(names)),
+                columns,
+                note,
+            ),
+            _path(found, last["penalty"], trained),
+            _stability(leaders, settings, trained),
+            _keep_rate(found),
+            _loadings(found, trained),
+            Table.of(
+                "penalties", "Penalties, averaged over the development cuts", rates, by_penalty
+            ),
+        ],
+    )
+
+
+def decile_chart(months: pl.DataFrame, name: str, dates: str) -> Chart:
+    means = months.select(pl.col("^decile_.*$").fill_nan(None).mean()).to_numpy()[0].astype(float)
+
+    def draw(axes: "Axes") -> None:
+        axes.bar(range(1, 11), np.nan_to_num(means), color=ROLES[months["role"][0]])
+        axes.set(xticks=range(1, 11), xlabel="decile of forecast, lowest first")
+        _ink.zero_line(axes)
+        _ink.format_ticks(axes.yaxis, ".2%")
+
+    return Chart(
+        name, "Residual return by decile", f"Mean a month, before costs; {dates}.", draw, left=0.68
+    )
+
+
+def stitched_chart(months: pl.DataFrame, name: str, title: str) -> Chart:
+    def draw(axes: "Axes") -> None:
+        when = 1970 + np.append(months["month"][0], months["month"].to_numpy() + 1) / 12
+        level, roles = np.append(0, months["book"].cum_sum()), months["role"].to_numpy()
+        for role in dict.fromkeys(roles):
+            ends = np.append(roles == role, False) | np.append(False, roles == role)
+            axes.plot(when, np.where(ends, level, np.nan), color=ROLES[role], label=role)
+        _ink.zero_line(axes)
+        _ink.format_ticks(axes.xaxis, ".0f")
+        _ink.format_ticks(axes.yaxis, ".0%")
+
+    dates = f"{months['date'][0]:%Y-%m} to {months['date'][-1]:%Y-%m}"
+    return Chart(
+        name, title, f"Summed hedged returns of the plain book, before costs; {dates}.", draw
+    )
+
+
+def _band(table: pl.DataFrame, name: str, spec: str) -> pl.Series:
+    ends = table.select(f"null_{name}_low", f"null_{name}_high").fill_nan(None).iter_rows()
+    return pl.Series(
+        [
+            "–" if low is None else f"{number(low, spec)} to {number(high, spec)}"
+            for low, high in ends
+        ]
+    )
+
+
+def _ic_by_year(found: Findings) -> Chart:
+    cuts = found.cuts.filter(pl.col("role") != "holdout")
+
+    def draw(axes: "Axes") -> None:
+        low, high = cuts["null_ic_low"], cuts["null_ic_high"]
+        axes.bar(cuts["test_year"], high - low, 1.0, bottom=low, color=PALE, label="no skill")
+        for (role,), some in cuts.group_by("role", maintain_order=True):
+            axes.plot(
+                some["test_year"], some["ic"], "o", markersize=4.5, color=ROLES[role], label=role
+            )
+        axes.use_sticky_edges = False
+        _ink.zero_line(axes)
+        _ink.format_ticks(axes.xaxis, ".0f")
+        _ink.format_ticks(axes.yaxis, ".2f")
+
+    note = f"Test years {cuts['test_year'][0]} to {cuts['test_year'][-1]}. The band holds 90% of the sign flips."
+    return Chart("ic", "IC by year", note, draw)
+
+
+def _timeline(cuts: pl.DataFrame, holdout: Span | None) -> Chart:
+    def draw(axes: "Axes") -> None:
+        year, place = cuts["test_year"].to_numpy(), np.arange(cuts.height)
+        start = cuts["train_start"].to_numpy()
+        axes.barh(place, year - start, 0.75, left=start, color=PALE)
+        length = np.array([int(last[5:]) / 12 for last in cuts["test_last"]])
+        for role in dict.fromkeys(cuts["role"]):
+            some = (cuts["role"] == role).to_numpy()
+            axes.barh(
+                place[some], length[some], 0.75, left=year[some], color=ROLES[role], label=role
+            )
+        if holdout:
+            axes.axvspan(
+                1970 + holdout[0] / 12,
+                1970 + (holdout[1] + 1) / 12,
+                color=ORANGE,
+                alpha=0.35,
+                linewidth=0,
+                label="holdout",
+            )
+        axes.set(yticks=[], ylim=(cuts.height - 0.4, -0.6))
+        axes.spines["left"].set_visible(False)
+        _ink.format_ticks(axes.xaxis, ".0f")
+
+    sealed = f" The holdout starts in {month_label(holdout[0])}." if holdout else ""
+    return Chart(
+        "cuts",
+        "The cuts",
+        f"Each row trains on the pale years and forecasts the next.{sealed}",
+        draw,
+        left=0.2,
+    )
+
+
+def _strongest(found: Findings, most: int) -> list[str]:
+    return found.columns["column"].head(most).to_list()
+
+
+def _draw_lines(axes: "Axes", table: pl.DataFrame, x: str, found: Findings) -> None:
+    """A line for each column. The strongest are coloured and named in the margin."""
+    from matplotlib.collections import LineCollection
+
+    named = _strongest(found, len(LINES))
+    lines = {
+        name: rows.select(x, "coefficient").to_numpy()
+        for (name,), rows in table.group_by("column", maintain_order=True)
+    }
+    axes.add_collection(
+        LineCollection(
+            [line for name, line in lines.items() if name not in named], colors=RULE, linewidths=0.7
+        )
+    )
+    for name, colour in zip(named, LINES, strict=False):
+        axes.plot(*lines[name].T, color=colour)
+    axes.autoscale_view()
+    box = axes.get_position()
+    axes.set_position((box.x0, box.y0, box.width - 0.25, box.height))
+    low, high = axes.get_ylim()
+    ends = sorted(
+        (np.nan_to_num(lines[name][-1, 1]), name, colour)
+        for name, colour in zip(named, LINES, strict=False)
+    )
+    floor = 0.0
+    for above, (end, name, colour) in zip(range(len(ends) - 1, -1, -1), ends, strict=True):
+        place = min(max((end - low) / (high - low), floor), 1 - 0.07 * above)
+        axes.text(
+            1.02,
+            place,
+            _ink.short(name, 17),
+            color=colour,
+            fontsize=8.5,
+            va="center",
+            transform=axes.transAxes,
+        )
+        floor = place + 0.07
+    _ink.zero_line(axes)
+    _ink.format_ticks(axes.yaxis, ".2f")
+
+
+def _coefficients_by_cut(found: Findings) -> Chart:
+    cuts = found.cuts.filter(pl.col("role") != "holdout")
+    table = found.coefficients.join(cuts, "train_end", "semi", maintain_order="left").with_columns(
+        year=pl.col("train_end").dt.year()
+    )
+
+    def draw(axes: "Axes") -> None:
+        luck = table.group_by("year", maintain_order=True).agg(pl.col("null_size").median())
+        axes.fill_between(
+            luck["year"],
+            -luck["null_size"],
+            luck["null_size"],
+            color=PALE,
+            linewidth=0,
+            label="no skill",
+        )
+        _draw_lines(axes, table, "year", found)
+        _ink.format_ticks(axes.xaxis, ".0f", 4)
+        axes.set_xlabel("last training year")
+
+    note = "In sample, percent a month. A typical column stays inside the band in 95% of the sign flips."
+    return Chart("coefficients", "Coefficients at each cut", note, draw)
+
+
+def _path(found: Findings, penalty: float, trained: str) -> Chart:
+    def draw(axes: "Axes") -> None:
+        _draw_lines(axes, found.path, "penalty", found)
+        grid = found.path["penalty"].to_numpy()
+        _ink.log_x(
+            axes, [10.0**power for power in range(-9, 9) if grid.min() <= 10.0**power <= grid.max()]
+        )
+        axes.axvline(penalty, color=GREY, linestyle="--", linewidth=1, label=f"λ = {penalty:g}")
+        axes.set(xlim=(grid.max(), grid.min()), xlabel="penalty λ")
+
+    return Chart("path", "Coefficient paths", f"In sample, {trained}; percent a month.", draw)
+
+
+def _stability(leaders: pl.DataFrame, settings: Model, trained: str) -> Chart:
+    shown = leaders.head(_MOST_DRAWN)
+
+    def draw(axes: "Axes") -> None:
+        place = range(shown.height)
+        axes.barh(place, shown["frequency"].fill_nan(0), 0.6, color=BLUE, label="the data")
+        axes.plot(
+            shown["null_frequency"], place, "D", color=ORANGE, markersize=4.5, label="no skill"
+        )
+        axes.axvline(settings.stable_share, color=GREY, linestyle="--", linewidth=1, label="stable")
+        axes.set(
+            xlim=(0, 1.04), xlabel=f"share of {2 * settings.pairs} half-fits in which it is live"
+        )
+        _ink.label_rows(axes, shown["column"].to_list())
+        _ink.format_ticks(axes.xaxis, ".0%")
+
+    return Chart("stability", "Stability", f"The strongest columns, {trained}.", draw, left=1.45)
+
+
+def _keep_rate(found: Findings) -> Chart:
+    table = found.penalties
+
+    def draw(axes: "Axes") -> None:
+        band = table["null_keep_rate_low"], table["null_keep_rate_high"]
+        axes.fill_between(table["penalty"], *band, color=PALE, linewidth=0, label="no skill")
+        axes.plot(
+            table["penalty"], table["keep_rate"], "o-", color=BLUE, markersize=4, label="the data"
+        )
+        _ink.log_x(axes, table["penalty"].gather_every(-(-table.height // 7)).to_list())
+        axes.set(ylim=(0, 1.04), xlabel="penalty λ")
+        _ink.format_ticks(axes.yaxis, ".0%")
+
+    note = f"Live columns that stay live at the next cut; development, {window(found.development)}."
+    return Chart("keep_rate", "Keep-rate", note, draw)
+
+
+def _loadings(found: Findings, trained: str) -> Chart:
+    names = _strongest(found, _MOST_DRAWN)
+    table = found.loadings.filter(pl.col("column").is_in(names)).with_columns(
+        place=pl.col("column").replace_strict(names, range(len(names)))
+    )
+
+    def draw(axes: "Axes") -> None:
+        axes.plot(
+            table["before"],
+            table["place"],
+            "o",
+            color=ORANGE,
+            markersize=4,
+            alpha=0.75,
+            label="before",
+        )
+        axes.plot(
+            table["after"],
+            table["place"],
+            "|",
+            color=BLUE,
+            markersize=9,
+            markeredgewidth=1.6,
+            label="after",
+        )
+        reach = max(0.01, 1.15 * np.nan_to_num(table["before"].abs().to_numpy()).max())
+        axes.set(xlim=(-reach, reach), xlabel="correlation with next month's factor")
+        _ink.label_rows(axes, names)
+        _ink.format_ticks(axes.xaxis, ".3f" if reach < 0.03 else ".2f", 4)
+
+    note = (
+        f"One dot for each of {listing(found.factors.columns, 6)}, on the stacked rows {trained}."
+    )
+    return Chart("loadings", "Factor loadings, before and after partialling", note, draw, left=1.45)

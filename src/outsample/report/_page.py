@@ -1,0 +1,146 @@
+"""A report as plain content, which can be shown as a web page or in a terminal."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from outsample._core.version import VERSION
+
+if TYPE_CHECKING:
+    import polars as pl
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+def number(value: Any, spec: str = ".2f") -> str:
+    """A figure with a true minus sign, or a dash if there is none."""
+    if value is None or (isinstance(value, float) and not math.isfinite(value)):
+        return "–"
+    text = format(value, spec)
+    if text.startswith("-"):
+        return "−" + text[1:] if text.strip("-0.%") else text[1:]
+    return text
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+    labels: int = 1
+    """How many of the first columns hold text, and are set flush left."""
+    muted: Sequence[int] = ()
+    """Rows that are shown but never quoted."""
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        title: str,
+        frame: "pl.DataFrame",
+        columns: Mapping[str, tuple[str, str]],
+        note: str = "",
+        labels: int = 1,
+        muted: Sequence[int] = (),
+    ) -> "Table":
+        """From some `columns` of a frame, each with its heading and its format."""
+        specs = [spec for _, spec in columns.values()]
+        rows = [
+            [
+                number(value, spec) if spec else str(value)
+                for value, spec in zip(row, specs, strict=True)
+            ]
+            for row in frame.select(*columns).iter_rows()
+        ]
+        return cls(
+            name, title, [heading for heading, _ in columns.values()], rows, note, labels, muted
+        )
+
+    def lines(self) -> Iterator[str]:
+        widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
+        yield self.title
+        for row in (self.header, *self.rows):
+            cells = [
+                cell.ljust(width) if at < self.labels else cell.rjust(width)
+                for at, (cell, width) in enumerate(zip(row, widths, strict=True))
+            ]
+            yield ("  " + "  ".join(cells)).rstrip()
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    title: str
+    note: str
+    draw: Callable[["Axes"], None]
+    height: float = 2.9
+    left: float = 0.62
+    """Inches, for the labels of the vertical axis."""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[str | list[str] | Table | Chart]
+    """Paragraphs, lists, tables and charts."""
+    apart: bool = False
+    """Whether it is boxed off from the rest, as the holdout is."""
+    brief: bool = False
+    """Whether a terminal shows it too."""
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    headline: str
+    findings: Sequence[str] = ()
+    alerts: Sequence[str] = ()
+    """What must be read before the headline."""
+    cautions: Sequence[str] = ()
+    sections: Sequence[Section] = ()
+    stamp: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.alerts, *self.cautions]
+
+    def figures(self) -> dict[str, "Figure"]:
+        """Every chart as a matplotlib figure, by name."""
+        from outsample.report._canvas import draw
+
+        return {
+            block.name: draw(block)
+            for each in self.sections
+            for block in each.blocks
+            if isinstance(block, Chart)
+        }
+
+    def html(self) -> str:
+        import jinja2
+
+        from outsample.report._canvas import svg
+
+        loader = jinja2.PackageLoader("outsample.report")
+        templates = jinja2.Environment(
+            loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True
+        )
+        templates.filters |= {"svg": svg, "kind": lambda block: type(block).__name__}
+        return templates.get_template("page.html").render(page=self, version=VERSION)
+
+    def lines(self) -> Iterator[str]:
+        """The page for a terminal, without its charts and warnings."""
+        yield self.headline
+        yield from self.findings
+        for section in (each for each in self.sections if each.brief):
+            for block in section.blocks:
+                if not isinstance(block, Chart):
+                    yield ""
+                if isinstance(block, Table):
+                    yield from block.lines()
+                elif isinstance(block, list):
+                    yield from (f"- {item}" for item in block)
+                elif isinstance(block, str):
+                    yield block

@@ -1,0 +1,196 @@
+"""The report of a run or a reveal: what was found first, then the evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from outsample._core.calendar import Span, span_label
+from outsample._core.errors import counted, listing
+from outsample.data import Audit
+from outsample.model import Findings, Model, Scores, Verdict
+from outsample.report import _model
+from outsample.report._data import data_sections
+from outsample.report._model import window
+from outsample.report._page import Page, Section, Table, number
+
+LEAK_CHECKS = (
+    "Check that each column was known at formation, that accounts are dated by filing, that no column is made "
+    "from next month's price, and that nothing was ranked or scaled over the whole sample."
+)
+
+
+@dataclass(frozen=True)
+class RunFacts:
+    tag: str
+    found: Findings
+    audit: Audit
+    model: Model
+    settings: dict[str, Any]
+    """Those that differ from their defaults."""
+    verdict: Verdict
+    holdout: Span | None
+    spent: str | None
+    """Why the holdout is no clean test of this trial, if it is not."""
+    was_read: bool
+    warnings: Sequence[str] = ()
+    revealed: Verdict | None = None
+    power: str = ""
+
+
+def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
+    found, scores = facts.found, facts.found.development
+    alerts = [facts.audit.survival] if facts.audit.survival else []
+    for verdict, tested in ((facts.verdict, scores), (facts.revealed, found.holdout)):
+        if verdict and tested and verdict.likely_leak:
+            alerts.append(
+                f"This is likely a leak: an IC of {number(tested.ic)} with a t of {number(tested.ic_t, '.0f')} in "
+                f"{window(tested)} is more than honest signals give. {LEAK_CHECKS}"
+            )
+    if facts.spent and facts.holdout:
+        alerts.append(
+            f"The holdout ({span_label(*facts.holdout)}) is spent: {facts.spent}. It is no clean test of this result."
+        )
+    cautions = [
+        each
+        for each in (*facts.warnings, *facts.audit.warnings, *found.warnings)
+        if each not in alerts
+    ]
+    if facts.verdict.skill_detected and not found.without_largest.alpha_t > facts.verdict.bar:
+        cautions.append(
+            f"Without the ten largest outcomes the skill test fails (t = {number(found.without_largest.alpha_t)})."
+        )
+    development = [
+        _what_was_tested(facts),
+        _the_test(scores, facts.verdict, "development"),
+        _beside_no_skill(found),
+    ]
+    sections = [
+        *first_sections,
+        _model.development_section(found),
+        _model.cuts_section(found, facts.holdout),
+        _model.columns_section(found, facts.model),
+        *data_sections(facts.audit),
+        _settings(facts),
+    ]
+    stamp = {"tag": facts.tag, "trials": f"{facts.verdict.trials:,}"}
+    if facts.revealed is None or found.holdout is None:
+        headline = _headline(
+            facts.verdict, "the development years", scores, bool(facts.audit.survival)
+        )
+        return Page(
+            "Walk-forward report",
+            headline,
+            [*development, _sealed(facts)],
+            alerts,
+            cautions,
+            sections,
+            stamp,
+        )
+    sections[:0] = [
+        _holdout_section(found, found.holdout),
+        Section("Development, for comparison", development),
+    ]
+    place = "the spent holdout" if facts.spent else "the holdout"
+    headline = _headline(facts.revealed, place, found.holdout, bool(facts.audit.survival))
+    findings = [facts.power, _the_test(found.holdout, facts.revealed, "the holdout")]
+    return Page("The holdout, revealed", headline, findings, alerts, cautions, sections, stamp)
+
+
+def _headline(verdict: Verdict, place: str, scores: Scores, survivors: bool) -> str:
+    if verdict.likely_leak:
+        return f"The result in {place} is too good to be true."
+    if not verdict.skill_detected:
+        return f"No skill is detected in {place}, {window(scores)}."
+    return f"Skill is detected in {place}, {window(scores)}, before costs{', but among survivors only' * survivors}."
+
+
+def _what_was_tested(facts: RunFacts) -> str:
+    found = facts.found
+    quoted, names = (
+        found.months.filter(role="development"),
+        found.coefficients["column"].unique(maintain_order=True),
+    )
+    gaps = found.cuts.filter(role="gap")["test_year"]
+    return (
+        f"An elastic net on {counted(len(names), 'characteristic')} ({listing(names, 3)}) forecast next month's return, "
+        f"hedged for {listing(found.factors.columns, 6)}, of about {quoted['scored'].mean():,.0f} names. It was refitted "
+        f"each year on earlier years only, and scored on {counted(quoted.height, 'month')}"
+        + (f", leaving out {listing(gaps)}." if len(gaps) else ".")
+    )
+
+
+def _the_test(scores: Scores, verdict: Verdict, place: str) -> str:
+    if number(scores.alpha_t) == "–":
+        return f"In {place} the forecasts held nothing, or the months were too few, so the skill test is undefined."
+    tries = (
+        "on a first trial"
+        if verdict.trials == 1
+        else f"after {verdict.trials:,} trials on this market"
+    )
+    return (
+        f"In {place}, a book weighted by the forecast earned {number(scores.alpha, '.2%')} a month beyond the factors, "
+        f"with a t of {number(scores.alpha_t)}. A claim of skill needs {number(verdict.bar)} {tries}. The IC was "
+        f"{number(scores.ic, '.3f')}, and the top decile led the bottom by {number(scores.decile_spread, '.2%')} a month before costs."
+    )
+
+
+def _beside_no_skill(found: Findings) -> str:
+    each = found.selection
+    return (
+        f"With no skill, the IC would have been {number(each['null_ic_low'], '.3f')} to {number(each['null_ic_high'], '.3f')} "
+        f"nine times in ten. About {number(each['null_live'], '.1f')} columns would still be live (here {number(each['live'], '.1f')}), "
+        f"with a keep-rate of {number(each['null_keep_rate'], '.0%')} (here {number(each['keep_rate'], '.0%')})."
+    )
+
+
+def _sealed(facts: RunFacts) -> str:
+    free = "The researcher has been free to react to these years."
+    if facts.holdout is None:
+        return f"{free} There is no holdout to check them against."
+    state = (
+        "spent"
+        if facts.spent
+        else "revealed in a report of its own"
+        if facts.was_read
+        else "still sealed"
+    )
+    return f"{free} The holdout, {span_label(*facts.holdout)}, is {state}, and nothing here depends on it."
+
+
+def _holdout_section(found: Findings, scores: Scores) -> Section:
+    months, cut = found.months.filter(pl.col("role") == "holdout"), found.cuts.row(-1, named=True)
+    dates = f"holdout, {window(scores)}"
+    return Section(
+        f"The holdout, {window(scores)}",
+        [
+            f"One model, trained to {cut['train_end']:%Y-%m} and then frozen, made every forecast here. With no skill its IC "
+            f"would have been {number(cut['null_ic_low'], '.3f')} to {number(cut['null_ic_high'], '.3f')} nine times in ten.",
+            _model.score_table("holdout_scores", f"Scores, {dates}", {"Holdout": scores}),
+            _model.decile_chart(months, "holdout_deciles", dates),
+            _model.stitched_chart(months, "holdout_curve", "The plain book in the holdout"),
+        ],
+        apart=True,
+    )
+
+
+def _settings(facts: RunFacts) -> Section:
+    if not facts.settings:
+        return Section("Settings", ["Every setting is at its default."])
+    rows = [
+        [key, listing(value, 12) if isinstance(value, list) else str(value)]
+        for key, value in facts.settings.items()
+    ]
+    return Section(
+        "Settings",
+        [
+            Table(
+                "settings",
+                "Those that differ from their defaults",
+                ["Setting", "Value"],
+                rows,
+                labels=2,
+            )
+        ],
+    )

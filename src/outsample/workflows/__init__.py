@@ -1,0 +1,27 @@
+"""The study, and one function for each command: settings in, result out."""
+
+from outsample.workflows._check import CheckResult, check
+from outsample.workflows._compare import compare
+from outsample.workflows._demo import demo
+from outsample.workflows._init import init
+from outsample.workflows._ledger import ledger
+from outsample.workflows._result import Result
+from outsample.workflows._reveal import reveal
+from outsample.workflows._run import RunResult, run
+from outsample.workflows._study import Study
+from outsample.workflows._verify import verify
+
+__all__ = [
+    "CheckResult",
+    "Result",
+    "RunResult",
+    "Study",
+    "check",
+    "compare",
+    "demo",
+    "init",
+    "ledger",
+    "reveal",
+    "run",
+    "verify",
+]

@@ -1,0 +1,129 @@
+"""`outsample check`: how each file was understood, and the panel that they make."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from outsample._core.calendar import month_label, span_label
+from outsample._core.errors import counted, listing
+from outsample._core.progress import Progress, silent
+from outsample.data import Audit, Panel, build_panel
+from outsample.model import Residuals, residualize
+from outsample.record import HoldoutState, open_ledger
+from outsample.report import Page, data_sections, publish, table_name
+from outsample.workflows._opening import open_market
+from outsample.workflows._result import Result, summary_of, write
+from outsample.workflows._study import PathLike, Study
+
+
+@dataclass(frozen=True, repr=False)
+class CheckResult(Result):
+    audit: Audit = field(kw_only=True)
+    _export: Callable[[], pl.DataFrame] = field(kw_only=True)
+
+    @cached_property
+    def panel(self) -> pl.DataFrame:
+        """`date`, `asset`, `outcome`, `residual` and the characteristics of every complete row."""
+        return self._export()
+
+
+def check(
+    study: Study | PathLike,
+    export: PathLike | None = None,
+    *,
+    out: PathLike | None = None,
+    force: bool = False,
+    progress: Progress = silent,
+) -> CheckResult:
+    """Build the panel without fitting anything. It is no trial, and writes only what is asked for."""
+    study = Study.of(study)
+    name = None if export is None else table_name(Path(export))
+    progress("Reading returns", 0, 1)
+    opened = open_market(study, force)
+    progress("Reading returns", 1, 1)
+    built = build_panel(
+        opened.prices, study.universe, study.characteristics, study.folder, progress
+    )
+    panel, audit, holdout = built.panel, built.audit, opened.prices.holdout
+    residuals = residualize(panel, study.model.pooled_months) if panel.factors else None
+    if residuals:
+        audit = with_stacked_rows(audit, panel, residuals)
+    events = HoldoutState(opened.market).develop(opened.months, holdout, force)
+    if any(event.forced for event in events):
+        with open_ledger(write=True) as ledger:
+            for event in events:
+                ledger.add_event(opened.sample, event)
+
+    formed = panel.month[panel.complete]
+    headline = f"{counted(len(formed), 'row')} with {counted(len(panel.columns), 'characteristic')}, formed {span_label(formed[0], formed[-1])}."
+    findings = [f"Characteristics: {listing(panel.columns, 15)}."]
+    findings += (
+        [f"The holdout, {span_label(*holdout)}, was cut off while loading."] if holdout else []
+    )
+    cautions = audit.warnings + _constant(panel)
+    if residuals is None:
+        cautions.append(
+            "There is no [factors] section, so outcomes are raw returns, and `run` cannot fit a model."
+        )
+    page = Page(
+        "Data check",
+        headline,
+        findings,
+        cautions=cautions,
+        sections=data_sections(audit, in_full=True),
+    )
+    summary = summary_of(
+        page,
+        None,
+        opened.market.count,
+        rows=len(formed),
+        columns=list(panel.columns),
+        sealed=holdout and list(map(month_label, holdout)),
+        files=[asdict(reading) for reading in audit.readings],
+        **{
+            key: getattr(audit, key).to_dicts()
+            for key in ("funnel", "missing", "coverage", "breaks")
+        },
+    )
+    folder = None if out is None else Path(out)
+    result = CheckResult(
+        summary,
+        page,
+        folder,
+        [opened.advice] * bool(opened.advice),
+        audit=audit,
+        _export=partial(_table, panel, residuals),
+    )
+    if export is not None and name:
+        publish(Path(export).parent, {name: result.panel}, study.input_files())
+    if folder:
+        write(folder, page, summary, {}, study.input_files())
+    return result
+
+
+def with_stacked_rows(audit: Audit, panel: Panel, residuals: Residuals) -> Audit:
+    stacked = {
+        "step": "Loadings exist: the stacked n",
+        "rows": int((panel.complete & ~np.isnan(residuals.residual)).sum()),
+    }
+    return replace(audit, funnel=pl.concat([audit.funnel, pl.DataFrame(stacked)]))
+
+
+def _constant(panel: Panel) -> list[str]:
+    names = [
+        name for name, values in panel.columns.items() if np.nanmin(values) == np.nanmax(values)
+    ]
+    return [f"The column '{name}' is constant, so the model drops it." for name in names]
+
+
+def _table(panel: Panel, residuals: Residuals | None) -> pl.DataFrame:
+    rows = np.flatnonzero(panel.complete)
+    residual = residuals.residual if residuals else np.full(len(panel.month), np.nan)
+    values = {"outcome": panel.outcome, "residual": residual, **panel.columns}
+    return panel.keys(rows).hstack(
+        [pl.Series(name, each[rows], nan_to_null=True) for name, each in values.items()]
+    )

@@ -1,0 +1,75 @@
+"""`outsample compare`: what differs between two runs, and whether it matters."""
+
+from pathlib import Path
+
+import polars as pl
+
+from outsample import stats
+from outsample._core.errors import InputError
+from outsample.record import Stored, find_stored
+from outsample.report import comparison_page, plain
+from outsample.workflows._opening import identify
+from outsample.workflows._result import Result, summary_of, write
+from outsample.workflows._study import PathLike, Study
+
+_FEWEST_MONTHS = 12
+
+
+def compare(
+    study: Study | PathLike, first: str, second: str, out: PathLike | None = None
+) -> Result:
+    """A paired test of the second run against the first, on the development months of both."""
+    study = Study.of(study)
+    _, _, market = identify(study)
+    a, b = market.trial(first), market.trial(second)
+    runs = [find_stored(trial.tag, "run") for trial in (a, b)]
+    months = _quoted(runs[0]).join(_quoted(runs[1]), "month").sort("month")
+    if months.height < _FEWEST_MONTHS:
+        raise InputError(
+            f"{a.tag} and {b.tag} share {months.height} development months. A paired test needs {_FEWEST_MONTHS}."
+        )
+    # Both runs' factors are taken out, or the run that hedged fewer would gain their premium.
+    factors = {
+        name.removesuffix("_right"): months[name]
+        for name in months.columns
+        if name.startswith("factor ")
+    }
+    alpha = stats.alpha(months["book_right"] - months["book"], pl.DataFrame(factors).to_numpy())
+    ic = stats.mean_test(months["ic_right"] - months["ic"])
+    bar = stats.critical_t(study.model.skill_level, alpha.degrees, market.count)
+    paired = {
+        **{
+            "first": f"{months['date'][0]:%Y-%m}",
+            "last": f"{months['date'][-1]:%Y-%m}",
+            "months": months.height,
+        },
+        **{
+            "alpha": alpha.value,
+            "alpha_t": alpha.t,
+            "ic": ic.value,
+            "ic_t": ic.t,
+            "bar": bar,
+            "differs": abs(alpha.t) > bar,
+        },
+    }
+    parts = plain(
+        {
+            "tags": [a.tag, b.tag],
+            "differences": list(map(str, a.identity.differences(b.identity))),
+            "development": [run.content["findings"]["development"] for run in runs],
+            "paired": paired,
+        }
+    )
+    page = comparison_page(parts | {"trials": market.count}, months)
+    summary = summary_of(page, b.tag, market.count, **parts)
+    folder = study.folder / "runs" / b.tag / f"compare-{a.tag}" if out is None else Path(out)
+    write(folder, page, summary, {}, study.input_files())
+    return Result(summary, page, folder)
+
+
+def _quoted(run: Stored) -> pl.DataFrame:
+    found = run.content["findings"]
+    months: pl.DataFrame = found["months"].hstack(
+        found["factors"].select(pl.all().name.prefix("factor "))
+    )
+    return months.filter(role="development")

@@ -1,0 +1,239 @@
+"""`outsample init`: recognise the files, and write a study that runs."""
+
+import json
+import os
+import tomllib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from outsample._core.errors import InputError, listing
+from outsample.data import LooksLikePercent, Recognised, build_panel, recognise
+from outsample.report import Page, Section, Table, publish
+from outsample.workflows._opening import read
+from outsample.workflows._result import Result, summary_of
+from outsample.workflows._study import PathLike, Study
+
+_HINTS = """
+# [model]
+# penalty = 0.02                    # or "keep-rate", "validation"
+
+# [cuts]
+# first_test = 2005                 # the first year to quote
+# gap_years = [2020]                # run and shown, but never quoted
+# holdout = ["2024-01", "2025-06"]  # left out: the last 18 months, sealed by the first run
+"""
+
+
+@dataclass
+class _Draft:
+    """A section of the file, with a reason for each key."""
+
+    header: str
+    keys: dict[str, tuple[Any, str]] = field(default_factory=dict)
+    unfinished: str = ""
+    """What the user must add. Until then the section is commented out."""
+    need_market_cap: frozenset[str] = frozenset()
+
+    def leave_out(self, unwanted: Collection[str], reason: str) -> list[str]:
+        """Take names out of `use`, as long as one stays. Returns those that went."""
+        names, why = self.keys.get("use", ([], ""))
+        gone, kept = (
+            [name for name in names if name in unwanted],
+            [name for name in names if name not in unwanted],
+        )
+        if gone and kept:
+            self.keys["use"] = (kept, f"{why}. Left out, {reason}: {listing(gone)}")
+        return gone if kept else []
+
+    def text(self) -> str:
+        lines = [
+            f"{key} = {json.dumps(value, ensure_ascii=False)}  # {' '.join(why.split())}"
+            for key, (value, why) in self.keys.items()
+        ]
+        lines = [self.header, *lines]
+        return (
+            "\n".join(
+                ["# " + line for line in [self.unfinished, *lines]] if self.unfinished else lines
+            )
+            + "\n"
+        )
+
+
+def init(
+    *files: PathLike | Sequence[PathLike], out: PathLike = "study.toml", force: bool = False
+) -> Result:
+    """Write a commented study for `files`. `out` is the study file, or the folder for it."""
+    target = Path(out) if Path(out).suffix.lower() == ".toml" else Path(out) / "study.toml"
+    if target.exists() and not force:
+        raise InputError(
+            f"{target} exists already. Name another file with --out, or replace it with --force."
+        )
+    paths = [
+        os.fspath(path)
+        for given in files
+        for path in (given if isinstance(given, list | tuple) else [given])
+    ]  # type: ignore[arg-type]
+    found = _settle_roles([recognise(path) for path in paths])
+    drafts, cautions = _sections(found, target.parent)
+    try:
+        _try_out(drafts, target)
+    except InputError as error:
+        cautions.append(f"The study does not run yet. {error}")
+    publish(target.parent, {target.name: _text(drafts)})
+    rows = [[each.path, each.role, each.layout] for each in found]
+    table = Table("files", "Recognised", ["File", "Role", "Layout"], rows[:30], labels=3)
+    page = Page(
+        "A new study",
+        f"Wrote {target}.",
+        [f"Next: outsample check {target}, then outsample run {target}."],
+        (),
+        cautions,
+        [Section("Files", [table], brief=True)],
+    )
+    return Result(summary_of(page, None, 0, study=str(target), files=rows), page)
+
+
+def _text(drafts: Sequence[_Draft]) -> str:
+    head = "# Paths are relative to this file. `outsample check` says how each was understood.\nversion = 1\n"
+    return "\n".join([head, *(draft.text() for draft in drafts)]) + _HINTS
+
+
+def _settle_roles(found: list[Recognised]) -> list[Recognised]:
+    """A table of dates × series holds the returns if nothing else does, else factors."""
+    settled = []
+    returns = next(
+        (each for role in ("returns", "series") for each in found if each.role == role), None
+    )
+    if returns is None:
+        raise InputError(
+            "None of the files holds prices or returns. Add one with date, asset and ret or adj_close."
+        )
+    for each in found:
+        role = each.role
+        if role in ("returns", "series"):
+            role = (
+                "returns"
+                if (role, each.layout) == (returns.role, returns.layout)
+                else "factors"
+                if role == "series"
+                else "unused"
+            )
+        settled.append(replace(each, role=role))
+    return settled
+
+
+def _sections(found: Sequence[Recognised], folder: Path) -> tuple[list[_Draft], list[str]]:
+    def of(role: str) -> list[Recognised]:
+        return [each for each in found if each.role == role]
+
+    def location(some: Sequence[Recognised]) -> tuple[Any, str]:
+        paths = [_relative(each.path, folder) for each in some]
+        return paths[0] if len(paths) == 1 else paths, some[0].layout
+
+    cautions = [
+        f"{each.path} holds prices of another layout ({each.layout}), and was left out."
+        for each in of("unused")
+    ]
+    drafts = [_Draft("[returns]", {"path": location(of("returns"))})]
+    if of("delistings"):
+        drafts[0].keys["delistings"] = location(of("delistings"))
+    if factors := of("factors"):
+        drafts.append(_Draft("[factors]", {"path": location(factors)}))
+        if all("names" in each.keys for each in factors):
+            names = dict.fromkeys(name for each in factors for name in each.keys["names"][0])
+            drafts[-1].keys["names"] = (list(names), "the series to hedge")
+    else:
+        drafts.append(
+            _Draft(
+                "[factors]",
+                {"path": ("F-F_Research_Data_5_Factors_2x3.csv", "from Ken French's library")},
+                "The model needs factors.",
+            )
+        )
+        cautions.append(
+            "No file holds factors, and `run` needs them. Name Ken French's file under [factors]."
+        )
+    if of("membership"):
+        drafts.append(_Draft("[universe]", {"membership": location(of("membership"))}))
+    for columns in dict.fromkeys(each.columns for each in of("characteristics")):
+        alike = [each for each in of("characteristics") if each.columns == columns]
+        draft = _Draft(
+            "[[characteristics]]",
+            {"path": location(alike), **alike[0].keys},
+            need_market_cap=alike[0].need_market_cap,
+        )
+        maps = [
+            each
+            for each in of("identifiers")
+            if {"gvkey", "cik"} & set(each.columns) & set(columns) or columns[0] in each.columns[:1]
+        ]
+        if maps and "lpermno" not in columns:
+            draft.keys["identifiers"] = location(maps[:1])
+        elif alike[0].layout == "SEC companyfacts":
+            draft.unfinished = (
+                'Add asset = "TICKER" for one firm, or identifiers = "a table of cik and ticker".'
+            )
+        if draft.keys.get("house", [""])[0] == "news_leftover":
+            draft.keys |= {"sectors": location(of("sectors"))} if of("sectors") else {}
+            draft.unfinished = (
+                "" if of("sectors") else 'Add sectors = "a dated table of asset and sector".'
+            )
+        if draft.unfinished:
+            cautions.append(f"{alike[0].path} is commented out in the study. {draft.unfinished}")
+        drafts.append(draft)
+    has_own = any(
+        draft.header == "[[characteristics]]" and not draft.unfinished for draft in drafts
+    )
+    builtins = {
+        "builtin": (
+            ["default"],
+            "momentum, reversal, volatility and the rest that the prices allow",
+        )
+    }
+    drafts.append(
+        _Draft("[[characteristics]]", builtins, "To test yours beside the usual ones:" * has_own)
+    )
+    return drafts, cautions
+
+
+def _relative(path: str, folder: Path) -> str:
+    """Relative if the file lies in or just beside the study's folder, so that both can move."""
+    whole, base = Path(os.path.abspath(Path(path).expanduser())), folder.resolve()  # noqa: PTH100
+    near = whole.is_relative_to(base) or (whole.is_relative_to(base.parent) and len(base.parts) > 2)
+    return Path(os.path.relpath(whole, base)).as_posix() if near else whole.as_posix()
+
+
+def _try_out(drafts: list[_Draft], target: Path) -> None:
+    """Load the study once, to settle what only the values can tell. Nothing is shown or kept."""
+
+    def study() -> Study:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        return Study(**tomllib.loads(_text(drafts))).beside(target)
+
+    while True:
+        try:
+            prices = read(study(), study().cuts.sealed)
+            break
+        except LooksLikePercent as error:
+            draft = drafts[error.section == "factors"]
+            if "units" in draft.keys:
+                raise
+            draft.keys["units"] = ("percent", "the values are too large for decimals")
+    for draft in drafts if "market_cap" not in prices.history.fields else ():
+        draft.leave_out(draft.need_market_cap, "for lack of a market value")
+    filled = study().replace(universe={"missing": "median"})
+    built = build_panel(prices, filled.universe, filled.characteristics, filled.folder)
+    shares = built.audit.missing.select(
+        "column", share=(pl.col("missing") + pl.col("filled")) / len(built.panel.month)
+    )
+    sparse = set(shares.filter(pl.col("share") > 0.5)["column"])
+    gone = [name for draft in drafts for name in draft.leave_out(sparse, "as mostly missing")]
+    shares = shares.filter(~pl.col("column").is_in(gone))
+    if shares.height > 20 and (1 - shares["share"]).product() < 0.05:
+        if not any(draft.header == "[universe]" for draft in drafts):
+            drafts.insert(2, _Draft("[universe]"))
+        drafts[2].keys["missing"] = ("median", "with this many columns almost no row is complete")

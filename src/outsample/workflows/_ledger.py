@@ -1,0 +1,128 @@
+"""`outsample ledger`: what has been tried on a market, and sharing that with a team."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from outsample._core.calendar import month_label, span_label
+from outsample._core.errors import InputError, counted, listing
+from outsample.record import Event, HoldoutState, MarketRecord, luck, open_ledger
+from outsample.report import Page, ledger_page
+from outsample.workflows._opening import identify
+from outsample.workflows._result import Result, summary_of, write
+from outsample.workflows._study import PathLike, Study
+
+_MOST_DECLARED = 10**9
+
+
+def ledger(
+    study: Study | PathLike | None = None,
+    *,
+    declare: int | None = None,
+    note: str = "",
+    export: PathLike | None = None,
+    merge: PathLike | None = None,
+    out: PathLike | None = None,
+) -> Result:
+    """The trials and the holdout of a study's market.
+
+    `declare` adds trials that were made elsewhere. `export` copies the whole ledger to a new
+    file, and `merge` adds such a copy to this one; neither needs a study.
+    """
+    if study is None and (declare is not None or (export is None and merge is None)):
+        raise InputError("Name a study, to say which market is meant.")
+    if declare is not None and not 0 < declare <= _MOST_DECLARED:
+        raise InputError(
+            f"Cannot declare {declare:,} trials. Give a number from 1 to {_MOST_DECLARED:,}."
+        )
+    done = []
+    if merge is not None:
+        with open_ledger(write=True) as book:
+            done.append(f"Merged {counted(book.merge(Path(merge)), 'new trial')} from {merge}.")
+    if study is not None:
+        study = Study.of(study)
+        _, sample, market = identify(study)
+    if declare is not None:
+        with open_ledger(write=True) as book:
+            book.add_event(sample, Event("declare", details={"trials": declare, "note": note}))
+            market = book.market(sample)
+    if export is not None:
+        with open_ledger() as book:
+            book.export(Path(export))
+        done.append(f"Exported the ledger to {export}.")
+    if study is None:
+        page = Page("Ledger", " ".join(done))
+        return Result(summary_of(page, None, 0), page)
+    parts = _describe(market)
+    page = ledger_page(parts | {"trials": market.count}, done)
+    summary = summary_of(page, None, market.count) | parts
+    if out is not None:
+        write(Path(out), page, summary, {}, study.input_files())
+    return Result(summary, page, None if out is None else Path(out))
+
+
+def _describe(market: MarketRecord) -> dict[str, Any]:
+    state = HoldoutState(market)
+    golden = {
+        pin.tag
+        for pin in map(market.golden, {trial.identity.command for trial in market.trials})
+        if pin
+    }
+    holdout = None
+    if months := state.current:
+        why = state.why_spent(months, None)
+        holdout = {
+            "first": month_label(months[0]),
+            "last": month_label(months[1]),
+            "spent": why is not None,
+        }
+        holdout["state"] = f"spent: {why}" if why else "sealed"
+    return {
+        "declared": market.declared,
+        "families": dict(market.families().most_common()),
+        "luck": asdict(luck(market.count)),
+        "holdout": holdout,
+        "list": [
+            {
+                **{
+                    "tag": trial.tag,
+                    "created": trial.created,
+                    "command": trial.identity.command,
+                    "golden": trial.tag in golden,
+                },
+                **{
+                    "t": trial.scores.get("alpha_t"),
+                    "scores": trial.scores,
+                    "settings": trial.identity.settings,
+                },
+                "changes": listing(
+                    (f"{key} = {value}"[:50] for key, value in trial.identity.settings.items()), 3
+                )
+                or "defaults",
+            }
+            for trial in market.trials
+        ],
+        "events": [
+            {
+                "created": event.created,
+                "kind": event.kind,
+                "tag": event.tag,
+                "forced": event.forced,
+                "what": _in_words(event),
+            }
+            for event in market.events
+        ],
+    }
+
+
+def _in_words(event: Event) -> str:
+    months = span_label(*event.months) if event.months else ""
+    words = {
+        "seal": f"sealed {months}",
+        "develop": f"developed on {months}",
+        "reveal": f"revealed {months} for {event.tag}",
+        "declare": f"declared {counted(event.details.get('trials', 0), 'trial')} {event.details.get('note', '')}".rstrip(),
+        "pin": f"pinned {event.tag} as golden",
+        "forecast": f"forecast with {event.tag}",
+    }
+    return words[event.kind] + " (forced)" * event.forced

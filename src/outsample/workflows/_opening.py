@@ -1,0 +1,64 @@
+"""Loading a study's prices as far as the ledger allows."""
+
+from dataclasses import dataclass
+
+from outsample._core.calendar import Span
+from outsample._core.errors import InputError
+from outsample.data import Prices, read_prices
+from outsample.record import HoldoutState, MarketRecord, Sample, open_ledger
+from outsample.workflows._study import Study
+
+
+@dataclass(frozen=True)
+class Opened:
+    prices: Prices
+    sample: Sample
+    market: MarketRecord
+    advice: str
+    """How to move the holdout, if newer months lie unused behind it."""
+
+    @property
+    def months(self) -> Span:
+        """The months that were loaded."""
+        return self.prices.covered[0], self.prices.history.last_month
+
+
+def read(study: Study, holdout: int | Span | None, any_cut: bool = False) -> Prices:
+    return read_prices(study.returns, study.factors, holdout, study.folder, any_cut)
+
+
+def identify(study: Study) -> tuple[Prices, Sample, MarketRecord]:
+    """Find a study's market in the ledger. The prices may run into its holdout."""
+    prices = read(study, study.cuts.sealed, any_cut=True)
+    sample = _sample(prices)
+    with open_ledger() as ledger:
+        return prices, sample, ledger.market(sample)
+
+
+def open_market(study: Study, force: bool = False) -> Opened:
+    """The prices up to the holdout: the study's if it names dates, else the ledger's."""
+    prices, sample, market = identify(study)
+    state, (first, last) = HoldoutState(market), prices.covered
+    holdout = state.current or prices.holdout if study.cuts.holdout is True else prices.holdout
+    advice = (
+        state.how_to_renew(holdout, last, study.cuts.holdout_months)
+        if holdout and holdout == state.current
+        else None
+    )
+    until = min(last, holdout[0] - 1) if holdout else last
+    state.develop((first, until), holdout, force)
+    if (holdout, until) != (prices.holdout, prices.history.last_month):
+        try:
+            prices = read(study, holdout)
+        except InputError as error:
+            raise InputError(f"{error} {advice or ''}".rstrip()) from None
+        sample = _sample(prices)
+    prices.keep()
+    return Opened(prices, sample, market, advice or "")
+
+
+def _sample(prices: Prices) -> Sample:
+    first, last = prices.covered
+    return Sample.of(
+        prices.history, (first, min(last, prices.holdout[1]) if prices.holdout else last)
+    )

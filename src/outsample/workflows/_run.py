@@ -1,0 +1,128 @@
+"""`outsample run`: the residual model on every cut before the holdout."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from outsample._core.calendar import month_label
+from outsample._core.progress import Progress, silent
+from outsample.model import Findings, Scores, Verdict, judge
+from outsample.record import HoldoutState, stored_table
+from outsample.report import Content, RunFacts, Section, run_page
+from outsample.workflows._result import Result, summary_of, write
+from outsample.workflows._study import PathLike, Study
+from outsample.workflows._trial import Counted, run_trial
+
+_TABLES = ("forecasts", "coefficients")
+
+
+@dataclass(frozen=True, repr=False)
+class RunResult(Result):
+    findings: Findings = field(kw_only=True)
+    """Every table behind the report, as polars frames."""
+
+    @property
+    def skill_detected(self) -> bool:
+        """In the development years, judged at the ledger's count of trials."""
+        return bool(self.summary["development"]["skill_detected"])
+
+    @property
+    def development(self) -> Scores:
+        return self.findings.development
+
+    @property
+    def cuts(self) -> pl.DataFrame:
+        return self.findings.cuts
+
+    @property
+    def forecasts(self) -> pl.DataFrame:
+        return self.findings.forecasts
+
+    @property
+    def coefficients(self) -> pl.DataFrame:
+        return self.findings.coefficients
+
+    def lines(self) -> list[str]:
+        return [*self.page.lines(), f"Tag {self.tag}, trial count {self.summary['trials']:,}."]
+
+
+def run(
+    study: Study | PathLike,
+    out: PathLike | None = None,
+    *,
+    golden: bool = False,
+    force: bool = False,
+    progress: Progress = silent,
+) -> RunResult:
+    """Fit and score every cut, record the trial, and write the report.
+
+    `out` defaults to `runs/TAG/run` beside the study. `golden` pins the run as the baseline of
+    later ones. `force` allows development on sealed months, which spends them for good.
+    """
+    study = Study.of(study)
+    counted = run_trial(study, force, golden, progress)
+    facts = facts_of(study, counted)
+    folder = study.folder / "runs" / facts.tag / "run" if out is None else Path(out)
+    return report_run(study, facts, "run", folder, progress, notices=[counted.opened.advice])
+
+
+def facts_of(study: Study, counted: Counted) -> RunFacts:
+    record, holdout, state = (
+        counted.record,
+        counted.opened.prices.holdout,
+        HoldoutState(counted.market),
+    )
+    tag = record.identity.tag
+    return RunFacts(
+        tag,
+        record.findings,
+        record.audit,
+        study.model,
+        record.identity.settings,
+        judge(record.findings.development, study.model, counted.market.count),
+        holdout,
+        state.why_spent(holdout, tag) if holdout else None,
+        bool(holdout and state.was_read(holdout)),
+        counted.warnings,
+    )
+
+
+def report_run(
+    study: Study,
+    facts: RunFacts,
+    kind: str,
+    folder: Path,
+    progress: Progress,
+    notices: Sequence[str] = (),
+    first_sections: Sequence[Section] = (),
+    more_summary: Mapping[str, Any] = {},
+    more_files: Mapping[str, Content] = {},
+) -> RunResult:
+    """Draw the report and summary afresh from the numbers stored as `kind`."""
+    progress("Writing the report", 0, 1)
+    found, page = facts.found, run_page(facts, first_sections)
+    parts = {
+        "sealed": facts.holdout
+        and {"months": list(map(month_label, facts.holdout)), "spent": facts.spent is not None},
+        "development": scores_summary(found.development, facts.verdict) | found.selection,
+        "without_largest": asdict(found.without_largest),
+        "cuts": found.cuts.to_dicts(),
+        "columns": found.columns.to_dicts(),
+        "penalties": found.penalties.to_dicts(),
+        "funnel": facts.audit.funnel.to_dicts(),
+        "settings": facts.settings,
+    }
+    summary = summary_of(page, facts.tag, facts.verdict.trials, **parts, **more_summary)
+    tables = {
+        f"{name}.parquet": stored_table(facts.tag, kind, f"findings.{name}") for name in _TABLES
+    }
+    write(folder, page, summary, {**tables, **more_files}, study.input_files())
+    progress("Writing the report", 1, 1)
+    return RunResult(summary, page, folder, list(filter(None, notices)), findings=found)
+
+
+def scores_summary(scores: Scores, verdict: Verdict) -> dict[str, Any]:
+    return asdict(scores) | asdict(verdict)

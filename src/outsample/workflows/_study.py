@@ -1,0 +1,134 @@
+"""A study: where the data is, and every setting."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from pydantic import PrivateAttr, ValidationError, field_validator
+
+from outsample._core.errors import InputError
+from outsample._core.settings import Section, explain
+from outsample.data import Characteristics, Factors, Returns, Universe, files_in
+from outsample.model import Cuts, Model
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_LOCATIONS = {"path", "delistings", "membership", "identifiers", "sectors", "macro"}
+# These show in the hashes of what was read, so saving a file in another way makes no new trial.
+_SPELLING = {
+    "columns",
+    "date_order",
+    "decimal",
+    "units",
+    "holds",
+    "known",
+    "period_end",
+    "asset",
+    "ignore",
+}
+_NOT_OF_A_TRIAL = {"version", "holdout", "holdout_months", "names", *_LOCATIONS, *_SPELLING}
+
+
+class Study(Section):
+    """The sections of a study file, as dictionaries. A source can be a pandas or polars frame.
+
+    `Study(returns=prices, factors="F-F.csv", model={"penalty": 0.035})`: a section that is only a
+    path or a frame needs no dictionary around it.
+    """
+
+    version: Literal[1] = 1
+    returns: Returns
+    factors: Factors | None = None
+    universe: Universe = Universe()
+    characteristics: list[Characteristics] = []
+    model: Model = Model()
+    cuts: Cuts = Cuts()
+
+    _file: Path | None = PrivateAttr(None)
+
+    def __init__(self, /, **sections: Any) -> None:
+        try:
+            super().__init__(**sections)
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Study":
+        """Read a study file. Its paths are relative to its folder."""
+        file = Path(path) / "study.toml" if Path(path).is_dir() else Path(path)
+        try:
+            study = cls(**tomllib.loads(file.read_text("utf-8-sig")))
+        except FileNotFoundError:
+            raise InputError(
+                f"{file}: there is no such study. `outsample init FILE...` writes one."
+            ) from None
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise InputError(
+                f"{file}: it is not a study in TOML ({error}). Correct it, or let `outsample init FILE...` write one."
+            ) from None
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from None
+        return study.beside(file)
+
+    @classmethod
+    def of(cls, study: "Study | PathLike") -> "Study":
+        return study if isinstance(study, Study) else cls.load(study)
+
+    def replace(self, **sections: Any) -> "Study":
+        """A copy with other settings: `study.replace(model={"penalty": 0.035})` keeps the rest."""
+        merged = {name: getattr(self, name) for name in self.model_fields_set}
+        for name, new in sections.items():
+            old = merged.get(name)
+            kept = (
+                {key: getattr(old, key) for key in old.model_fields_set}
+                if isinstance(old, Section)
+                else {}
+            )
+            merged[name] = kept | new if isinstance(new, dict) else new
+        return Study(**merged).beside(self._file)
+
+    def beside(self, file: Path | None) -> "Study":
+        """A copy whose paths and results are relative to the folder of `file`."""
+        study = self.model_copy()
+        study._file = file
+        return study
+
+    @property
+    def folder(self) -> Path:
+        return self._file.parent if self._file else Path()
+
+    def input_files(self) -> set[Path]:
+        sections = [self.returns, self.factors, self.universe, *self.characteristics]
+        named = [getattr(section, key, None) for section in sections for key in _LOCATIONS]
+        return {
+            file.resolve() for file in [*files_in(named, self.folder), *filter(None, [self._file])]
+        }
+
+    def trial_settings(self, *sections: str) -> dict[str, Any]:
+        """The settings of some sections that differ from their defaults, by dotted key."""
+        return dict(_flatten({name: getattr(self, name) for name in sections}))
+
+    @field_validator("returns", "factors", mode="before")
+    @classmethod
+    def _source(cls, given: Any) -> Any:
+        return given if given is None or isinstance(given, Mapping | Section) else {"path": given}
+
+    @field_validator("characteristics", mode="before")
+    @classmethod
+    def _sources(cls, given: Any) -> Any:
+        return [
+            cls._source(each) for each in (given if isinstance(given, list | tuple) else [given])
+        ]
+
+
+def _flatten(sections: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, section in sections.items():
+        if isinstance(section, list):
+            yield from _flatten({f"{name}[{at}]": each for at, each in enumerate(section, 1)})
+        elif section is not None:
+            changed = section.model_dump(
+                mode="json", exclude=_NOT_OF_A_TRIAL, exclude_defaults=True
+            )
+            yield from ((f"{name}.{key}", value) for key, value in changed.items())

@@ -1,0 +1,88 @@
+"""`outsample verify`: rebuild a run from its files, and compare every number."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from outsample._core.errors import InputError, counted, listing
+from outsample._core.folders import scratch_home
+from outsample._core.progress import Progress, silent
+from outsample.record import Difference, find_stored, store
+from outsample.report import Page
+from outsample.workflows._opening import identify, read
+from outsample.workflows._pipeline import SECTIONS, build_for_model, fit
+from outsample.workflows._result import Result, summary_of
+from outsample.workflows._study import PathLike, Study
+
+_TOLERANCE = 1e-7
+# Rounding decides the first, and the second is as ill-conditioned as it is large.
+_NOT_COMPARED = ("kkt", "condition")
+
+
+def verify(study: Study | PathLike, tag: str, *, progress: Progress = silent) -> Result:
+    """Raises `InputError`, naming the file or setting, if the tag cannot be rebuilt."""
+    study = Study.of(study)
+    _, _, market = identify(study)
+    trial = market.trial(tag)
+    stored = find_stored(trial.tag, "run")
+    settings = replace(trial.identity, settings=study.trial_settings(*SECTIONS))
+    _refuse_changes(trial.tag, trial.identity.differences(settings), {})
+    with scratch_home():  # Nothing cached may stand in for a file.
+        prices = read(study, (trial.developed[1] + 1,) * 2)
+        built, identity = build_for_model(study, prices, progress)
+    _refuse_changes(trial.tag, trial.identity.differences(identity), built.sources)
+    record = fit(study, prices, built, identity, progress)
+    store(trial.tag, "run", record)
+    tables = {
+        name: table
+        for name, table in stored.content["findings"].items()
+        if isinstance(table, pl.DataFrame)
+    }
+    gaps = {
+        name: _largest_gap(table, getattr(record.findings, name, table))
+        for name, table in tables.items()
+    }
+    if moved := [f"{name} (by {gap:.2g})" for name, gap in gaps.items() if gap > _TOLERANCE]:
+        raise InputError(
+            f"The data and settings of {trial.tag} are unchanged, but these numbers are not: {listing(moved, 20)}. They were "
+            f"stored by outsample {stored.build}, and this is {record.build}. Both sets are kept in {stored.folder.parent}."
+        )
+    findings = [
+        f"All {counted(len(gaps), 'table')} agree with those stored by outsample {stored.build}; the largest difference is {max(gaps.values()):.1g}."
+    ]
+    page = Page("Verification", f"{trial.tag} is reproduced from its files.", findings)
+    return Result(
+        summary_of(
+            page, trial.tag, market.count, verified=True, largest_difference=max(gaps.values())
+        ),
+        page,
+    )
+
+
+def _refuse_changes(tag: str, changes: list[Difference], sources: dict[str, str]) -> None:
+    if changes:
+        named = [
+            f"{each} ({sources[each.name]})" if each.name in sources else str(each)
+            for each in changes
+        ]
+        raise InputError(
+            f"{tag} cannot be rebuilt, because this has changed: {listing(named, 20)}. Restore it to verify the run."
+        )
+
+
+def _largest_gap(stored: pl.DataFrame, rebuilt: pl.DataFrame) -> float:
+    """Over the columns that both have, relative to 1 or the value, whichever is larger."""
+    if stored.height != rebuilt.height:
+        return np.inf
+    gaps = [0.0]
+    for name in set(stored.columns) & set(rebuilt.columns) - set(_NOT_COMPARED):
+        if not stored[name].dtype.is_float():
+            gaps.append(0.0 if stored[name].equals(rebuilt[name]) else np.inf)
+            continue
+        old, new = stored[name].to_numpy(), rebuilt[name].to_numpy()
+        gap = np.where(
+            np.isnan(old) != np.isnan(new), np.inf, np.abs(old - new) / np.maximum(1, np.abs(old))
+        )
+        gaps.append(float(np.nanmax(gap, initial=0.0)))
+    return max(gaps)
