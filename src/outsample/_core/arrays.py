@@ -52,6 +52,13 @@ def _place(keys: Ints, cursor: Ints, order: Ints) -> None:
         cursor[keys[row]] += 1
 
 
+@kernel
+def subtract(target: Floats, amount: float, source: Floats) -> None:
+    """target −= amount × source, for use inside kernels."""
+    for at in range(len(target)):
+        target[at] -= amount * source[at]
+
+
 def ratio(top: Any, bottom: Any) -> Any:
     """`top / bottom`, missing where the bottom is zero."""
     with np.errstate(divide="ignore", invalid="ignore"):

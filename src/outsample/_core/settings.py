@@ -10,9 +10,7 @@ from outsample._core.errors import suggest
 class Section(BaseModel):
     """Immutable settings that refuse unknown keys. An attribute's docstring is its reference."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -41,25 +41,19 @@ def _outsample(
 
 @app.command()
 def demo(
-    no_skill: Annotated[
-        bool, typer.Option("--no-skill", help="Simulate a market where nothing predicts.")
-    ] = False,
+    no_skill: Annotated[bool, typer.Option("--no-skill", help="Simulate a market where nothing predicts.")] = False,
     seed: Annotated[int, typer.Option(help="Another seed gives another market.")] = 0,
     out: Out = None,
     json: Json = False,
 ) -> None:
     """Run every stage on a simulated market with known truth."""
-    carry_out(
-        lambda progress: outsample.demo(out, skill=not no_skill, seed=seed, progress=progress), json
-    )
+    carry_out(lambda progress: outsample.demo(out, skill=not no_skill, seed=seed, progress=progress), json)
 
 
 @app.command()
 def init(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders or globs.")],
-    out: Annotated[Path, typer.Option(help="The study file to write, or its folder.")] = Path(
-        "study.toml"
-    ),
+    out: Annotated[Path, typer.Option(help="The study file to write, or its folder.")] = Path("study.toml"),
     force: Annotated[bool, typer.Option("--force", help="Replace an existing study file.")] = False,
     json: Json = False,
 ) -> None:
@@ -70,74 +64,46 @@ def init(
 @app.command()
 def check(
     study: StudyFile,
-    export: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the panel, as .parquet or .csv.")
-    ] = None,
+    export: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the panel, as .parquet or .csv.")] = None,
     out: Out = None,
     force: Force = False,
     json: Json = False,
 ) -> None:
     """Say how each file was understood, and what was dropped."""
-    carry_out(
-        lambda progress: outsample.check(study, export, out=out, force=force, progress=progress),
-        json,
-    )
+    carry_out(lambda progress: outsample.check(study, export, out=out, force=force, progress=progress), json)
 
 
 @app.command()
 def run(
     study: StudyFile,
     out: Out = None,
-    golden: Annotated[
-        bool, typer.Option("--golden", help="Pin this run as the baseline of later ones.")
-    ] = False,
+    golden: Annotated[bool, typer.Option("--golden", help="Pin this run as the baseline of later ones.")] = False,
     force: Force = False,
     json: Json = False,
 ) -> None:
     """Fit and score every cut before the holdout."""
-    carry_out(
-        lambda progress: outsample.run(study, out, golden=golden, force=force, progress=progress),
-        json,
-    )
+    carry_out(lambda progress: outsample.run(study, out, golden=golden, force=force, progress=progress), json)
 
 
 @app.command()
 def reveal(study: StudyFile, out: Out = None, force: Force = False, json: Json = False) -> None:
     """Read the holdout, once."""
     announce = partial(say, err=True)
-    carry_out(
-        lambda progress: outsample.reveal(
-            study, out, force=force, progress=progress, announce=announce
-        ),
-        json,
-    )
+    carry_out(lambda progress: outsample.reveal(study, out, force=force, progress=progress, announce=announce), json)
 
 
 @app.command()
 def ledger(
-    study: Annotated[
-        Path | None, typer.Argument(metavar="STUDY", help="A study of the market.")
-    ] = None,
-    declare: Annotated[
-        int | None, typer.Option(metavar="N", help="Count N trials that were made elsewhere.")
-    ] = None,
+    study: Annotated[Path | None, typer.Argument(metavar="STUDY", help="A study of the market.")] = None,
+    declare: Annotated[int | None, typer.Option(metavar="N", help="Count N trials that were made elsewhere.")] = None,
     note: Annotated[str, typer.Option(help="What the declared trials were.")] = "",
-    export: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Copy the ledger to a new file.")
-    ] = None,
-    merge: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Add an exported ledger to this one.")
-    ] = None,
+    export: Annotated[Path | None, typer.Option(metavar="FILE", help="Copy the ledger to a new file.")] = None,
+    merge: Annotated[Path | None, typer.Option(metavar="FILE", help="Add an exported ledger to this one.")] = None,
     out: Out = None,
     json: Json = False,
 ) -> None:
     """Show a market's trials and holdout, and what luck gives."""
-    carry_out(
-        lambda _: outsample.ledger(
-            study, declare=declare, note=note, export=export, merge=merge, out=out
-        ),
-        json,
-    )
+    carry_out(lambda _: outsample.ledger(study, declare=declare, note=note, export=export, merge=merge, out=out), json)
 
 
 @app.command()

@@ -59,15 +59,9 @@ def say(line: str, err: bool = False, bold: bool = False) -> None:
     line = _CONTROL_CHARACTERS.sub(" ", line)
     if stream.isatty() and not line.startswith("  "):
         width = min(shutil.get_terminal_size().columns, 100)
-        line = textwrap.fill(
-            line, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
-        )
+        line = textwrap.fill(line, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
     encoding = stream.encoding or "utf-8"
-    typer.secho(
-        line.replace("−", "-").encode(encoding, "replace").decode(encoding),
-        file=stream,
-        bold=bold or None,
-    )
+    typer.secho(line.replace("−", "-").encode(encoding, "replace").decode(encoding), file=stream, bold=bold or None)
 
 
 @contextmanager

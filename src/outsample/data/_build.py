@@ -42,11 +42,7 @@ class Built:
 
 
 def build_panel(
-    prices: Prices,
-    universe: Universe,
-    sources: Sequence[Characteristics],
-    folder: Path,
-    progress: Progress = silent,
+    prices: Prices, universe: Universe, sources: Sequence[Characteristics], folder: Path, progress: Progress = silent
 ) -> Built:
     factors = prices.factors
     readings = deepcopy(prices.readings)
@@ -89,13 +85,9 @@ def build_panel(
     if filled_in := int(missing["filled"].sum()):
         warnings.append(f"Filled {counted(filled_in, 'missing value')} with the month's median.")
     if not complete.any():
-        raise InputError(
-            f"No row is left after deleting incomplete ones. {costliest(missing, len(complete))}"
-        )
+        raise InputError(f"No row is left after deleting incomplete ones. {costliest(missing, len(complete))}")
     if complete.mean() < 0.5:
-        warnings.append(
-            f"Only {complete.mean():.0%} of the rows are complete. {costliest(missing, len(complete))}"
-        )
+        warnings.append(f"Only {complete.mean():.0%} of the rows are complete. {costliest(missing, len(complete))}")
 
     panel = _with_outcomes(rows, columns, complete, factors, universe, _rivals(sources, columns))
     scored = int((complete & ~np.isnan(panel.outcome)).sum())
@@ -127,21 +119,15 @@ def _add_columns(columns: dict[str, Floats], made: dict[str, Floats]) -> None:
             )
     columns.update(made)
     if len(columns) > MOST_CHARACTERISTICS:
-        raise InputError(
-            f"The study has over {MOST_CHARACTERISTICS:,} characteristics. Choose some with 'use'."
-        )
+        raise InputError(f"The study has over {MOST_CHARACTERISTICS:,} characteristics. Choose some with 'use'.")
 
 
-def _rivals(
-    sources: Sequence[Characteristics], columns: dict[str, Floats]
-) -> dict[str, tuple[str, float]]:
+def _rivals(sources: Sequence[Characteristics], columns: dict[str, Floats]) -> dict[str, tuple[str, float]]:
     for source in sources:
         quality = source.quality or ("profitability" if "profitability" in columns else None)
         if source.house == "news_leftover" and quality is not None:
             if quality not in columns:
-                raise InputError(
-                    f'quality = "{quality}" is not a column. {suggest(quality, columns)}'
-                )
+                raise InputError(f'quality = "{quality}" is not a column. {suggest(quality, columns)}')
             return {"news_leftover": (quality, source.max_quality_correlation)}
     return {}
 
@@ -163,18 +149,7 @@ def _with_outcomes(
         overnight = (1 + ret) * np.divide(gap, 1 + gap, out=np.zeros_like(gap), where=gap > -1)
     winsorized = winsorize(outcome, rows.edges, universe.winsorize)
     asset = history.asset[rows.cell]
-    return Panel(
-        history.assets,
-        asset,
-        rows.month,
-        outcome,
-        winsorized,
-        columns,
-        complete,
-        factors,
-        overnight,
-        rivals,
-    )
+    return Panel(history.assets, asset, rows.month, outcome, winsorized, columns, complete, factors, overnight, rivals)
 
 
 def _coverage(panel: Panel, members: pl.DataFrame | None) -> pl.DataFrame:

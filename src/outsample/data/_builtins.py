@@ -28,9 +28,7 @@ class _Past:
     def total(self, values: Floats, lags: range, fewest: int | None = None) -> Floats:
         """The sum over `lags`; missing unless `fewest` of them (by default all) have a value."""
         sums = np.empty(len(values))
-        _trailing_sum(
-            values, self.history.age, lags.start, lags.stop, lags.step, fewest or len(lags), sums
-        )
+        _trailing_sum(values, self.history.age, lags.start, lags.stop, lags.step, fewest or len(lags), sums)
         return sums[self._cell]
 
     def mean(self, values: Floats, lags: range, fewest: int) -> Floats:
@@ -43,7 +41,7 @@ class _Past:
     def volatility(self) -> Floats:
         ret = self.fields["ret"]
         parts = ("days", "day_sum", "day_squares")
-        moments = [self.fields[key] for key in parts] if self.history.daily else [1, ret, ret**2]
+        moments = [self.fields[key] for key in parts] if self.history.daily else [np.ones(len(ret)), ret, ret**2]
         count, first, second = (self.total(ret * 0 + each, range(12), 10) for each in moments)
         return np.sqrt(np.maximum(second - first**2 / count, 0) / (count - 1))
 
@@ -55,8 +53,7 @@ class _Past:
         y = self.fields["ret"] - self.factors.risk_free_at(month)
         x = self.factors.market_at(month) + 0 * y
         n, sx, sy, sxx, sxy, syy = (
-            self.total(each, range(24), 12)
-            for each in (0 * x + 1, x, y + 0 * x, x * x, x * y, y * y + 0 * x)
+            self.total(each, range(24), 12) for each in (0 * x + 1, x, y + 0 * x, x * x, x * y, y * y + 0 * x)
         )
         covariance = sxy - sx * sy / n
         beta = ratio(covariance, sxx - sx**2 / n)
@@ -83,33 +80,17 @@ class Builtin:
 
 
 BUILTINS = {
-    "momentum_12_1": Builtin(
-        "return over the 11 months before the last", lambda p: p.compounded(range(1, 12))
-    ),
-    "momentum_6_1": Builtin(
-        "return over the 5 months before the last", lambda p: p.compounded(range(1, 6))
-    ),
+    "momentum_12_1": Builtin("return over the 11 months before the last", lambda p: p.compounded(range(1, 12))),
+    "momentum_6_1": Builtin("return over the 5 months before the last", lambda p: p.compounded(range(1, 6))),
     "reversal_1": Builtin("return over the last month", lambda p: p.now("ret")),
     "reversal_60_13": Builtin(
-        "return over the 48 months before the last 12",
-        lambda p: p.compounded(range(12, 60)),
-        default=False,
+        "return over the 48 months before the last 12", lambda p: p.compounded(range(12, 60)), default=False
     ),
-    "volatility": Builtin(
-        "deviation of daily (else monthly) returns over 12 months, at least 10", _Past.volatility
-    ),
-    "beta": Builtin(
-        "slope on the market over 24 months, at least 12", lambda p: p.market_model[0], "factors"
-    ),
-    "residual_volatility": Builtin(
-        "deviation of the residuals of that fit", lambda p: p.market_model[1], "factors"
-    ),
-    "max_return": Builtin(
-        "largest daily return of the last month", lambda p: p.now("best_day"), "best_day"
-    ),
-    "high_52_week": Builtin(
-        "close over its 12-month high, with dividends, minus 1", _Past.from_high
-    ),
+    "volatility": Builtin("deviation of daily (else monthly) returns over 12 months, at least 10", _Past.volatility),
+    "beta": Builtin("slope on the market over 24 months, at least 12", lambda p: p.market_model[0], "factors"),
+    "residual_volatility": Builtin("deviation of the residuals of that fit", lambda p: p.market_model[1], "factors"),
+    "max_return": Builtin("largest daily return of the last month", lambda p: p.now("best_day"), "best_day"),
+    "high_52_week": Builtin("close over its 12-month high, with dividends, minus 1", _Past.from_high),
     "seasonality": Builtin(
         "mean return in the coming calendar month over the last 5 years",
         lambda p: p.total(p.fields["ret"], range(11, 60, 12)) / 5,
@@ -137,9 +118,7 @@ NEEDS = {
 }
 
 
-def make_builtins(
-    asked: list[str], ranked: bool, rows: Formations, factors: FactorReturns | None
-) -> dict[str, Floats]:
+def make_builtins(asked: list[str], ranked: bool, rows: Formations, factors: FactorReturns | None) -> dict[str, Floats]:
     past = _Past(rows, factors)
 
     def make(name: str) -> Floats:
@@ -157,26 +136,18 @@ def _resolve(asked: list[str], history: History, factors: FactorReturns | None) 
     names = []
     for name in asked:
         if name == "default":
-            names += [
-                key for key, each in BUILTINS.items() if each.default and each.needs in inputs
-            ]
+            names += [key for key, each in BUILTINS.items() if each.default and each.needs in inputs]
         elif name not in BUILTINS:
-            raise InputError(
-                f"There is no built-in characteristic '{name}'. {suggest(name, BUILTINS)}"
-            )
+            raise InputError(f"There is no built-in characteristic '{name}'. {suggest(name, BUILTINS)}")
         elif BUILTINS[name].needs not in inputs:
-            raise InputError(
-                f"The built-in '{name}' needs {NEEDS[BUILTINS[name].needs]}. Add that, or remove it."
-            )
+            raise InputError(f"The built-in '{name}' needs {NEEDS[BUILTINS[name].needs]}. Add that, or remove it.")
         else:
             names.append(name)
     return list(dict.fromkeys(names))
 
 
 @kernel
-def _trailing_sum(
-    values: Floats, age: Ints, start: int, stop: int, step: int, fewest: int, sums: Floats
-) -> None:
+def _trailing_sum(values: Floats, age: Ints, start: int, stop: int, step: int, fewest: int, sums: Floats) -> None:
     for cell in range(len(values)):
         total, count = 0.0, 0
         for lag in range(start, min(stop, age[cell] + 1), step):

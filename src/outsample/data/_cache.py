@@ -50,9 +50,7 @@ class Entry:
             with tempfile.TemporaryDirectory(dir=self._path.parent) as scratch:
                 draft = Path(scratch, "entry")
                 metadata = {"outsample": json.dumps(facts)}
-                frame.write_parquet(
-                    draft, compression="uncompressed", statistics=False, metadata=metadata
-                )
+                frame.write_parquet(draft, compression="uncompressed", statistics=False, metadata=metadata)
                 os.utime(draft, ns=(self._stamp, self._stamp))
                 draft.replace(self._path)
             _evict(self._path.parent)
@@ -67,9 +65,7 @@ def _flatten(locations: Any) -> Iterator[Any]:
 
 
 def _evict(folder: Path) -> None:
-    entries = sorted(
-        ((file.stat(), file) for file in folder.glob("*.parquet")), key=lambda e: -e[0].st_ctime
-    )
+    entries = sorted(((file.stat(), file) for file in folder.glob("*.parquet")), key=lambda e: -e[0].st_ctime)
     held = 0
     for stat, file in entries:
         held += stat.st_size

@@ -31,25 +31,15 @@ def count_missing(columns: Mapping[str, Floats], rows: int) -> tuple[Flags, pl.D
         if missing[name]:
             gaps += absent
     nearly = np.flatnonzero(gaps == 1)
-    only = [
-        int(np.isnan(values[nearly]).sum()) if missing[name] else 0
-        for name, values in columns.items()
-    ]
+    only = [int(np.isnan(values[nearly]).sum()) if missing[name] else 0 for name, values in columns.items()]
     table = {"column": list(missing), "missing": list(missing.values()), "only": only}
-    return gaps == 0, pl.DataFrame(
-        table, {"column": pl.String, "missing": pl.Int64, "only": pl.Int64}
-    )
+    return gaps == 0, pl.DataFrame(table, {"column": pl.String, "missing": pl.Int64, "only": pl.Int64})
 
 
 def costliest(missing: pl.DataFrame, rows: int) -> str:
     """A sentence that names the columns whose gaps delete the most rows, and the remedies."""
-    worst = missing.filter(pl.col("missing") > 0).sort(
-        "missing", descending=True, maintain_order=True
-    )
-    shares = (
-        f"'{name}' ({count / rows:.0%})"
-        for name, count in worst.select("column", "missing").iter_rows()
-    )
+    worst = missing.filter(pl.col("missing") > 0).sort("missing", descending=True, maintain_order=True)
+    shares = (f"'{name}' ({count / rows:.0%})" for name, count in worst.select("column", "missing").iter_rows())
     return (
         f"The columns most often missing are {listing(shares)}. Leave them out, or set "
         'missing = "median" under [universe].'

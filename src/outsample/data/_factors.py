@@ -52,9 +52,7 @@ class FactorReturns:
 
     def between(self, first: int, last: int) -> "FactorReturns":
         months = np.arange(first, last + 1)
-        return replace(
-            self, first=first, values=self.at(months), risk_free=self.risk_free_at(months)
-        )
+        return replace(self, first=first, values=self.at(months), risk_free=self.risk_free_at(months))
 
     def _take(self, values: Floats, months: Ints) -> Floats:
         padded = np.concatenate([values, np.full((1, *values.shape[1:]), np.nan)])
@@ -69,8 +67,8 @@ def read_factors(settings: Factors, folder: Path) -> tuple[FactorReturns, Readin
     for table in tables:
         monthly = _monthly(table, settings, reading)
         for name in monthly.drop("month").columns:
-            values = monthly.select("month", value=pl.selectors.by_name(name)).drop_nulls()
-            both = pl.concat([series[name], values]) if name in series else values
+            found = monthly.select("month", value=pl.selectors.by_name(name)).drop_nulls()
+            both = pl.concat([series[name], found]) if name in series else found
             series[name] = both.unique("month", keep="first")
     risk_free = series.pop("RF", None)
     names = _choose(list(series), settings.names, reading)
@@ -79,9 +77,7 @@ def read_factors(settings: Factors, folder: Path) -> tuple[FactorReturns, Readin
     if not months:
         raise InputError(f"{reading.name}: no month has all of {listing(names)}. Check the file.")
     grid = pl.DataFrame({"month": range(min(months), max(months) + 1)}, {"month": pl.Int32})
-    aligned = [
-        grid.join(frame, "month", "left", maintain_order="left")["value"] for frame in chosen
-    ]
+    aligned = [grid.join(frame, "month", "left", maintain_order="left")["value"] for frame in chosen]
     values = np.column_stack([column.to_numpy() for column in aligned]).astype(float)
     if risk_free is None:
         reading.warn("it has no RF column, so the risk-free rate is taken as zero.")
@@ -113,9 +109,7 @@ def _monthly(table: Table, settings: Factors, reading: Reading) -> pl.DataFrame:
     reading.facts.append(f"{table.name} is {pace}, in {units}{source}.")
     rows = rows.with_columns(month=month_of(days))
     if not daily:
-        return collapse(
-            rows.with_columns(pl.col("date").dt.month_end()), ["date"], table.label
-        ).drop("date")
+        return collapse(rows.with_columns(pl.col("date").dt.month_end()), ["date"], table.label).drop("date")
     return _compound(collapse(rows, ["date"], table.label).drop("date"), days)
 
 
@@ -151,12 +145,9 @@ def _choose(offered: list[str], asked: list[str] | None, reading: Reading) -> li
             reading.warn(f"it lacks {listing(lacking)}, so only {listing(asked)} is hedged.")
     if asked is None and not 0 < len(offered) <= 20:
         raise InputError(
-            f"{reading.name}: it has {len(offered)} series, and 1 to 20 can be hedged. "
-            "List the factors under 'names'."
+            f"{reading.name}: it has {len(offered)} series, and 1 to 20 can be hedged. List the factors under 'names'."
         )
     for name in asked or ():
         if header_key(name) not in by_key:
-            raise InputError(
-                f"{reading.name}: there is no factor '{name}'. {suggest(name, offered)}"
-            )
+            raise InputError(f"{reading.name}: there is no factor '{name}'. {suggest(name, offered)}")
     return list(dict.fromkeys(by_key[header_key(name)] for name in asked or offered))

@@ -23,21 +23,15 @@ class History:
     last_month: int
 
     @classmethod
-    def from_cells(
-        cls, assets: list[str], cells: pl.DataFrame, daily: bool, last_month: int
-    ) -> "History":
+    def from_cells(cls, assets: list[str], cells: pl.DataFrame, daily: bool, last_month: int) -> "History":
         """From rows of `asset` (a place in `assets`), `month` and fields, sorted by those two."""
         asset, month = cells["asset"].to_numpy(), cells["month"].to_numpy()
         runs = run_edges(asset)
         first, last = month[runs[:-1]], month[runs[1:] - 1]
-        history = cls(
-            assets, first, np.append(0, np.cumsum(last - first + 1)), {}, daily, last_month
-        )
+        history = cls(assets, first, np.append(0, np.cumsum(last - first + 1)), {}, daily, last_month)
         places = history.cell(asset, month)
         for column in cells.drop("asset", "month"):
-            values = column.cast(
-                pl.Float32 if column.dtype == pl.Boolean else column.dtype
-            ).to_numpy()
+            values = column.cast(pl.Float32 if column.dtype == pl.Boolean else column.dtype).to_numpy()
             history.fields[column.name] = np.full(history.edges[-1], np.nan, values.dtype)
             history.fields[column.name][places] = values
         return history

@@ -31,6 +31,4 @@ def conflict(label: str, pair: pl.DataFrame) -> InputError:
         ", ".join(f"{name} {value}" for name, value in row.items() if value is not None)
         for row in pair.fill_nan(None).iter_rows(named=True)
     ]
-    return InputError(
-        f"{label}: two rows conflict: ({shown[0]}) and ({shown[1]}). Remove the wrong one."
-    )
+    return InputError(f"{label}: two rows conflict: ({shown[0]}) and ({shown[1]}). Remove the wrong one.")

@@ -10,11 +10,7 @@ from outsample.stats import centred_ranks
 
 _MONTHS, _NAMES, _FEWEST_NAMES, _FEWEST_ROWS = 24, 200, 5, 100
 _SAME = 0.95
-_AHEAD = {
-    1: "the outcome itself",
-    2: "the return two months ahead",
-    3: "the return three months ahead",
-}
+_AHEAD = {1: "the outcome itself", 2: "the return two months ahead", 3: "the return three months ahead"}
 
 
 def columns_that_leak(columns: Mapping[str, Floats], rows: Formations) -> list[str]:
@@ -29,9 +25,7 @@ def columns_that_leak(columns: Mapping[str, Floats], rows: Formations) -> list[s
     sample, edges = np.concatenate(picked), np.cumsum([0, *map(len, picked)])
     history = rows.history
     futures = {
-        meaning: centred_ranks(
-            history.ahead(history.fields["ret"], rows.cell[sample], ahead), edges
-        )
+        meaning: centred_ranks(history.ahead(history.fields["ret"], rows.cell[sample], ahead), edges)
         for ahead, meaning in _AHEAD.items()
     }
     found = []

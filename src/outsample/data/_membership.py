@@ -21,19 +21,14 @@ def is_membership(table: Table) -> bool:
     return all(table.find(*names) for names in (ASSET, START, END))
 
 
-def read_membership(
-    settings: Universe, history: History, folder: Path
-) -> tuple[Flags, pl.DataFrame, Reading]:
+def read_membership(settings: Universe, history: History, folder: Path) -> tuple[Flags, pl.DataFrame, Reading]:
     """Which cells are members; and by `year`, the `members` and the `share` with a price."""
     tables = open_tables(settings.membership, settings, folder)
     reading = Reading("membership", source_name(tables), "spells")
     every = read_spells([(table, _fields(table)) for table in tables])
     start, stop = int(history.first.min()), history.last_month
     asset = locate(every["asset"], history.assets, reading.name)
-    first, last = (
-        np.maximum(every["first"].to_numpy(), start),
-        np.minimum(every["last"].to_numpy(), stop - 1),
-    )
+    first, last = (np.maximum(every["first"].to_numpy(), start), np.minimum(every["last"].to_numpy(), stop - 1))
     member = np.zeros(len(history.asset), bool)
     member[history.spells(asset, first, last)[0]] = True
     if not member.any():
@@ -58,16 +53,10 @@ def read_membership(
         .group_by("year", maintain_order=True)
         .agg(pl.col("members").mean(), share=pl.col("priced").sum() / pl.col("members").sum())
     )
-    reading.facts.append(
-        f"{counted(int((first <= last).sum()), 'spell')}; an empty end means still a member."
-    )
+    reading.facts.append(f"{counted(int((first <= last).sum()), 'spell')}; an empty end means still a member.")
     if (thin := coverage.filter(pl.col("share") < settings.min_coverage)).height:
         worst = thin.sort("share").row(0, named=True)
-        years = (
-            listing(thin["year"])
-            if thin.height <= 3
-            else f"{thin.height} of {coverage.height} years"
-        )
+        years = listing(thin["year"]) if thin.height <= 3 else f"{thin.height} of {coverage.height} years"
         reading.warn(
             f"in {years}, under {settings.min_coverage:.0%} of the members have prices "
             f"({worst['share']:.0%} in {worst['year']}). A membership table cannot bring back the "

@@ -19,9 +19,7 @@ def factorize(names: pl.Series) -> tuple[list[str], Ints]:
     nothing = int(codes.max(initial=0)) + 1
     place = np.full(nothing + 1, -1, np.int32)
     place[codes] = np.arange(len(codes))
-    return distinct.cast(pl.String).to_list(), place[
-        names.to_physical().fill_null(nothing).to_numpy()
-    ]
+    return distinct.cast(pl.String).to_list(), place[names.to_physical().fill_null(nothing).to_numpy()]
 
 
 def positions(names: Sequence[str], among: Sequence[str]) -> Ints:
@@ -36,10 +34,7 @@ def positions(names: Sequence[str], among: Sequence[str]) -> Ints:
         free = [(loose_name(name), at) for name, at in exact.items() if name not in claimed]
         times = Counter(key for key, _ in free)
         loose = {key: at for key, at in free if times[key] == 1}
-        found = [
-            at if at >= 0 else loose.get(loose_name(name), -1)
-            for name, at in zip(names, found, strict=True)
-        ]
+        found = [at if at >= 0 else loose.get(loose_name(name), -1) for name, at in zip(names, found, strict=True)]
     return np.array([*found, -1], np.int32)
 
 
@@ -52,9 +47,7 @@ def locate(names: pl.Series, among: Sequence[str], label: str, remedy: str = "")
     return found[rows]
 
 
-def no_assets_in_common(
-    label: str, names: Sequence[str], assets: Sequence[str], remedy: str = ""
-) -> InputError:
+def no_assets_in_common(label: str, names: Sequence[str], assets: Sequence[str], remedy: str = "") -> InputError:
     return InputError(
         f"{label} has no asset in common with the returns. It has {listing(names) or 'none'}; "
         f"the returns have {listing(assets)}. {remedy or 'Use the same identifiers in both.'}"

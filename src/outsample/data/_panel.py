@@ -38,6 +38,10 @@ class Panel:
         """Where each formation's rows start, and the number of rows."""
         return run_edges(self.month)
 
+    def release_columns(self) -> None:
+        """Free the characteristics' values, which are most of a run's memory. Their names stay."""
+        self.columns.update(dict.fromkeys(self.columns, np.empty(0)))
+
     def keys(self, rows: Ints) -> pl.DataFrame:
         """`date` and `asset` of some rows."""
         names = pl.Series(self.assets, dtype=pl.String).gather(self.asset[rows])
@@ -51,9 +55,5 @@ def winsorize(values: Floats, edges: Ints, share: float) -> Floats:
         ordered = np.sort(values[month][~np.isnan(values[month])])
         if len(ordered):
             places = np.array([share, 1 - share]) * (len(ordered) - 1)
-            np.clip(
-                values[month],
-                *np.interp(places, np.arange(len(ordered)), ordered),
-                out=clipped[month],
-            )
+            np.clip(values[month], *np.interp(places, np.arange(len(ordered)), ordered), out=clipped[month])
     return clipped

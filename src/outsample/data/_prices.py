@@ -57,11 +57,7 @@ class Prices:
 
 
 def read_prices(
-    returns: Returns,
-    factors: Factors | None,
-    holdout: int | Span | None,
-    folder: Path,
-    any_cut: bool = False,
+    returns: Returns, factors: Factors | None, holdout: int | Span | None, folder: Path, any_cut: bool = False
 ) -> Prices:
     """`holdout` is its months, or how many of the last months that can be scored it takes.
 
@@ -100,16 +96,12 @@ def read_prices(
         if "holdout" in months and series.last > months["holdout"][1]:
             last = history.last_month
         earned = np.arange(first + 1, last + 1)
-        lost = earned[
-            np.isnan(series.risk_free_at(earned))
-            & ((earned <= history.last_month) | (earned > series.last))
-        ]
+        lost = earned[np.isnan(series.risk_free_at(earned)) & ((earned <= history.last_month) | (earned > series.last))]
         if len(lost):
             factor_reading.warn(
-                f"it lacks {counted(len(lost), 'month')} that the returns cover ({span_label(lost[0], lost[-1])}), so they are lost."
+                f"it lacks {counted(len(lost), 'month')} that the returns cover ({span_label(lost[0], lost[-1])}), so "
+                "they are lost."
             )
         series = series.between(first, history.last_month)
         readings.append(factor_reading)
-    return Prices(
-        history, series, months.get("holdout"), months["covered"], read.rows, readings, read.keep
-    )
+    return Prices(history, series, months.get("holdout"), months["covered"], read.rows, readings, read.keep)

@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from outsample._core.errors import InputError
 from outsample.data._factors import DEFAULT_FACTORS
 from outsample.data._files import Table, files_in, header_key, open_tables
@@ -41,9 +39,7 @@ def recognise(path: str) -> Recognised:
     table = open_tables(str(files[0]), Returns(path=path), Path())[0]
     columns = tuple(map(header_key, table.columns))
     identifiers = [name for name in (*ASSET, *FIRM) if table.has(name)]
-    details = set(columns) - {
-        header_key(name) for name in (*ASSET, *FIRM, *DATE, *KNOWN, *START, *END)
-    }
+    details = set(columns) - {header_key(name) for name in (*ASSET, *FIRM, *DATE, *KNOWN, *START, *END)}
     if is_french(table) or (table.has("mktrf") and not identifiers):
         return _factors(path, table, columns)
     if table.find("dlstdt", "delistingdt") and not table.find("ret", "mthret", "dlyret"):
@@ -55,22 +51,12 @@ def recognise(path: str) -> Recognised:
     if is_membership(table):
         role = "sectors" if table.find(*house.SECTOR) else "membership"
         return Recognised(path, role, "spells")
-    if (
-        table.find(*house.SECTOR)
-        and identifiers
-        and table.sample.select(pl.selectors.numeric()).is_empty()
-    ):
-        if not any(
-            table.holds_numbers(name) for name in table.columns if header_key(name) in details
-        ):
-            return Recognised(path, "sectors", "sectors")
+    measures = (name for name in table.columns if header_key(name) in details and table.holds_numbers(name))
+    if table.find(*house.SECTOR) and identifiers and not any(measures):
+        return Recognised(path, "sectors", "sectors")
     if kind := house.house_column(table):
         return Recognised(
-            path,
-            "characteristics",
-            f"table for {kind}",
-            {"house": (kind, "its columns suggest it")},
-            columns,
+            path, "characteristics", f"table for {kind}", {"house": (kind, "its columns suggest it")}, columns
         )
     if not table.find("mvel1", "sic2", "ret_exc_lead1m", "dimension", *PERIOD):
         try:
@@ -111,10 +97,7 @@ def _characteristics(path: str, first_file: str) -> Recognised:
     elif text := [name for name in raw_columns(table, shape) if _is_free_text(table, name)]:
         keys["ignore"] = (text, "text with too many values to be a label")
     columns = tuple(map(header_key, filter(None, [shape.id, *table.columns])))
-    need_cap = (
-        accounting.formulas(shape.items, True).keys()
-        - accounting.formulas(shape.items, False).keys()
-    )
+    need_cap = accounting.formulas(shape.items, True).keys() - accounting.formulas(shape.items, False).keys()
     return Recognised(path, "characteristics", shape.name, keys, columns, frozenset(need_cap))
 
 

@@ -68,7 +68,7 @@ class Factors(Source):
 
     path: Location
     """A file of Ken French's as published, or a table of dates × series; or a list of them."""
-    names: list[str] | None = Field(None, min_length=1, max_length=20)
+    names: list[str] | None = Field(default=None, min_length=1, max_length=20)
     """The series to hedge. Left out: Mkt-RF, SMB, HML and RMW, or every series of other tables."""
     units: Units = "decimal"
     """The units of your own table. French's files are always read as percent."""
@@ -88,19 +88,19 @@ class Universe(Source):
     """A table of `asset, start, end`. An empty end means still a member."""
     share_codes: list[int] = [10, 11]
     """CRSP share codes to keep. In CIZ files their equivalent counts as 11. `[]` keeps all."""
-    min_price: float = Field(5.0, ge=0)
+    min_price: float = Field(default=5.0, ge=0)
     """The lowest price as traded. Skipped if the file has adjusted prices only."""
-    min_coverage: float = Field(0.95, ge=0, le=1)
+    min_coverage: float = Field(default=0.95, ge=0, le=1)
     """Warn when a smaller share of a year's members have prices."""
-    daily_break: float = Field(5.0, gt=1)
+    daily_break: float = Field(default=5.0, gt=1)
     """A daily price that is more than this many times the one before is a break."""
-    monthly_break: float = Field(10.0, gt=1)
+    monthly_break: float = Field(default=10.0, gt=1)
     """The same, between monthly prices."""
-    break_months: int = Field(12, ge=0, le=1200)
+    break_months: int = Field(default=12, ge=0, le=1200)
     """How many months a break keeps an asset out of the universe."""
     keep_breaks: list[Break] = []
     """Breaks to overrule, as `[{ asset = "ABC", date = 2009-03-10 }]`."""
-    winsorize: float = Field(0.01, ge=0, lt=0.5)
+    winsorize: float = Field(default=0.01, ge=0, lt=0.5)
     """The share of each tail clipped inside each month, for fitting only."""
     missing: Literal["delete", "median"] = "delete"
     """Delete a row that lacks a value, or fill it with that month's median."""
@@ -113,7 +113,7 @@ class Characteristics(Source):
     """Characteristics to make from the returns file. `["default"]` names the default set."""
     path: Location | None = None
     """A file, folder or glob. In a plain table every column but the keys is a characteristic."""
-    use: list[str] | None = Field(None, min_length=1)
+    use: list[str] | None = Field(default=None, min_length=1)
     """Only these columns or standard accounting characteristics."""
     ignore: list[str] = []
     """Columns to leave out."""
@@ -125,9 +125,9 @@ class Characteristics(Source):
     """The column that says when a row became known. Left out, it is found by its name."""
     period_end: str | None = None
     """The column that says when a row's period ended. Left out, it is found by its name."""
-    lag_months: int | None = Field(None, ge=0, le=120)
+    lag_months: int | None = Field(default=None, ge=0, le=120)
     """Months from period end to first use. Left out, 6 for annual accounts and 4 for quarterly."""
-    stale_months: int | None = Field(None, ge=1, le=1200)
+    stale_months: int | None = Field(default=None, ge=1, le=1200)
     """A value's life. Left out, 18 months from its period end, or 12 from when it was known."""
     timing: Literal["filed", "formation"] | None = None
     """Usable from the day after it is known, or in its own month only. Left out, the dates tell."""
@@ -139,7 +139,7 @@ class Characteristics(Source):
     """Overrule whether rows are dated a month late, as in Gu, Kelly and Xiu's file."""
     house: Literal["revision_breadth", "revenue_concentration", "news_leftover"] | None = None
     """Make this house column from a table of revisions, segments or sector polarity."""
-    revision_months: int = Field(3, ge=1, le=12)
+    revision_months: int = Field(default=3, ge=1, le=12)
     """The months over which `revision_breadth` counts."""
     sectors: Location | None = None
     """For `news_leftover`: a dated table of each asset's sector."""
@@ -147,7 +147,7 @@ class Characteristics(Source):
     """For `news_leftover`: series to regress out, dated when they became known."""
     quality: str | None = None
     """For `news_leftover`: the profitability or quality column that it must not repeat."""
-    max_quality_correlation: float = Field(0.7, gt=0, le=1)
+    max_quality_correlation: float = Field(default=0.7, gt=0, le=1)
     """A cut drops `news_leftover` if its training correlation with `quality` is larger in size."""
 
     @model_validator(mode="after")

@@ -24,13 +24,9 @@ def read_spells(parts: Sequence[tuple[Table, Fields]], start_of_time: bool = Fal
     )
     if (backwards := rows.filter(pl.col("end") < pl.col("start"))).height:
         asset, start, end = backwards.select("asset", "start", "end").row(0)
-        raise parts[0][0].fail(
-            f"{asset} ends on {end}, before it starts on {start}. Correct the row."
-        )
+        raise parts[0][0].fail(f"{asset} ends on {end}, before it starts on {start}. Correct the row.")
     start, end = (rows[key].to_physical().to_numpy() for key in bounds)
-    return rows.with_columns(
-        first=month_of(start), last=month_of(end) - (end < last_trading_day(month_of(end)))
-    )
+    return rows.with_columns(first=month_of(start), last=month_of(end) - (end < last_trading_day(month_of(end))))
 
 
 def date_fields(**columns: str | None) -> dict[str, Field]:

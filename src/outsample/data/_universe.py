@@ -14,16 +14,7 @@ from outsample.data._factors import FactorReturns
 from outsample.data._history import History
 from outsample.data._settings import Universe
 
-_SPOILED_BY_A_BREAK = (
-    "ret",
-    "days",
-    "day_sum",
-    "day_squares",
-    "best_day",
-    "high",
-    "impact",
-    "overnight",
-)
+_SPOILED_BY_A_BREAK = ("ret", "days", "day_sum", "day_squares", "best_day", "high", "impact", "overnight")
 # CRSP loses about 7% of its names a year, and the S&P 500 over 2% to takeovers and failures.
 _FEWEST_EXITS_A_YEAR = 0.01
 
@@ -46,19 +37,14 @@ class Formations:
         return run_edges(self.month)
 
 
-def apply_breaks(
-    history: History, settings: Universe, reading: Reading
-) -> tuple[History, Flags, pl.DataFrame]:
+def apply_breaks(history: History, settings: Universe, reading: Reading) -> tuple[History, Flags, pl.DataFrame]:
     """The history without the months that broke, the cells barred after them, and their list."""
     nothing = np.full(len(history.asset), np.nan)
     rise, rise_day = (history.fields.get(key, nothing) for key in ("rise", "rise_day"))
     limit = settings.daily_break if history.daily else settings.monthly_break
     cells = np.flatnonzero(rise > limit)
     days = rise_day[cells].astype(np.int32)
-    found = [
-        (history.assets[a], int(m))
-        for a, m in zip(history.asset[cells], history.month[cells], strict=True)
-    ]
+    found = [(history.assets[a], int(m)) for a, m in zip(history.asset[cells], history.month[cells], strict=True)]
     overruled = [(each.asset, int(month_of(as_day(each.date)))) for each in settings.keep_breaks]
     for asset, month in overruled:
         if (asset, month) not in found and month <= history.last_month:
@@ -68,12 +54,7 @@ def apply_breaks(
             )
     kept = np.array([each in overruled for each in found], bool)
     breaks = pl.DataFrame(
-        {
-            "asset": [asset for asset, _ in found],
-            "date": list(map(as_date, days)),
-            "rise": rise[cells],
-            "kept": kept,
-        },
+        {"asset": [asset for asset, _ in found], "date": list(map(as_date, days)), "rise": rise[cells], "kept": kept},
         {"asset": pl.String, "date": pl.Date, "rise": pl.Float64, "kept": pl.Boolean},
     )
     cells = cells[~kept]
@@ -82,9 +63,7 @@ def apply_breaks(
         return history, barred, breaks
     month = history.month[cells]
     barred[history.spells(history.asset[cells], month, month + settings.break_months - 1)[0]] = True
-    spoiled = {
-        key: history.fields[key].copy() for key in _SPOILED_BY_A_BREAK if key in history.fields
-    }
+    spoiled = {key: history.fields[key].copy() for key in _SPOILED_BY_A_BREAK if key in history.fields}
     for values in spoiled.values():
         values[cells] = np.nan
     reading.warn(
@@ -105,18 +84,11 @@ def select(
 ) -> tuple[Formations, Funnel]:
     fields, start = history.fields, int(history.first.min())
     months = np.arange(start, history.last_month + 2)
-    covered = (
-        np.bincount(history.month[~np.isnan(fields["ret"])] - start, minlength=len(months)) > 0
-    )
+    covered = np.bincount(history.month[~np.isnan(fields["ret"])] - start, minlength=len(months)) > 0
     following = history.month + 1 - start
-    screens = {
-        "Asset-months with a close, and a month after it": (fields["closes"] == 1)
-        & covered[following]
-    }
+    screens = {"Asset-months with a close, and a month after it": (fields["closes"] == 1) & covered[following]}
     if "share_code" in fields and settings.share_codes:
-        screens[f"Share code {listing(settings.share_codes)}"] = np.isin(
-            fields["share_code"], settings.share_codes
-        )
+        screens[f"Share code {listing(settings.share_codes)}"] = np.isin(fields["share_code"], settings.share_codes)
     if settings.min_price and "price" in fields:
         screens[f"Price of at least {settings.min_price:g}"] = fields["price"] >= settings.min_price
     elif settings.min_price:
@@ -137,11 +109,7 @@ def select(
         if not inside.any():
             raise InputError(
                 f"{reading.name}: no row is left after the step '{step}'. "
-                + (
-                    "Relax that setting under [universe]."
-                    if funnel[:-1]
-                    else "Give at least two full months."
-                )
+                + ("Relax that setting under [universe]." if funnel[:-1] else "Give at least two full months.")
             )
     cells = np.flatnonzero(inside)
     return Formations(history, cells[stable_order(history.month[cells])]), funnel

@@ -31,11 +31,7 @@ class Cut:
 
 
 def plan_cuts(
-    panel: Panel,
-    residuals: Residuals,
-    settings: Cuts,
-    holdout_from: int | None = None,
-    advice: str = "",
+    panel: Panel, residuals: Residuals, settings: Cuts, holdout_from: int | None = None, advice: str = ""
 ) -> list[Cut]:
     """A cut for each year, and one frozen model for any months from `holdout_from` on.
 
@@ -51,11 +47,7 @@ def plan_cuts(
         train = tuple(earlier for earlier in years if earliest <= earlier < year)
         if not train or (year_of(months) < year).sum() < settings.min_train_months:
             continue
-        early = (
-            len(cuts) < settings.warm_up
-            if settings.first_test is None
-            else year < settings.first_test
-        )
+        early = len(cuts) < settings.warm_up if settings.first_test is None else year < settings.first_test
         role: Role = "warm-up" if early else "gap" if year in settings.gap_years else "development"
         cuts.append(Cut(train, year, role, december(year - 1)))
     if any(cut.role == "development" for cut in cuts):
@@ -68,9 +60,7 @@ def plan_cuts(
     span = f" ({month_label(months[0])} to {month_label(months[-1])})" if len(months) else ""
     have = f"{counted(len(months), 'month')} of complete rows before the holdout{span}"
     if cuts and (settings.first_test or cuts[-1].role == "gap"):
-        raise InputError(
-            f"No year is left to quote: there are {have}. Lower first_test, or name fewer gap_years."
-        )
+        raise InputError(f"No year is left to quote: there are {have}. Lower first_test, or name fewer gap_years.")
     raise InputError(
         f"Too little history: there are {have}. The first cut needs {settings.min_train_months} "
         f"up to a year's end, and {counted(settings.warm_up, 'more year')} are warm-up. Give more "

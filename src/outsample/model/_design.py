@@ -31,12 +31,7 @@ class Design:
 
     def __init__(self, panel: Panel, residuals: Residuals, settings: Model, last: Cut) -> None:
         assert panel.factors is not None
-        self.panel, self.residuals, self.settings, self.factors = (
-            panel,
-            residuals,
-            settings,
-            panel.factors,
-        )
+        self.panel, self.residuals, self.settings, self.factors = (panel, residuals, settings, panel.factors)
         self.controls = 1 + len(panel.factors.names)
         self._keys = _draws.asset_keys(panel.assets, settings.seed)
         rows = np.flatnonzero(panel.complete & ~np.isnan(residuals.hedge))
@@ -44,12 +39,8 @@ class Design:
         years = year_of(panel.month[rows] + 1)
         if last.role == "holdout":
             years[panel.month[rows] >= last.train_end] = HOLDOUT
-        self.forecastable = {
-            int(years[span.start]): rows[span] for span in spans(run_edges(years)) if len(rows)
-        }
-        known = {
-            year: rows[~np.isnan(panel.outcome[rows])] for year, rows in self.forecastable.items()
-        }
+        self.forecastable = {int(years[span.start]): rows[span] for span in spans(run_edges(years)) if len(rows)}
+        known = {year: rows[~np.isnan(panel.outcome[rows])] for year, rows in self.forecastable.items()}
         self.trainable = {year: rows for year, rows in known.items() if len(rows)}
 
     def centre(self, year: int) -> Floats:
@@ -71,16 +62,12 @@ class Design:
         rows, centre = self.trainable[year], self.centre(year)
         earned = self.panel.month[rows] + 1
         edges = run_edges(earned)
-        blocks = (
-            self.gather(rows[m], centre, self.residuals.residual[rows[m]]) for m in spans(edges)
-        )
+        blocks = (self.gather(rows[m], centre, self.residuals.residual[rows[m]]) for m in spans(edges))
         by_month = np.stack([block @ block.T for block in blocks])
         months = earned[edges[:-1]]
 
         def for_fitting(some: Ints) -> Floats:
-            return self.gather(
-                some, centre, self.panel.winsorized[some] - self.residuals.hedge[some]
-            )
+            return self.gather(some, centre, self.panel.winsorized[some] - self.residuals.hedge[some])
 
         signs, place = self._signs(year, months)
         return YearSums(self.moments(year, centre, for_fitting), signs[:, place], by_month)

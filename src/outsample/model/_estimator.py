@@ -34,12 +34,7 @@ class ResidualElasticNet(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     def __init__(
-        self,
-        penalty: float = 0.02,
-        l1_ratio: float = 0.85,
-        *,
-        tolerance: float = 1e-9,
-        max_iterations: int = 10_000,
+        self, penalty: float = 0.02, l1_ratio: float = 0.85, *, tolerance: float = 1e-9, max_iterations: int = 10_000
     ) -> None:
         self.penalty = penalty
         self.l1_ratio = l1_ratio
@@ -51,38 +46,24 @@ class ResidualElasticNet(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if not (self.penalty >= 0 and 0 <= self.l1_ratio <= 1):
             raise InputError("penalty must not be negative, and l1_ratio must be from 0 to 1.")
         matrix, target = validate_data(self, X, y, dtype=[np.float64, np.float32], y_numeric=True)
-        hedged = (
-            np.empty((len(target), 0)) if factors is None else check_array(factors, ensure_2d=False)
-        )
+        hedged = np.empty((len(target), 0)) if factors is None else check_array(factors, ensure_2d=False)
         if len(hedged) != len(target):
-            raise InputError(
-                f"factors has {len(hedged)} rows and y {len(target)}. Give one for each y."
-            )
+            raise InputError(f"factors has {len(hedged)} rows and y {len(target)}. Give one for each y.")
         controls = np.column_stack([np.ones(len(target)), hedged])
         centre = np.array([robust_centre(column) for column in matrix.T])
         blocks = (slice(start, start + _BLOCK_ROWS) for start in range(0, len(target), _BLOCK_ROWS))
         sums: Any = sum(
-            cross_products(
-                np.hstack([controls[rows], matrix[rows] - centre]),
-                PERCENT * target[rows].astype(float),
-            )
+            cross_products(np.hstack([controls[rows], matrix[rows] - centre]), PERCENT * target[rows].astype(float))
             for rows in blocks
         )
         width = controls.shape[1]
         problem = partial_out(sums, sums[-1:], width, np.diag(sums)[width:-1])
         limit = self.tolerance * max(1.0, np.sqrt(problem.variance) / 10)
         fitted, kkt = solve(
-            problem.gram,
-            problem.targets,
-            np.array([[self.penalty]]),
-            self.l1_ratio,
-            limit,
-            self.max_iterations,
+            problem.gram, problem.targets, np.array([[self.penalty]]), self.l1_ratio, limit, self.max_iterations
         )
         if np.isnan(fitted).any():
-            raise InputError(
-                f"The fit did not converge (KKT residual {kkt.item():.1e}). Raise max_iterations."
-            )
+            raise InputError(f"The fit did not converge (KKT residual {kkt.item():.1e}). Raise max_iterations.")
         self.mean_, self.scale_ = centre + sums[0, width:-1] / len(target), problem.scale
         self.scaled_coef_, self.kkt_ = fitted[0, 0], kkt.item()
         self.coef_ = self.scaled_coef_ / self.scale_ / PERCENT

@@ -56,26 +56,18 @@ def summarise(panel: Panel, residuals: Residuals, fits: Sequence[Fit], settings:
         return score_months(month[some], forecast[some], earned[some], overnight)
 
     with serial_blas():
-        months = scored(slice(None), residual).with_columns(
-            turnover=turnover(month, panel.asset[rows], forecast)
-        )
+        months = scored(slice(None), residual).with_columns(turnover=turnover(month, panel.asset[rows], forecast))
         cut_of_month = cut_of_row[run_edges(month)[:-1]]
         months = months.with_columns(roles.gather(cut_of_month))
         quoted = months.filter(role="development")
 
-        size = np.where(
-            (roles == "development").to_numpy()[cut_of_row], np.abs(panel.outcome[rows]), np.nan
-        )
-        largest = np.argpartition(-np.nan_to_num(size, nan=-1), min(_LARGEST, len(size)) - 1)[
-            :_LARGEST
-        ]
+        size = np.where((roles == "development").to_numpy()[cut_of_row], np.abs(panel.outcome[rows]), np.nan)
+        largest = np.argpartition(-np.nan_to_num(size, nan=-1), min(_LARGEST, len(size)) - 1)[:_LARGEST]
         trimmed = residual.copy()
         trimmed[largest] = np.nan
         redone = scored(np.flatnonzero(np.isin(month, month[largest])), trimmed)
 
-        by_cut = [
-            score_window(months[span], panel.factors) for span in spans(run_edges(cut_of_month))
-        ]
+        by_cut = [score_window(months[span], panel.factors) for span in spans(run_edges(cut_of_month))]
         cuts = _tables.cut_table(fits, names, settings).with_columns(
             test_first=pl.Series([each.first for each in by_cut]),
             test_last=pl.Series([each.last for each in by_cut]),
@@ -104,9 +96,7 @@ def summarise(panel: Panel, residuals: Residuals, fits: Sequence[Fit], settings:
         _tables.path_table(last, names, settings),
         _tables.loading_table(last, names, panel.factors.names),
         _halves(fits),
-        pl.DataFrame(
-            panel.factors.at(months["month"].to_numpy()), panel.factors.names, orient="row"
-        ),
+        pl.DataFrame(panel.factors.at(months["month"].to_numpy()), panel.factors.names, orient="row"),
         _warnings(cuts, int(np.isnan(residual).sum()), settings),
     )
 
@@ -118,17 +108,12 @@ def _halves(fits: Sequence[Fit]) -> pl.DataFrame:
 
 def _warnings(cuts: pl.DataFrame, vanished: int, settings: Model) -> list[str]:
     found = []
-    reasons = {
-        "dropped": "no variance is left after partialling",
-        "barred": "it repeats the quality column",
-    }
+    reasons = {"dropped": "no variance is left after partialling", "barred": "it repeats the quality column"}
     for key, reason in reasons.items():
         times = cuts[key].explode().drop_nulls().value_counts(name="times").sort(key)
         for (count,), group in times.group_by("times", maintain_order=True):
             where = "every cut" if count == cuts.height else f"{count} of {cuts.height} cuts"
-            found.append(
-                f"Dropped {listing((repr(name) for name in group[key]), 20)} at {where}: {reason}."
-            )
+            found.append(f"Dropped {listing((repr(name) for name in group[key]), 20)} at {where}: {reason}.")
     if len(failed := cuts.filter("failed")["test_year"]):
         found.append(
             f"The fit for {listing(failed, 10)} hit the cap of {settings.max_iterations:,} iterations. It is "

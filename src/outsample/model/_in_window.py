@@ -43,9 +43,7 @@ def _slopes(sums: Floats, controls: int, pooled_months: int) -> Floats:
     scatter = sums[:, 1:] - sums[:, 1:, :1] * means[:, None]
     short = months <= pooled_months
     scatter[short] = scatter[short].sum(axis=0)
-    slopes = (
-        np.linalg.pinv(scatter[:, :, 1:controls], 1e-11, hermitian=True) @ scatter[:, :, controls:]
-    )
+    slopes = np.linalg.pinv(scatter[:, :, 1:controls], 1e-11, hermitian=True) @ scatter[:, :, controls:]
     intercepts = means[:, None, controls:] - means[:, None, 1:controls] @ slopes
     return np.concatenate([intercepts, slopes], axis=1)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outsample._core.arrays import Flags, Floats, kernel
+from outsample._core.arrays import Flags, Floats, kernel, subtract
 
 PERCENT = 100.0
 """The elastic net fits percent a month, because its penalty has its meaning in those units."""
@@ -32,9 +32,7 @@ class Moments:
 
 
 @kernel
-def _add_shifted(
-    gram: Floats, signed: Floats, more_gram: Floats, more_signed: Floats, shift: Floats
-) -> None:
+def _add_shifted(gram: Floats, signed: Floats, more_gram: Floats, more_signed: Floats, shift: Floats) -> None:
     width = len(shift)
     for bucket in range(len(gram)):
         sums = more_gram[bucket, 0]
@@ -63,35 +61,41 @@ class Problem:
 
     def r_squared(self, coefficients: Floats) -> Floats:
         fitted = np.einsum("...i,...i", coefficients @ self.gram, coefficients)
-        explained: Floats = (2 * coefficients @ self.targets[0] - fitted) / (
-            self.variance or np.nan
-        )
+        explained: Floats = (2 * coefficients @ self.targets[0] - fitted) / (self.variance or np.nan)
         return explained
 
 
-def partial_out(
-    gram: Floats, signed: Floats, controls: int, spread: Floats, barred: Flags | None = None
-) -> Problem:
+def partial_out(gram: Floats, signed: Floats, controls: int, spread: Floats, barred: Flags | None = None) -> Problem:
     """Frisch-Waugh-Lovell on summed cross-products, whose first `controls` columns are removed.
 
     `spread` is each characteristic's sum of squares before, against which "none left" is judged.
     """
-    rows = max(gram[0, 0], 1.0)
-    slopes = (
-        np.linalg.pinv(gram[:controls, :controls], 1e-13, hermitian=True)
-        @ gram[:controls, controls:]
-    )
-    left = gram[controls:, controls:] - gram[controls:, :controls] @ slopes
-    squares = np.diag(left)[:-1]
-    usable = squares > _NO_VARIANCE * spread
-    scale = np.sqrt(
-        np.where(usable if barred is None else usable & ~barred, squares, np.inf) / rows
-    )
-    targets = signed[:, controls:-1] - signed[:, :controls] @ slopes[:, :-1]
-    scaled = left[:-1, :-1] * np.outer(1 / scale, 1 / (rows * scale))
-    return Problem(
-        round(gram[0, 0]), scaled, targets / (rows * scale), scale, max(left[-1, -1], 0.0) / rows
-    )
+    left = np.vstack([gram, signed])
+    width = len(spread)
+    scale, scaled = np.empty(width), np.empty((len(left) - controls, width))
+    floor = _NO_VARIANCE * spread if barred is None else np.where(barred, np.inf, _NO_VARIANCE * spread)
+    _partial_out(left, np.diag(gram)[:controls] * _NO_VARIANCE, floor, scale, scaled)
+    variance = max(left[len(gram) - 1, -1], 0.0) / max(gram[0, 0], 1.0)
+    return Problem(round(gram[0, 0]), scaled[:width], scaled[width + 1 :], scale, variance)
+
+
+@kernel
+def _partial_out(left: Floats, control_floor: Floats, floor: Floats, scale: Floats, scaled: Floats) -> None:
+    """Eliminate each control from the rows below it, passing over one that repeats the others."""
+    controls, width, rows = len(control_floor), len(floor), max(left[0, 0], 1.0)
+    for control in range(controls):
+        if left[control, control] > control_floor[control]:
+            for below in range(control + 1, len(left)):
+                subtract(left[below], left[below, control] / left[control, control], left[control])
+    for j in range(width):
+        squares = left[controls + j, controls + j]
+        scale[j] = 1 / np.sqrt(squares / rows) if squares > floor[j] else 0.0
+    for i in range(len(scaled)):
+        row, own = left[controls + i, controls:], (scale[i] if i < width else 1.0) / rows
+        for j in range(width):
+            scaled[i, j] = row[j] * own * scale[j]
+    for j in range(width):
+        scale[j] = 1 / scale[j]
 
 
 def robust_centre(values: Floats) -> float:

@@ -11,8 +11,8 @@ from outsample._core.errors import ConvergenceWarning, InputError
 from outsample._core.threads import in_threads, serial_blas
 from outsample.model._solver import solve
 
-_BLOCK_BYTES = 1 << 19
-_BLOCKS_A_TASK = 64
+_BLOCK_BYTES = 1 << 21
+_BLOCKS_A_TASK = 16
 
 
 @dataclass(frozen=True)
@@ -46,18 +46,12 @@ def elastic_net_path(
     matrix, target = _as_numbers(X, "X"), _as_numbers(y, "y")
     target = target[:, 0] if target.shape[1:] == (1,) else target
     if matrix.ndim != 2 or target.shape != matrix.shape[:1] or not matrix.size:
-        raise InputError(
-            f"X has shape {matrix.shape} and y {target.shape}. Give n × p and n values."
-        )
+        raise InputError(f"X has shape {matrix.shape} and y {target.shape}. Give n × p and n values.")
     if not 0 <= l1_ratio <= 1:
         raise InputError(f"l1_ratio is {l1_ratio}. Give a number from 0 to 1.")
     products = cross_products(matrix, target) / len(target)
     gram, pull = products[:-1, :-1], products[-1:, :-1]
-    grid = (
-        log_grid(pull[0], l1_ratio, 100)
-        if penalties is None
-        else np.array(penalties, float, ndmin=1)
-    )
+    grid = log_grid(pull[0], l1_ratio, 100) if penalties is None else np.array(penalties, float, ndmin=1)
     if grid.ndim != 1 or not (np.isfinite(grid) & (grid >= 0)).all():
         raise InputError(f"The penalties are {grid}. Give a list of numbers that are not negative.")
     order = np.argsort(-grid)
@@ -65,9 +59,7 @@ def elastic_net_path(
     coefficients, kkt = solve(gram, pull, grid[None, order], l1_ratio, limit, max_iterations)
     path = ElasticNetPath(grid, coefficients[0, order.argsort()], kkt[0, order.argsort()])
     if not path.converged.all():
-        message = (
-            f"No fit at penalties {grid[~path.converged]}. Raise max_iterations or the penalty."
-        )
+        message = f"No fit at penalties {grid[~path.converged]}. Raise max_iterations or the penalty."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return path
 

@@ -13,9 +13,7 @@ class PenaltyPicker:
         self._settings = settings
         fixed = [] if isinstance(settings.penalty, str) else [settings.penalty]
         self.grid: Floats = np.unique(settings.penalties + fixed)[::-1]
-        self._default = int(
-            np.abs(np.log(self.grid / (fixed or [_UNTIL_THERE_IS_EVIDENCE])[0])).argmin()
-        )
+        self._default = int(np.abs(np.log(self.grid / (fixed or [_UNTIL_THERE_IS_EVIDENCE])[0])).argmin())
         shape = (1 + settings.sign_flips, len(self.grid))
         self._kept, self._at_risk, self._error = np.zeros((3, *shape))
         self._live: Flags | None = None
@@ -31,9 +29,7 @@ class PenaltyPicker:
             return self._error.argmin(axis=1)
         if self._settings.penalty == "keep-rate":
             passes = ratio(self._kept, self._at_risk) >= self._settings.min_keep_rate - 1e-12
-            smallest = (passes * np.arange(len(self.grid))).max(
-                axis=1
-            )  # The largest if none passes.
+            smallest = (passes * np.arange(len(self.grid))).max(axis=1)  # The largest if none passes.
             return np.where(self._at_risk.any(axis=1), smallest, picks)
         return picks
 

@@ -48,9 +48,7 @@ def plain_weights(forecast: Floats) -> Floats:
     return weights
 
 
-def score_months(
-    month: Ints, forecast: Floats, residual: Floats, overnight: Floats | None
-) -> pl.DataFrame:
+def score_months(month: Ints, forecast: Floats, residual: Floats, overnight: Floats | None) -> pl.DataFrame:
     """One row for each formation `month`, dated at the end of the month that it earned in.
 
     A name with no outcome keeps its weight and its place in the order, and earns zero. A month
@@ -61,9 +59,7 @@ def score_months(
         predicted, earned = forecast[rows], residual[rows]
         known = ~np.isnan(earned)
         deciles = stats.quantile_means(predicted, earned)
-        later = (
-            None if overnight is None else stats.quantile_means(predicted, earned - overnight[rows])
-        )
+        later = None if overnight is None else stats.quantile_means(predicted, earned - overnight[rows])
         a, b = predicted[known], earned[known]
         table.append(
             [
@@ -78,17 +74,7 @@ def score_months(
                 *deciles,
             ]
         )
-    names = [
-        "scored",
-        "ic",
-        "rank_ic",
-        "book",
-        "error",
-        "squares",
-        "spread",
-        "spread_next_open",
-        *DECILES,
-    ]
+    names = ["scored", "ic", "rank_ic", "book", "error", "squares", "spread", "spread_next_open", *DECILES]
     earned_in = month[edges[:-1]] + 1
     frame = pl.DataFrame(np.array(table, float).reshape(-1, len(names)), names, orient="row")
     return frame.with_columns(month=earned_in, date=end_dates(earned_in))
@@ -101,9 +87,7 @@ def turnover(month: Ints, asset: Ints, forecast: Floats) -> Floats:
     shares = [np.nan]
     for (old_names, old), (names, new) in pairwise(books):
         held[old_names] = old
-        shares.append(
-            (np.abs(new - held[names]).sum() + np.abs(old).sum() - np.abs(held[names]).sum()) / 4
-        )
+        shares.append((np.abs(new - held[names]).sum() + np.abs(old).sum() - np.abs(held[names]).sum()) / 4)
         held[old_names] = 0.0
     return np.array(shares)
 

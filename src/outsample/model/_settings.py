@@ -17,39 +17,39 @@ class Model(Section):
 
     penalty: float | Literal["keep-rate", "validation"] = 0.02
     """λ, for a target in percent a month; or a rule that picks it from earlier cuts."""
-    l1_ratio: float = Field(0.85, gt=0, le=1)
+    l1_ratio: float = Field(default=0.85, gt=0, le=1)
     """α: the lasso's share of the penalty."""
     penalties: list[PositiveFloat] = Field(
-        [0.008, 0.012, 0.02, 0.035, 0.06, 0.1, 0.2], min_length=1, max_length=50
+        default=[0.008, 0.012, 0.02, 0.035, 0.06, 0.1, 0.2], min_length=1, max_length=50
     )
     """The penalties of the keep-rate table, among which the rules pick."""
-    min_keep_rate: float = Field(2 / 3, ge=0, le=1)
+    min_keep_rate: float = Field(default=2 / 3, ge=0, le=1)
     """The keep-rate that `penalty = "keep-rate"` asks for."""
     residuals: Literal["frozen", "in-window"] = "frozen"
     """`in-window` fits the textbook form, which is biased, to reproduce published work."""
-    pooled_months: int = Field(14, ge=2, le=600)
+    pooled_months: int = Field(default=14, ge=2, le=600)
     """An asset with this many months or fewer gets pooled loadings."""
-    pairs: int = Field(50, ge=1, le=1000)
+    pairs: int = Field(default=50, ge=1, le=1000)
     """Pairs of complementary halves in each training window."""
-    stable_share: float = Field(0.5, gt=0, le=1)
+    stable_share: float = Field(default=0.5, gt=0, le=1)
     """The share of half-fits in which a stable column is live."""
-    sign_flips: int = Field(200, ge=1, le=2000)
+    sign_flips: int = Field(default=200, ge=1, le=2000)
     """Repeats of the walk-forward without skill."""
-    near_identical: float = Field(0.98, gt=0, le=1)
+    near_identical: float = Field(default=0.98, gt=0, le=1)
     """Columns whose correlation passes this are reported as one finding."""
-    tolerance: float = Field(1e-9, ge=1e-13, le=1e-3)
+    tolerance: float = Field(default=1e-9, ge=1e-13, le=1e-3)
     """The largest optimality (KKT) residual of a finished fit."""
-    max_iterations: int = Field(10_000, ge=1, le=10**6)
+    max_iterations: int = Field(default=10_000, ge=1, le=10**6)
     """Sweeps after which a fit has failed."""
-    skill_level: float = Field(0.025, gt=0, le=0.025)
+    skill_level: float = Field(default=0.025, gt=0, le=0.025)
     """The one-sided level of the skill test. It can be made stricter, never looser."""
-    leak_t: float = Field(6.0, gt=0)
+    leak_t: float = Field(default=6.0, gt=0)
     """A t above this is flagged as a likely leak, if `leak_ic` or `leak_sharpe` is passed too."""
-    leak_ic: float = Field(0.15, gt=0)
+    leak_ic: float = Field(default=0.15, gt=0)
     """See `leak_t`."""
-    leak_sharpe: float = Field(5.0, gt=0)
+    leak_sharpe: float = Field(default=5.0, gt=0)
     """See `leak_t`."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds the halves and the sign flips."""
 
     @field_validator("penalty", mode="before")
@@ -57,9 +57,7 @@ class Model(Section):
     def _number_or_rule(cls, penalty: Any) -> Any:
         number = isinstance(penalty, int | float) and not isinstance(penalty, bool)
         if not (0 < penalty < 1e6 if number else penalty in ("keep-rate", "validation")):
-            raise ValueError(
-                f'{penalty!r} is not a penalty. Give a number above 0, "keep-rate" or "validation".'
-            )
+            raise ValueError(f'{penalty!r} is not a penalty. Give a number above 0, "keep-rate" or "validation".')
         return penalty
 
 
@@ -68,17 +66,17 @@ class Cuts(Section):
 
     first_test: Year | None = None
     """The first year to quote. Earlier cuts are warm-up."""
-    warm_up: int = Field(2, ge=0)
+    warm_up: int = Field(default=2, ge=0)
     """How many cuts are warm-up when `first_test` is left out."""
-    min_train_months: int = Field(36, ge=12)
+    min_train_months: int = Field(default=36, ge=12)
     """Months of training rows that the first cut needs."""
-    window: int | None = Field(None, ge=36, multiple_of=12)
+    window: int | None = Field(default=None, ge=36, multiple_of=12)
     """Months in a rolling training window, in whole years. Left out, the window expands."""
     gap_years: list[Year] = []
     """Years that are run, shown and trained on later, but are in no quoted figure."""
     holdout: bool | tuple[str, str] = True
     """First and last month in which sealed outcomes are earned, or `false` for none."""
-    holdout_months: int = Field(18, ge=1, le=1200)
+    holdout_months: int = Field(default=18, ge=1, le=1200)
     """Without dates, the holdout is this many of the last months that can be scored."""
 
     @field_validator("holdout", mode="before")
@@ -93,9 +91,7 @@ class Cuts(Section):
         )
         valid = all(re.fullmatch(r"(18|19|20|21)\d\d-(0[1-9]|1[0-2])", month) for month in months)
         if len(months) != 2 or not valid or months[0] > months[1]:
-            raise ValueError(
-                f'{given!r} is not two months in order. Write ["2024-01", "2025-06"], or false.'
-            )
+            raise ValueError(f'{given!r} is not two months in order. Write ["2024-01", "2025-06"], or false.')
         return tuple(months)
 
     @property

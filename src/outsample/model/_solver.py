@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from outsample._core.arrays import Floats, Ints, kernel
+from outsample._core.arrays import Floats, Ints, kernel, subtract
 
 # Descent crawls between correlated columns, so a Newton step follows every so many sweeps.
 _FEWEST_SWEEPS_BETWEEN_STEPS = 8
@@ -39,7 +39,7 @@ def solve(
         max_iterations,
         unit,
         twins,
-        np.zeros(targets.shape) if start is None else np.nan_to_num(start),
+        np.zeros(targets.shape) if start is None else np.where(np.isnan(start), 0.0, start),
         np.empty((width + 2, width)),
         np.empty(width, np.int64),
         coefficients,
@@ -103,19 +103,13 @@ def _descend_paths(
 
 
 @kernel
-def _subtract(target: Floats, amount: float, source: Floats) -> None:
-    for k in range(len(target)):
-        target[k] -= amount * source[k]
-
-
-@kernel
 def _refresh(gram: Floats, target: Floats, b: Floats, slope: Floats) -> None:
     """slope = c − Gb."""
     for j in range(len(b)):
         slope[j] = target[j]
     for j in range(len(b)):
         if b[j] != 0:
-            _subtract(slope, b[j], gram[j])
+            subtract(slope, b[j], gram[j])
 
 
 @kernel
@@ -130,7 +124,7 @@ def _sweep(gram: Floats, lasso: float, ridge: float, b: Floats, slope: Floats, l
             live[count] = j
             count += 1
         if updated != b[j]:
-            _subtract(slope, updated - b[j], gram[j])
+            subtract(slope, updated - b[j], gram[j])
             b[j] = updated
     return count
 
@@ -145,9 +139,7 @@ def _violation(b: Floats, slope: Floats, unit: Floats, lasso: float, ridge: floa
 
 
 @kernel
-def _newton_step(
-    gram: Floats, lasso: float, ridge: float, b: Floats, slope: Floats, live: Ints, work: Floats
-) -> None:
+def _newton_step(gram: Floats, lasso: float, ridge: float, b: Floats, slope: Floats, live: Ints, work: Floats) -> None:
     """Move the live columns towards their exact solution, as far as no sign changes."""
     count, move = len(live), work[-1]
     for i in range(count):
@@ -162,7 +154,7 @@ def _newton_step(
             return
         for k in range(i + 1, count):
             factor = work[i, k] / work[i, i]
-            _subtract(work[k, k:count], factor, work[i, k:count])
+            subtract(work[k, k:count], factor, work[i, k:count])
             move[k] -= factor * move[i]
     length = 1.0
     for i in range(count - 1, -1, -1):

@@ -22,23 +22,20 @@ def live_in_halves(
     penalty: Floats,
     start: Floats,
     settings: Model,
-) -> tuple[Floats, Floats]:
-    """The share of half-fits in which each column is live: in the data, and without skill.
+) -> Floats:
+    """Repeats × columns: the share of finished half-fits in which each column is live.
 
     The data is fitted on every pair. Each repeat without skill takes one pair, in turn.
     """
     pairs, repeats = len(first_halves), len(penalty)
     flat, whole = moments.gram.reshape(len(moments.gram), -1), moments.gram.sum(axis=0)
     fit = partial(
-        solve,
-        l1_ratio=settings.l1_ratio,
-        tolerance=settings.tolerance,
-        max_iterations=settings.max_iterations,
+        solve, l1_ratio=settings.l1_ratio, tolerance=settings.tolerance, max_iterations=settings.max_iterations
     )
     chunk = max(4, _TASK_BYTES // whole.nbytes)
 
     def some_pairs(first: int) -> Floats:
-        tally = np.zeros((2, 2, start.shape[1]))  # Data or repeats; live or finished; columns.
+        tally = np.zeros((2, *start.shape))  # Live, and finished.
         masks = first_halves[first : first + chunk].astype(float)
         for pair, (mask, gram) in enumerate(zip(masks, masks @ flat, strict=True), first):
             users = np.append(0, np.arange(1 + pair, repeats, pairs))
@@ -46,15 +43,9 @@ def live_in_halves(
             half = gram.reshape(whole.shape)
             for sums, products in zip((half, whole - half), signed, strict=True):
                 problem = partial_out(sums, products, controls, spread, barred)
-                sizes = np.abs(
-                    fit(problem.gram, problem.targets, penalty[users, None], start=start[users])[0][
-                        :, 0
-                    ]
-                )
-                outcomes = np.stack([sizes > 0, sizes >= 0], axis=1)
-                tally += [outcomes[0], outcomes[1:].sum(axis=0)]
+                sizes = np.abs(fit(problem.gram, problem.targets, penalty[users, None], start=start[users])[0][:, 0])
+                tally[:, users] += [sizes > 0, sizes >= 0]
         return tally
 
     tally = np.sum(list(in_threads(some_pairs, range(0, pairs, chunk))), axis=0)
-    shares = ratio(tally[:, 0], tally[:, 1])
-    return shares[0], shares[1]
+    return ratio(*tally)

@@ -33,11 +33,8 @@ def cut_table(fits: Sequence[Fit], names: Sequence[str], settings: Model) -> pl.
     for at, fit in enumerate(fits):
         problem, usable = fit.problem, np.isfinite(fit.problem.scale)
         count = live[at].sum(axis=1)
-        kept = (
-            ratio((live[at] & live[at + 1]).sum(axis=1), count)
-            if at + 1 < len(fits)
-            else count * np.nan
-        )
+        kept = ratio((live[at] & live[at + 1]).sum(axis=1), count) if at + 1 < len(fits) else count * np.nan
+        stable = (fit.frequencies >= settings.stable_share).sum(axis=1)
         sizes = np.linalg.eigvalsh(problem.gram)
         sizes = sizes[sizes > 1e-10]  # Exact dependencies, such as a full set of dummies, aside.
         rows.append(
@@ -51,26 +48,21 @@ def cut_table(fits: Sequence[Fit], names: Sequence[str], settings: Model) -> pl.
                 "failed": bool(np.isnan(fit.coefficients[0]).any()),
                 "kkt": fit.kkt,
                 "live": int(count[0]),
-                "stable": int((fit.frequency >= settings.stable_share).sum()),
+                "stable": int(stable[0]),
                 "keep_rate": kept[0],
                 "r2_in": fit.r2_in[fit.picks[0]],
                 "condition": sizes[-1] / sizes[0] if len(sizes) else np.nan,
                 "k_over_n": usable.sum() / problem.rows,
-                "noise_level": np.sqrt(
-                    problem.variance * 2 * np.log(max(usable.sum(), 1)) / problem.rows
-                ),
-                "dropped": [
-                    name for name, ok in zip(names, usable | fit.barred, strict=True) if not ok
-                ],
+                "noise_level": np.sqrt(problem.variance * 2 * np.log(max(usable.sum(), 1)) / problem.rows),
+                "dropped": [name for name, ok in zip(names, usable | fit.barred, strict=True) if not ok],
                 "barred": [name for name, barred in zip(names, fit.barred, strict=True) if barred],
                 **null_band("live", 1.0 * count),
+                **null_band("stable", 1.0 * stable),
                 **null_band("keep_rate", kept),
                 **null_band("ic", fit.monthly_ic.mean(axis=1)),
             }
         )
-    return pl.DataFrame(
-        rows, schema_overrides=dict.fromkeys(("dropped", "barred"), pl.List(pl.String))
-    )
+    return pl.DataFrame(rows, schema_overrides=dict.fromkeys(("dropped", "barred"), pl.List(pl.String)))
 
 
 def coefficient_table(fits: Sequence[Fit], names: Sequence[str]) -> pl.DataFrame:
@@ -126,10 +118,7 @@ def column_table(fits: Sequence[Fit], names: Sequence[str], settings: Model) -> 
     leader = np.full(len(names), -1)
     for column in by_stability:
         if leader[column] < 0:
-            leader[
-                (leader < 0)
-                & (np.abs(last.problem.gram[column]) >= settings.near_identical - 1e-12)
-            ] = column
+            leader[(leader < 0) & (np.abs(last.problem.gram[column]) >= settings.near_identical - 1e-12)] = column
             leader[column] = column
     side = np.sign(last.problem.gram[leader, np.arange(len(names))])
     together = np.zeros(last.coefficients.shape)
@@ -157,19 +146,10 @@ def path_table(fit: Fit, names: Sequence[str], settings: Model) -> pl.DataFrame:
     top = max(log_grid(problem.targets[0], settings.l1_ratio, 1)[0], 2 * chosen)
     grid = np.unique([chosen, *np.geomspace(top, min(chosen, fit.grid[-1]) / 4, _PATH_STEPS)])[::-1]
     path = solve(
-        problem.gram,
-        problem.targets[:1],
-        grid[None],
-        settings.l1_ratio,
-        settings.tolerance,
-        settings.max_iterations,
+        problem.gram, problem.targets[:1], grid[None], settings.l1_ratio, settings.tolerance, settings.max_iterations
     )[0]
     return pl.DataFrame(
-        {
-            "penalty": np.repeat(grid, len(names)),
-            "column": list(names) * len(grid),
-            "coefficient": path.ravel(),
-        }
+        {"penalty": np.repeat(grid, len(names)), "column": list(names) * len(grid), "coefficient": path.ravel()}
     )
 
 
@@ -182,9 +162,7 @@ def loading_table(fit: Fit, names: Sequence[str], factors: Sequence[str]) -> pl.
     scale = np.outer(sizes[:width], np.where(np.isfinite(fit.problem.scale), sizes[width:], 0))
     left = across - among @ np.linalg.lstsq(among, across)[0]
     table = {"factor": np.repeat(factors, len(names)), "column": list(names) * width}
-    return pl.DataFrame(
-        table | {"before": ratio(across, scale).ravel(), "after": ratio(left, scale).ravel()}
-    )
+    return pl.DataFrame(table | {"before": ratio(across, scale).ravel(), "after": ratio(left, scale).ravel()})
 
 
 def last_quoted(fits: Sequence[Fit]) -> Fit:

@@ -45,24 +45,29 @@ class Fit:
     kkt: float
     halves: Flags
     """Pairs × buckets: which buckets made the first half."""
-    frequency: Floats
-    null_frequency: Floats
+    frequencies: Floats
+    """Repeats × columns: the share of half-fits in which each is live."""
     rows: Ints
     """The rows of the panel that it forecasts."""
     forecast: Floats
     monthly_ic: Floats
     """Repeats × test months."""
 
+    @property
+    def frequency(self) -> Floats:
+        return self.frequencies[0]
+
+    @property
+    def null_frequency(self) -> Floats:
+        flipped = self.frequencies[1:]
+        return ratio(np.nansum(flipped, axis=0), (~np.isnan(flipped)).sum(axis=0))
+
 
 def walk_forward(
-    panel: Panel,
-    residuals: Residuals,
-    cuts: Sequence[Cut],
-    settings: Model,
-    progress: Progress = silent,
+    panel: Panel, residuals: Residuals, cuts: Sequence[Cut], settings: Model, progress: Progress = silent
 ) -> list[Fit]:
     design, picker = Design(panel, residuals, settings, cuts[-1]), PenaltyPicker(settings)
-    fits = []
+    fits: list[Fit] = []
     with serial_blas():
         for cut, moments, test in _windows(design, cuts):
             progress("Fitting cuts", len(fits), len(cuts))
@@ -99,17 +104,13 @@ def _fit(design: Design, cut: Cut, moments: Moments, test: YearSums, picker: Pen
     barred = _repeats_its_rival(raw, controls, design.panel)
     if settings.residuals == "in-window":
         moments = in_window_moments(design, cut.train_years)
-    problem = partial_out(
-        moments.gram.sum(axis=0), moments.signed.sum(axis=0), controls, spread, barred
-    )
+    problem = partial_out(moments.gram.sum(axis=0), moments.signed.sum(axis=0), controls, spread, barred)
 
     paths, kkt = _paths(problem, picker.grid, settings)
     picks = picker.pick()
     coefficients = paths[np.arange(len(picks)), picks]
     halves = _draws.halves(settings.seed, cut.test_year, settings.pairs, moments.gram[:, 0, 0])
-    frequencies = live_in_halves(
-        moments, halves, controls, spread, barred, picker.grid[picks], coefficients, settings
-    )
+    frequencies = live_in_halves(moments, halves, controls, spread, barred, picker.grid[picks], coefficients, settings)
 
     def as_forecasts(fitted: Floats) -> Floats:
         """Weights on the columns of the test year's sums. A failed fit forecasts nothing."""
@@ -133,7 +134,7 @@ def _fit(design: Design, cut: Cut, moments: Moments, test: YearSums, picker: Pen
         coefficients,
         float(kkt[0, picks[0]]),
         halves,
-        *frequencies,
+        frequencies,
         design.forecastable[cut.test_year],
         design.forecast(cut.test_year, mean, weights[0, controls:-1] / PERCENT),
         _monthly_ic(weights, test),
@@ -143,18 +144,9 @@ def _fit(design: Design, cut: Cut, moments: Moments, test: YearSums, picker: Pen
 def _paths(problem: Problem, grid: Floats, settings: Model) -> tuple[Floats, Floats]:
     def some(targets: Floats) -> tuple[Floats, Floats]:
         penalties = np.broadcast_to(grid, (len(targets), len(grid)))
-        return solve(
-            problem.gram,
-            targets,
-            penalties,
-            settings.l1_ratio,
-            settings.tolerance,
-            settings.max_iterations,
-        )
+        return solve(problem.gram, targets, penalties, settings.l1_ratio, settings.tolerance, settings.max_iterations)
 
-    paths, kkt = zip(
-        *in_threads(some, np.array_split(problem.targets, thread_count())), strict=True
-    )
+    paths, kkt = zip(*in_threads(some, np.array_split(problem.targets, thread_count())), strict=True)
     return np.concatenate(paths), np.concatenate(kkt)
 
 
@@ -170,9 +162,7 @@ def _repeats_its_rival(raw: Floats, controls: int, panel: Panel) -> Flags:
 def _squared_errors(weights: Floats, test: YearSums) -> Floats:
     """Repeats × penalties, leaving out the residuals' own squares, which all of them share."""
     squares = np.einsum("rli,rli->rl", weights @ test.by_month.sum(axis=0), weights)
-    errors: Floats = squares - 2 * np.einsum(
-        "rli,ri->rl", weights, test.signs @ test.by_month[:, -1]
-    )
+    errors: Floats = squares - 2 * np.einsum("rli,ri->rl", weights, test.signs @ test.by_month[:, -1])
     return errors
 
 
@@ -182,8 +172,6 @@ def _monthly_ic(weights: Floats, test: YearSums) -> Floats:
     rows, total, residual = sums[:, 0, :1], products[:, :, 0], sums[:, 0, -1:]
     squares = np.einsum("mri,ri->mr", products, weights)
     scatter = squares - total**2 / rows
-    spread = np.where(scatter > 1e-10 * squares, scatter, 0) * np.maximum(
-        sums[:, -1, -1:] - residual**2 / rows, 0
-    )
+    spread = np.where(scatter > 1e-10 * squares, scatter, 0) * np.maximum(sums[:, -1, -1:] - residual**2 / rows, 0)
     ic: Floats = np.nan_to_num(ratio(products[:, :, -1] - total * residual / rows, np.sqrt(spread)))
     return ic.T * test.signs

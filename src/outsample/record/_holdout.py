@@ -29,26 +29,20 @@ class HoldoutState:
         sealed = _months(event.months for event in self._seals + self._reveals) - self._developed
         opened = sorted(sealed & _months([months]))
         if opened and not force:
-            after = (
-                "" if holdout is None else f" Then {span_label(*holdout)} is sealed in their place."
-            )
+            after = "" if holdout is None else f" Then {span_label(*holdout)} is sealed in their place."
             raise InputError(
                 f"This would develop on {span_label(opened[0], opened[-1])}, which the ledger holds sealed as "
                 "this market's holdout. Remove 'holdout' from [cuts] to keep them so, or repeat the command "
                 f"with --force to spend them for good.{after}"
             )
         events = [Event("develop", months=months, forced=True)] if opened else []
-        if holdout and (
-            self.current is None or (holdout[0] > self.current[0] and months[1] >= self.current[0])
-        ):
+        if holdout and (self.current is None or (holdout[0] > self.current[0] and months[1] >= self.current[0])):
             events.append(Event("seal", months=holdout, forced=bool(opened)))
         return events
 
     def reveal(self, months: Span, tag: str, force: bool) -> list[Event]:
         """What to record before `tag` is shown on `months`. Or a refusal."""
-        unseen = _months([months]) - _months(
-            event.months for event in self._reveals if event.tag == tag
-        )
+        unseen = _months([months]) - _months(event.months for event in self._reveals if event.tag == tag)
         if not unseen:
             return []
         reason = self.why_spent((min(unseen), max(unseen)), tag)
@@ -65,11 +59,7 @@ class HoldoutState:
         wanted = _months([months])
         if used := sorted(wanted & self._developed):
             return f"{span_label(used[0], used[-1])} has been used for development"
-        others = {
-            e.tag: e.created[:10]
-            for e in self._reveals
-            if e.tag != tag and wanted & _months([e.months])
-        }
+        others = {e.tag: e.created[:10] for e in self._reveals if e.tag != tag and wanted & _months([e.months])}
         if others:
             return f"it was already revealed for {listing(f'{other} on {day}' for other, day in others.items())}"
         return None

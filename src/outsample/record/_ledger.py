@@ -84,16 +84,11 @@ class MarketRecord:
         if len(matches) != 1:
             latest = listing(trial.tag for trial in reversed(matches or self.trials)) or "none"
             problem = "matches several trials" if matches else "is not a trial"
-            raise InputError(
-                f"'{tag}' {problem} on this study's market. `outsample ledger` lists them: {latest}."
-            )
+            raise InputError(f"'{tag}' {problem} on this study's market. `outsample ledger` lists them: {latest}.")
         return matches[0]
 
     def golden(self, command: str) -> Event | None:
-        return next(
-            (pin for pin in reversed(self.of_kind("pin")) if pin.details["command"] == command),
-            None,
-        )
+        return next((pin for pin in reversed(self.of_kind("pin")) if pin.details["command"] == command), None)
 
 
 @contextmanager
@@ -113,8 +108,7 @@ class Ledger:
         pool = json.dumps(sorted(self._pool(sample)))
         where = "WHERE sample IN (SELECT value FROM json_each(?)) ORDER BY created"
         trials = self._database.execute(
-            f"SELECT tag, command, settings, digests, first, last, scores, created FROM trials {where}",
-            [pool],
+            f"SELECT tag, command, settings, digests, first, last, scores, created FROM trials {where}", [pool]
         )
         events = self._database.execute(
             f"SELECT kind, tag, first, last, forced, details, created FROM events {where}", [pool]
@@ -131,14 +125,7 @@ class Ledger:
                 for tag, command, settings, digests, first, last, scores, created in trials
             ],
             [
-                Event(
-                    kind,
-                    tag,
-                    None if first is None else (first, last),
-                    bool(forced),
-                    json.loads(details),
-                    created,
-                )
+                Event(kind, tag, None if first is None else (first, last), bool(forced), json.loads(details), created)
                 for kind, tag, first, last, forced, details, created in events
             ],
         )
@@ -154,9 +141,7 @@ class Ledger:
             json.dumps(trial.scores),
         ]
         series = np.array([days, returns], "<f8").tobytes()
-        self._database.execute(
-            "INSERT OR IGNORE INTO trials VALUES (?,?,?,?,?,?,?,?,?,?)", [*row, *described, series]
-        )
+        self._database.execute("INSERT OR IGNORE INTO trials VALUES (?,?,?,?,?,?,?,?,?,?)", [*row, *described, series])
 
     def add_event(self, sample: Sample, event: Event) -> None:
         row = [uuid.uuid4().hex, self._add_sample(sample), event.created, event.kind, event.tag]
@@ -179,38 +164,27 @@ class Ledger:
                 self._add_sample(Sample.from_bytes((first, last), content))
             for table, width in (("trials", 10), ("events", 9)):
                 rows = other.execute(f"SELECT * FROM {table}")
-                self._database.executemany(
-                    f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * width)})", rows
-                )
+                self._database.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * width)})", rows)
         return self._size() - before
 
     def _size(self) -> int:
         return int(self._database.execute("SELECT count(*) FROM trials").fetchone()[0])
 
     def _has(self, sample_id: str) -> bool:
-        return bool(
-            self._database.execute("SELECT 1 FROM samples WHERE id = ?", [sample_id]).fetchone()
-        )
+        return bool(self._database.execute("SELECT 1 FROM samples WHERE id = ?", [sample_id]).fetchone())
 
     def _alike(self, sample: Sample) -> list[str]:
         overlapping = self._database.execute(
-            "SELECT id, first, last, content FROM samples WHERE last >= ? AND first <= ?",
-            sample.span,
+            "SELECT id, first, last, content FROM samples WHERE last >= ? AND first <= ?", sample.span
         )
         return [
-            id
-            for id, first, last, content in overlapping
-            if sample.is_like(Sample.from_bytes((first, last), content))
+            id for id, first, last, content in overlapping if sample.is_like(Sample.from_bytes((first, last), content))
         ]
 
     def _add_sample(self, sample: Sample) -> str:
         if not self._has(own := sample.id):
-            self._database.executemany(
-                "INSERT INTO links VALUES (?,?)", [(own, id) for id in self._alike(sample)]
-            )
-            self._database.execute(
-                "INSERT INTO samples VALUES (?,?,?,?)", [own, *sample.span, sample.to_bytes()]
-            )
+            self._database.executemany("INSERT INTO links VALUES (?,?)", [(own, id) for id in self._alike(sample)])
+            self._database.execute("INSERT INTO samples VALUES (?,?,?,?)", [own, *sample.span, sample.to_bytes()])
         return own
 
     def _pool(self, sample: Sample) -> set[str]:

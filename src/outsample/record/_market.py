@@ -43,9 +43,7 @@ class Sample:
 
     def to_bytes(self) -> bytes:
         content = io.BytesIO()
-        np.savez(
-            content, names=self.names, first=self.first, edges=self.edges, returns=self.returns
-        )
+        np.savez(content, names=self.names, first=self.first, edges=self.edges, returns=self.returns)
         return content.getvalue()
 
     @property

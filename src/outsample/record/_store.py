@@ -11,6 +11,7 @@ from pydantic import ConfigDict, TypeAdapter
 
 from outsample._core.errors import InputError
 from outsample._core.folders import home_folder, staged
+from outsample._core.parquet import write_parquet
 from outsample._core.version import build
 
 FORMAT = 1
@@ -39,18 +40,12 @@ def store(tag: str, kind: str, record: Any) -> Path:
 
         def plain(value: Any, name: str) -> Any:
             if isinstance(value, pl.DataFrame):
-                value.write_parquet(draft / f"{name}.parquet", compression="snappy")
+                write_parquet(value, draft / f"{name}.parquet")
                 return {"$table": name}
             if dataclasses.is_dataclass(value):
                 fields = (field.name for field in dataclasses.fields(value))
-                return {
-                    key: plain(getattr(value, key), f"{name}.{key}".lstrip(".")) for key in fields
-                }
-            return (
-                [plain(item, f"{name}.{at}") for at, item in enumerate(value)]
-                if isinstance(value, list)
-                else value
-            )
+                return {key: plain(getattr(value, key), f"{name}.{key}".lstrip(".")) for key in fields}
+            return [plain(item, f"{name}.{at}") for at, item in enumerate(value)] if isinstance(value, list) else value
 
         document = {"format": FORMAT, "build": build(), "content": plain(record, "")}
         (draft / "record.json").write_text(json.dumps(document, indent=1), "utf-8")
@@ -75,19 +70,13 @@ def find_stored(tag: str, kind: str) -> Stored:
     """The first numbers that were stored under a tag, by whichever build."""
     folders = (home_folder() / "runs" / tag).glob(f"{kind}-*")
     if not (earliest := min(folders, key=lambda folder: folder.stat().st_mtime_ns, default=None)):
-        raise InputError(
-            f"The numbers of {tag} are not stored on this machine. Run its study here first."
-        )
+        raise InputError(f"The numbers of {tag} are not stored on this machine. Run its study here first.")
     return _open(earliest)
 
 
 def _open(folder: Path) -> Stored:
     def with_tables(value: dict[str, Any]) -> Any:
-        return (
-            pl.read_parquet(folder / f"{value['$table']}.parquet", glob=False)
-            if "$table" in value
-            else value
-        )
+        return pl.read_parquet(folder / f"{value['$table']}.parquet", glob=False) if "$table" in value else value
 
     try:
         text = (folder / "record.json").read_text("utf-8")
@@ -95,9 +84,5 @@ def _open(folder: Path) -> Stored:
             document = json.loads(text, object_hook=with_tables)
             return Stored(folder, document["build"], document["content"])
     except (OSError, ValueError, KeyError, pl.exceptions.PolarsError) as error:
-        raise InputError(
-            f"{folder}: the stored run is damaged ({error}). Move it away, and run again."
-        ) from None
-    raise InputError(
-        f"{folder}: the stored run has format {version}, from a newer outsample. Upgrade outsample."
-    )
+        raise InputError(f"{folder}: the stored run is damaged ({error}). Move it away, and run again.") from None
+    raise InputError(f"{folder}: the stored run has format {version}, from a newer outsample. Upgrade outsample.")

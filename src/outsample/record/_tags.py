@@ -17,9 +17,7 @@ class Difference(NamedTuple):
     def __str__(self) -> str:
         if self.kind == "data":
             return f"the data of {self.name}"
-        before, after = (
-            "its default" if v is None else json.dumps(v) for v in (self.before, self.after)
-        )
+        before, after = ("its default" if v is None else json.dumps(v) for v in (self.before, self.after))
         return f"{self.name} (from {before} to {after})"
 
 

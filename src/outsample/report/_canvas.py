@@ -59,9 +59,7 @@ def svg(chart: Chart) -> Markup:
     text = io.StringIO()
     with matplotlib.rc_context(_STYLE | {"svg.hashsalt": chart.name}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser's fonts draw the text.
-        draw(chart).savefig(
-            text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        )
+        draw(chart).savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     # matplotlib has escaped all text, so these patterns can match only its own markup.
     drawing = text.getvalue()[text.getvalue().index("<svg") :]
     drawing = re.sub(r'<g id="[^"]*"', "<g", drawing)

@@ -21,9 +21,7 @@ def data_sections(audit: Audit, in_full: bool = False) -> list[Section]:
     for reading in audit.readings:
         files += [f"{reading.name}: {reading.role}, {reading.layout}", reading.facts]
     rows: list[Table | Chart] = (
-        [_funnel_table(audit), _coverage_table(audit)]
-        if in_full
-        else [_funnel(audit), _coverage(audit)]
+        [_funnel_table(audit), _coverage_table(audit)] if in_full else [_funnel(audit), _coverage(audit)]
     )
     gaps = audit.missing.filter(pl.col("missing") + pl.col("filled") > 0)
     if gaps.height:
@@ -54,10 +52,7 @@ def _funnel(audit: Audit) -> Chart:
 
 def _funnel_table(audit: Audit) -> Table:
     return Table(
-        "funnel",
-        "The row funnel",
-        ["Step", "Rows"],
-        [[step, f"{rows:,}"] for step, rows in audit.funnel.iter_rows()],
+        "funnel", "The row funnel", ["Step", "Rows"], [[step, f"{rows:,}"] for step, rows in audit.funnel.iter_rows()]
     )
 
 
@@ -84,11 +79,7 @@ def _coverage_table(audit: Audit) -> Table:
 
 
 def _missing(gaps: pl.DataFrame, most: int) -> Table:
-    columns = {
-        "column": ("Column", ""),
-        "missing": ("Rows missing", ","),
-        "only": ("Lost to it alone", ","),
-    }
+    columns = {"column": ("Column", ""), "missing": ("Rows missing", ","), "only": ("Lost to it alone", ",")}
     if gaps["filled"].sum():
         columns["filled"] = ("Filled", ",")
     worst = gaps.sort("missing", "filled", descending=True, maintain_order=True).head(most)
@@ -102,8 +93,7 @@ def _breaks(breaks: pl.DataFrame) -> Table:
         [
             asset,
             ", ".join(
-                f"{date} (×{number(rise, ',.0f')}{', kept' * kept})"
-                for date, rise, kept in zip(*each, strict=True)
+                f"{date} (×{number(rise, ',.0f')}{', kept' * kept})" for date, rise, kept in zip(*each, strict=True)
             ),
         ]
         for asset, *each in by_asset.iter_rows()

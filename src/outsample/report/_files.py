@@ -11,6 +11,7 @@ import polars as pl
 
 from outsample._core.errors import InputError
 from outsample._core.folders import staged
+from outsample._core.parquet import write_parquet
 
 Content = str | pl.DataFrame | Path
 """Text, a table, or a file to copy."""
@@ -37,9 +38,7 @@ def publish(folder: Path, files: Mapping[str, Content], inputs: Collection[Path]
     """Write all of `files` or none. None may take the place of one of the `inputs`."""
     for name in files:
         if (folder / name).resolve() in inputs:
-            raise InputError(
-                f"{folder / name} is one of the study's own files. Write the results elsewhere."
-            )
+            raise InputError(f"{folder / name} is one of the study's own files. Write the results elsewhere.")
     with staged(folder) as draft:
         for name, content in files.items():
             (path := draft / name).parent.mkdir(exist_ok=True)
@@ -47,26 +46,22 @@ def publish(folder: Path, files: Mapping[str, Content], inputs: Collection[Path]
                 path.write_text(content, "utf-8")
             elif isinstance(content, Path):
                 shutil.copyfile(content, path)
+            elif path.suffix.lower() == ".parquet":
+                write_parquet(content, path)
             else:
-                _write_table(content, path)
+                _write_csv(content, path)
 
 
 def table_name(path: Path) -> str:
     if path.suffix.lower() not in (".csv", ".parquet"):
-        raise InputError(
-            f"{path}: a table is written as .csv or .parquet. End the name with one of them."
-        )
+        raise InputError(f"{path}: a table is written as .csv or .parquet. End the name with one of them.")
     return path.name
 
 
-def _write_table(table: pl.DataFrame, path: Path) -> None:
-    with path.open("wb") as file:
-        if path.suffix.lower() == ".parquet":
-            table.write_parquet(file, compression="snappy")
-            return
-        table = table.with_columns(_as_text(pl.selectors.string()))
-        table.columns = pl.select(_as_text(pl.lit(pl.Series(table.columns)))).to_series().to_list()
-        table.write_csv(file)
+def _write_csv(table: pl.DataFrame, path: Path) -> None:
+    table = table.with_columns(_as_text(pl.selectors.string()))
+    table.columns = pl.select(_as_text(pl.lit(pl.Series(table.columns)))).to_series().to_list()
+    table.write_csv(path)
 
 
 def _as_text(cells: pl.Expr) -> pl.Expr:

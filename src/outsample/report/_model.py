@@ -18,16 +18,16 @@ if TYPE_CHECKING:
 _MOST_DRAWN = 12
 SCORES = {
     "Months": ("months", "d"),
-    "Alpha of the plain book, a month": ("alpha", ".2%"),
+    "Plain book's alpha, a month": ("alpha", ".2%"),
     "Its t (the skill test)": ("alpha_t", ".2f"),
     "IC": ("ic", ".3f"),
     "Its t": ("ic_t", ".2f"),
     "Rank IC": ("rank_ic", ".3f"),
     "Out-of-sample R²": ("r2", ".3%"),
     "Decile spread, a month": ("decile_spread", ".2%"),
-    "The same, entered at the next open": ("decile_spread_next_open", ".2%"),
-    "Sharpe ratio of the plain book": ("sharpe", ".2f"),
-    "Share of it replaced, a month": ("turnover", ".0%"),
+    "The same, from the next open": ("decile_spread_next_open", ".2%"),
+    "Plain book's Sharpe ratio": ("sharpe", ".2f"),
+    "Its turnover, a month": ("turnover", ".0%"),
 }
 
 
@@ -46,11 +46,11 @@ def score_table(name: str, title: str, scores: dict[str, Scores], note: str = ""
 
 def development_section(found: Findings) -> Section:
     dates = f"development, {window(found.development)}"
-    scores = {
-        "All rows": found.development,
-        "Without the ten largest outcomes": found.without_largest,
-    }
-    note = "The plain book weights each name's hedged return by its demeaned forecast, 100% long and 100% short."
+    scores = {"All rows": found.development, "Less ten largest": found.without_largest}
+    note = (
+        "The plain book weights each name's hedged return by its demeaned forecast, 100% long and 100% short. "
+        "The last column leaves out the ten outcomes that are largest in size."
+    )
     return Section(
         "Out-of-sample scores",
         [
@@ -70,63 +70,68 @@ def cuts_section(found: Findings, holdout: Span | None) -> Section:
     cuts = found.cuts.filter(pl.col("role") != "holdout")
     out = cuts.with_columns(null=_band(cuts, "ic", ".3f"))
     inside = cuts.with_columns(
-        null=_band(cuts, "live", ".0f"), null_rate=_band(cuts, "keep_rate", ".0%")
+        null=_band(cuts, "live", ".0f"),
+        null_rate=_band(cuts, "keep_rate", ".0%"),
+        null_halves=_band(cuts, "stable", ".0f"),
     )
     muted = [at for at, role in enumerate(cuts["role"]) if role != "development"]
     forward = {
-        **{
-            "test_year": ("Test year", "d"),
-            "role": ("Role", ""),
-            "ic": ("IC", ".3f"),
-            "null": ("IC without skill", ""),
-        },
-        **{
-            "rank_ic": ("Rank IC", ".3f"),
-            "r2_out": ("R² out of sample", ".3%"),
-            "decile_spread": ("Decile spread", ".2%"),
-        },
+        "test_year": ("Test year", "d"),
+        "role": ("Role", ""),
+        "ic": ("IC", ".3f"),
+        "null": ("IC with no skill", ""),
+        "rank_ic": ("Rank IC", ".3f"),
+        "r2_out": ("R² out of sample", ".3%"),
+        "decile_spread": ("Decile spread", ".2%"),
     }
     fitted = {
-        **{
-            "train_end": ("Trained to", "%Y-%m"),
-            "n_train": ("Rows", ","),
-            "penalty": ("λ", "g"),
-            "noise_level": ("Noise level", ".3f"),
-        },
-        **{
-            "live": ("Live", "d"),
-            "null": ("Without skill", ""),
-            "stable": ("Stable", "d"),
-            "keep_rate": ("Keep-rate", ".0%"),
-        },
-        **{
-            "null_rate": ("Without skill", ""),
-            "r2_in": ("R² in sample", ".3%"),
-            "k_over_n": ("k/n", ".1e"),
-        },
-        **{"condition": ("Condition", ",.0f"), "kkt": ("KKT", ".0e")},
+        "train_end": ("Trained to", "%Y-%m"),
+        "n_train": ("Rows", ","),
+        "penalty": ("λ", "g"),
+        "noise_level": ("Noise level", ".3f"),
+        "live": ("Live", "d"),
+        "null": ("No skill", ""),
+        "stable": ("Stable", "d"),
+        "null_halves": ("No skill", ""),
+        "keep_rate": ("Keep-rate", ".0%"),
+        "null_rate": ("No skill", ""),
+        "r2_in": ("R² in sample", ".3%"),
+        "k_over_n": ("k/n", ".1e"),
+        "condition": ("Condition", ",.0f"),
+        "kkt": ("KKT", ".0e"),
     }
     return Section(
         "Every cut",
         [
             _timeline(cuts, holdout),
             _coefficients_by_cut(found),
-            Table.of("cuts", "What each cut forecast", out, forward, "Rows in italics are never quoted. Ranges hold 90% of the sign flips.", 2, muted),
             Table.of(
-                "fits", "How each cut was fitted (in sample)", inside, fitted,
+                "cuts",
+                "What each cut forecast",
+                out,
+                forward,
+                "Rows in italics are never quoted. Ranges hold 90% of the sign flips.",
+                2,
+                muted,
+            ),
+            Table.of(
+                "fits",
+                "How each cut was fitted (in sample)",
+                inside,
+                fitted,
                 "The noise level is σ√(2 log p / n): with λ under it, columns without skill are often live. "
-                "The keep-rate is the share of live columns that are live at the next cut.", 1, muted,
+                "The keep-rate is the share of live columns that are live at the next cut.",
+                1,
+                muted,
             ),
         ],
-    )  # fmt: skip
+    )
 
 
 def columns_section(found: Findings, settings: Model) -> Section:
     last = found.cuts.filter(role="development").row(-1, named=True)
     trained = f"trained to {last['train_end']:%Y-%m}"
-    twins = (
-        found.columns.drop_nulls("same_as").group_by("same_as").agg(twins=pl.col("column").sort())
-    )
+    twins = found.columns.drop_nulls("same_as").group_by("same_as").agg(twins=pl.col("column").sort())
     leaders = found.columns.filter(pl.col("same_as").is_null()).join(
         twins, left_on="column", right_on="same_as", how="left", maintain_order="left"
     )
@@ -135,30 +140,28 @@ def columns_section(found: Findings, settings: Model) -> Section:
         for name, others in leaders.select("column", "twins").iter_rows()
     ]
     columns = {
-        **{
-            "name": ("Column", ""),
-            "coefficient": ("Coefficient", ".3f"),
-            "null_size": ("Size that luck reaches", ".3f"),
-        },
-        **{"frequency": ("Live in halves", ".0%"), "null_frequency": ("Without skill", ".0%")},
-        **{"keep_rate": ("Keep-rate", ".0%"), "null_keep_rate": ("Without skill", ".0%")},
+        "name": ("Column", ""),
+        "coefficient": ("Coefficient", ".3f"),
+        "null_size": ("Size that luck reaches", ".3f"),
+        "frequency": ("Live in halves", ".0%"),
+        "null_frequency": ("No skill", ".0%"),
+        "keep_rate": ("Keep-rate", ".0%"),
+        "null_keep_rate": ("No skill", ".0%"),
     }
     note = (
         "Coefficients are percent a month for one standard deviation. One sign flip in twenty passes the size that "
-        "luck reaches. Nearly identical columns are added up under the more stable name. Keep-rates cover the development cuts."
+        "luck reaches. Nearly identical columns are added up under the more stable name. Keep-rates cover the "
+        "development cuts."
     )
     rates = found.penalties
-    rates = rates.with_columns(
-        null=_band(rates, "live", ".1f"), null_rate=_band(rates, "keep_rate", ".0%")
-    )
+    rates = rates.with_columns(null=_band(rates, "live", ".1f"), null_rate=_band(rates, "keep_rate", ".0%"))
     by_penalty = {
-        **{
-            "penalty": ("λ", "g"),
-            "live": ("Live", ".1f"),
-            "null": ("Without skill", ""),
-            "keep_rate": ("Keep-rate", ".0%"),
-        },
-        **{"null_rate": ("Without skill", ""), "r2_in": ("R² in sample", ".3%")},
+        "penalty": ("λ", "g"),
+        "live": ("Live", ".1f"),
+        "null": ("No skill", ""),
+        "keep_rate": ("Keep-rate", ".0%"),
+        "null_rate": ("No skill", ""),
+        "r2_in": ("R² in sample", ".3%"),
     }
     return Section(
         "The columns",
@@ -166,20 +169,12 @@ def columns_section(found: Findings, settings: Model) -> Section:
             "Expanding windows share most of their rows, so noise is also live, stable and kept. Each figure stands "
             f"beside {settings.sign_flips} repeats in which every month's targets got a random sign. A live column is "
             "not thereby a true factor.",
-            Table.of(
-                "columns",
-                f"Each column, {trained}",
-                leaders.with_columns(name=pl.Series(names)),
-                columns,
-                note,
-            ),
+            Table.of("columns", f"Each column, {trained}", leaders.with_columns(name=pl.Series(names)), columns, note),
             _path(found, last["penalty"], trained),
             _stability(leaders, settings, trained),
             _keep_rate(found),
             _loadings(found, trained),
-            Table.of(
-                "penalties", "Penalties, averaged over the development cuts", rates, by_penalty
-            ),
+            Table.of("penalties", "Penalties, averaged over the development cuts", rates, by_penalty),
         ],
     )
 
@@ -193,9 +188,7 @@ def decile_chart(months: pl.DataFrame, name: str, dates: str) -> Chart:
         _ink.zero_line(axes)
         _ink.format_ticks(axes.yaxis, ".2%")
 
-    return Chart(
-        name, "Residual return by decile", f"Mean a month, before costs; {dates}.", draw, left=0.68
-    )
+    return Chart(name, "Residual return by decile", f"Mean a month, before costs; {dates}.", draw, left=0.68)
 
 
 def stitched_chart(months: pl.DataFrame, name: str, title: str) -> Chart:
@@ -210,19 +203,12 @@ def stitched_chart(months: pl.DataFrame, name: str, title: str) -> Chart:
         _ink.format_ticks(axes.yaxis, ".0%")
 
     dates = f"{months['date'][0]:%Y-%m} to {months['date'][-1]:%Y-%m}"
-    return Chart(
-        name, title, f"Summed hedged returns of the plain book, before costs; {dates}.", draw
-    )
+    return Chart(name, title, f"Summed hedged returns of the plain book, before costs; {dates}.", draw)
 
 
 def _band(table: pl.DataFrame, name: str, spec: str) -> pl.Series:
     ends = table.select(f"null_{name}_low", f"null_{name}_high").fill_nan(None).iter_rows()
-    return pl.Series(
-        [
-            "–" if low is None else f"{number(low, spec)} to {number(high, spec)}"
-            for low, high in ends
-        ]
-    )
+    return pl.Series(["–" if low is None else f"{number(low, spec)} to {number(high, spec)}" for low, high in ends])
 
 
 def _ic_by_year(found: Findings) -> Chart:
@@ -232,9 +218,7 @@ def _ic_by_year(found: Findings) -> Chart:
         low, high = cuts["null_ic_low"], cuts["null_ic_high"]
         axes.bar(cuts["test_year"], high - low, 1.0, bottom=low, color=PALE, label="no skill")
         for (role,), some in cuts.group_by("role", maintain_order=True):
-            axes.plot(
-                some["test_year"], some["ic"], "o", markersize=4.5, color=ROLES[role], label=role
-            )
+            axes.plot(some["test_year"], some["ic"], "o", markersize=4.5, color=ROLES[role], label=role)
         axes.use_sticky_edges = False
         _ink.zero_line(axes)
         _ink.format_ticks(axes.xaxis, ".0f")
@@ -252,9 +236,7 @@ def _timeline(cuts: pl.DataFrame, holdout: Span | None) -> Chart:
         length = np.array([int(last[5:]) / 12 for last in cuts["test_last"]])
         for role in dict.fromkeys(cuts["role"]):
             some = (cuts["role"] == role).to_numpy()
-            axes.barh(
-                place[some], length[some], 0.75, left=year[some], color=ROLES[role], label=role
-            )
+            axes.barh(place[some], length[some], 0.75, left=year[some], color=ROLES[role], label=role)
         if holdout:
             axes.axvspan(
                 1970 + holdout[0] / 12,
@@ -270,11 +252,7 @@ def _timeline(cuts: pl.DataFrame, holdout: Span | None) -> Chart:
 
     sealed = f" The holdout starts in {month_label(holdout[0])}." if holdout else ""
     return Chart(
-        "cuts",
-        "The cuts",
-        f"Each row trains on the pale years and forecasts the next.{sealed}",
-        draw,
-        left=0.2,
+        "cuts", "The cuts", f"Each row trains on the pale years and forecasts the next.{sealed}", draw, left=0.2
     )
 
 
@@ -292,9 +270,7 @@ def _draw_lines(axes: "Axes", table: pl.DataFrame, x: str, found: Findings) -> N
         for (name,), rows in table.group_by("column", maintain_order=True)
     }
     axes.add_collection(
-        LineCollection(
-            [line for name, line in lines.items() if name not in named], colors=RULE, linewidths=0.7
-        )
+        LineCollection([line for name, line in lines.items() if name not in named], colors=RULE, linewidths=0.7)
     )
     for name, colour in zip(named, LINES, strict=False):
         axes.plot(*lines[name].T, color=colour)
@@ -302,22 +278,11 @@ def _draw_lines(axes: "Axes", table: pl.DataFrame, x: str, found: Findings) -> N
     box = axes.get_position()
     axes.set_position((box.x0, box.y0, box.width - 0.25, box.height))
     low, high = axes.get_ylim()
-    ends = sorted(
-        (np.nan_to_num(lines[name][-1, 1]), name, colour)
-        for name, colour in zip(named, LINES, strict=False)
-    )
+    ends = sorted((np.nan_to_num(lines[name][-1, 1]), name, colour) for name, colour in zip(named, LINES, strict=False))
     floor = 0.0
     for above, (end, name, colour) in zip(range(len(ends) - 1, -1, -1), ends, strict=True):
         place = min(max((end - low) / (high - low), floor), 1 - 0.07 * above)
-        axes.text(
-            1.02,
-            place,
-            _ink.short(name, 17),
-            color=colour,
-            fontsize=8.5,
-            va="center",
-            transform=axes.transAxes,
-        )
+        axes.text(1.02, place, _ink.short(name, 17), color=colour, fontsize=8.5, va="center", transform=axes.transAxes)
         floor = place + 0.07
     _ink.zero_line(axes)
     _ink.format_ticks(axes.yaxis, ".2f")
@@ -332,12 +297,7 @@ def _coefficients_by_cut(found: Findings) -> Chart:
     def draw(axes: "Axes") -> None:
         luck = table.group_by("year", maintain_order=True).agg(pl.col("null_size").median())
         axes.fill_between(
-            luck["year"],
-            -luck["null_size"],
-            luck["null_size"],
-            color=PALE,
-            linewidth=0,
-            label="no skill",
+            luck["year"], -luck["null_size"], luck["null_size"], color=PALE, linewidth=0, label="no skill"
         )
         _draw_lines(axes, table, "year", found)
         _ink.format_ticks(axes.xaxis, ".0f", 4)
@@ -351,9 +311,7 @@ def _path(found: Findings, penalty: float, trained: str) -> Chart:
     def draw(axes: "Axes") -> None:
         _draw_lines(axes, found.path, "penalty", found)
         grid = found.path["penalty"].to_numpy()
-        _ink.log_x(
-            axes, [10.0**power for power in range(-9, 9) if grid.min() <= 10.0**power <= grid.max()]
-        )
+        _ink.log_x(axes, [10.0**power for power in range(-9, 9) if grid.min() <= 10.0**power <= grid.max()])
         axes.axvline(penalty, color=GREY, linestyle="--", linewidth=1, label=f"λ = {penalty:g}")
         axes.set(xlim=(grid.max(), grid.min()), xlabel="penalty λ")
 
@@ -366,13 +324,9 @@ def _stability(leaders: pl.DataFrame, settings: Model, trained: str) -> Chart:
     def draw(axes: "Axes") -> None:
         place = range(shown.height)
         axes.barh(place, shown["frequency"].fill_nan(0), 0.6, color=BLUE, label="the data")
-        axes.plot(
-            shown["null_frequency"], place, "D", color=ORANGE, markersize=4.5, label="no skill"
-        )
+        axes.plot(shown["null_frequency"], place, "D", color=ORANGE, markersize=4.5, label="no skill")
         axes.axvline(settings.stable_share, color=GREY, linestyle="--", linewidth=1, label="stable")
-        axes.set(
-            xlim=(0, 1.04), xlabel=f"share of {2 * settings.pairs} half-fits in which it is live"
-        )
+        axes.set(xlim=(0, 1.04), xlabel=f"share of {2 * settings.pairs} half-fits in which it is live")
         _ink.label_rows(axes, shown["column"].to_list())
         _ink.format_ticks(axes.xaxis, ".0%")
 
@@ -385,9 +339,7 @@ def _keep_rate(found: Findings) -> Chart:
     def draw(axes: "Axes") -> None:
         band = table["null_keep_rate_low"], table["null_keep_rate_high"]
         axes.fill_between(table["penalty"], *band, color=PALE, linewidth=0, label="no skill")
-        axes.plot(
-            table["penalty"], table["keep_rate"], "o-", color=BLUE, markersize=4, label="the data"
-        )
+        axes.plot(table["penalty"], table["keep_rate"], "o-", color=BLUE, markersize=4, label="the data")
         _ink.log_x(axes, table["penalty"].gather_every(-(-table.height // 7)).to_list())
         axes.set(ylim=(0, 1.04), xlabel="penalty λ")
         _ink.format_ticks(axes.yaxis, ".0%")
@@ -403,30 +355,12 @@ def _loadings(found: Findings, trained: str) -> Chart:
     )
 
     def draw(axes: "Axes") -> None:
-        axes.plot(
-            table["before"],
-            table["place"],
-            "o",
-            color=ORANGE,
-            markersize=4,
-            alpha=0.75,
-            label="before",
-        )
-        axes.plot(
-            table["after"],
-            table["place"],
-            "|",
-            color=BLUE,
-            markersize=9,
-            markeredgewidth=1.6,
-            label="after",
-        )
-        reach = max(0.01, 1.15 * np.nan_to_num(table["before"].abs().to_numpy()).max())
+        axes.plot(table["before"], table["place"], "o", color=ORANGE, markersize=4, alpha=0.75, label="before")
+        axes.plot(table["after"], table["place"], "|", color=BLUE, markersize=9, markeredgewidth=1.6, label="after")
+        reach = max(1e-4, 1.3 * np.nan_to_num(table["before"].abs().to_numpy()).max())
         axes.set(xlim=(-reach, reach), xlabel="correlation with next month's factor")
         _ink.label_rows(axes, names)
-        _ink.format_ticks(axes.xaxis, ".3f" if reach < 0.03 else ".2f", 4)
+        _ink.format_ticks(axes.xaxis, ".2g", 4)
 
-    note = (
-        f"One dot for each of {listing(found.factors.columns, 6)}, on the stacked rows {trained}."
-    )
+    note = f"One dot for each of {listing(found.factors.columns, 6)}, on the stacked rows {trained}."
     return Chart("loadings", "Factor loadings, before and after partialling", note, draw, left=1.45)

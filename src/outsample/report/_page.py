@@ -49,15 +49,10 @@ class Table:
         """From some `columns` of a frame, each with its heading and its format."""
         specs = [spec for _, spec in columns.values()]
         rows = [
-            [
-                number(value, spec) if spec else str(value)
-                for value, spec in zip(row, specs, strict=True)
-            ]
+            [number(value, spec) if spec else str(value) for value, spec in zip(row, specs, strict=True)]
             for row in frame.select(*columns).iter_rows()
         ]
-        return cls(
-            name, title, [heading for heading, _ in columns.values()], rows, note, labels, muted
-        )
+        return cls(name, title, [heading for heading, _ in columns.values()], rows, note, labels, muted)
 
     def lines(self) -> Iterator[str]:
         widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
@@ -111,12 +106,7 @@ class Page:
         """Every chart as a matplotlib figure, by name."""
         from outsample.report._canvas import draw
 
-        return {
-            block.name: draw(block)
-            for each in self.sections
-            for block in each.blocks
-            if isinstance(block, Chart)
-        }
+        return {block.name: draw(block) for each in self.sections for block in each.blocks if isinstance(block, Chart)}
 
     def html(self) -> str:
         import jinja2
@@ -124,9 +114,7 @@ class Page:
         from outsample.report._canvas import svg
 
         loader = jinja2.PackageLoader("outsample.report")
-        templates = jinja2.Environment(
-            loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True
-        )
+        templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
         templates.filters |= {"svg": svg, "kind": lambda block: type(block).__name__}
         return templates.get_template("page.html").render(page=self, version=VERSION)
 

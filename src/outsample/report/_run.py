@@ -52,20 +52,17 @@ def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
         alerts.append(
             f"The holdout ({span_label(*facts.holdout)}) is spent: {facts.spent}. It is no clean test of this result."
         )
-    cautions = [
-        each
-        for each in (*facts.warnings, *facts.audit.warnings, *found.warnings)
-        if each not in alerts
-    ]
+    cautions = [each for each in (*facts.warnings, *facts.audit.warnings, *found.warnings) if each not in alerts]
     if facts.verdict.skill_detected and not found.without_largest.alpha_t > facts.verdict.bar:
         cautions.append(
             f"Without the ten largest outcomes the skill test fails (t = {number(found.without_largest.alpha_t)})."
         )
-    development = [
-        _what_was_tested(facts),
-        _the_test(scores, facts.verdict, "development"),
-        _beside_no_skill(found),
-    ]
+    if not facts.verdict.skill_detected and scores.ic > found.selection["null_ic_high"]:
+        cautions.append(
+            "The IC is above its range without skill, yet the skill test fails. A residual keeps some factor premium, "
+            "and an IC counts that too."
+        )
+    development = [_what_was_tested(facts), _the_test(scores, facts.verdict, "development"), _beside_no_skill(found)]
     sections = [
         *first_sections,
         _model.development_section(found),
@@ -76,22 +73,9 @@ def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
     ]
     stamp = {"tag": facts.tag, "trials": f"{facts.verdict.trials:,}"}
     if facts.revealed is None or found.holdout is None:
-        headline = _headline(
-            facts.verdict, "the development years", scores, bool(facts.audit.survival)
-        )
-        return Page(
-            "Walk-forward report",
-            headline,
-            [*development, _sealed(facts)],
-            alerts,
-            cautions,
-            sections,
-            stamp,
-        )
-    sections[:0] = [
-        _holdout_section(found, found.holdout),
-        Section("Development, for comparison", development),
-    ]
+        headline = _headline(facts.verdict, "the development years", scores, bool(facts.audit.survival))
+        return Page("Walk-forward report", headline, [*development, _sealed(facts)], alerts, cautions, sections, stamp)
+    sections[:0] = [_holdout_section(found, found.holdout), Section("Development, for comparison", development)]
     place = "the spent holdout" if facts.spent else "the holdout"
     headline = _headline(facts.revealed, place, found.holdout, bool(facts.audit.survival))
     findings = [facts.power, _the_test(found.holdout, facts.revealed, "the holdout")]
@@ -108,14 +92,13 @@ def _headline(verdict: Verdict, place: str, scores: Scores, survivors: bool) -> 
 
 def _what_was_tested(facts: RunFacts) -> str:
     found = facts.found
-    quoted, names = (
-        found.months.filter(role="development"),
-        found.coefficients["column"].unique(maintain_order=True),
-    )
+    quoted, names = (found.months.filter(role="development"), found.coefficients["column"].unique(maintain_order=True))
     gaps = found.cuts.filter(role="gap")["test_year"]
     return (
-        f"An elastic net on {counted(len(names), 'characteristic')} ({listing(names, 3)}) forecast next month's return, "
-        f"hedged for {listing(found.factors.columns, 6)}, of about {quoted['scored'].mean():,.0f} names. It was refitted "
+        f"An elastic net on {counted(len(names), 'characteristic')} ({listing(names, 3)}) forecast next month's "
+        "return, "
+        f"hedged for {listing(found.factors.columns, 6)}, of about {quoted['scored'].to_numpy().mean():,.0f} names. It "
+        "was refitted "
         f"each year on earlier years only, and scored on {counted(quoted.height, 'month')}"
         + (f", leaving out {listing(gaps)}." if len(gaps) else ".")
     )
@@ -124,23 +107,22 @@ def _what_was_tested(facts: RunFacts) -> str:
 def _the_test(scores: Scores, verdict: Verdict, place: str) -> str:
     if number(scores.alpha_t) == "–":
         return f"In {place} the forecasts held nothing, or the months were too few, so the skill test is undefined."
-    tries = (
-        "on a first trial"
-        if verdict.trials == 1
-        else f"after {verdict.trials:,} trials on this market"
-    )
+    tries = "on a first trial" if verdict.trials == 1 else f"after {verdict.trials:,} trials on this market"
     return (
         f"In {place}, a book weighted by the forecast earned {number(scores.alpha, '.2%')} a month beyond the factors, "
         f"with a t of {number(scores.alpha_t)}. A claim of skill needs {number(verdict.bar)} {tries}. The IC was "
-        f"{number(scores.ic, '.3f')}, and the top decile led the bottom by {number(scores.decile_spread, '.2%')} a month before costs."
+        f"{number(scores.ic, '.3f')}, and the top decile led the bottom by {number(scores.decile_spread, '.2%')} a "
+        "month before costs."
     )
 
 
 def _beside_no_skill(found: Findings) -> str:
     each = found.selection
     return (
-        f"With no skill, the IC would have been {number(each['null_ic_low'], '.3f')} to {number(each['null_ic_high'], '.3f')} "
-        f"nine times in ten. About {number(each['null_live'], '.1f')} columns would still be live (here {number(each['live'], '.1f')}), "
+        f"With no skill (random signs on the same rows), the IC would have been {number(each['null_ic_low'], '.3f')} "
+        f"to {number(each['null_ic_high'], '.3f')} "
+        f"nine times in ten. About {number(each['null_live'], '.1f')} columns would still be live (here "
+        f"{number(each['live'], '.1f')}), "
         f"with a keep-rate of {number(each['null_keep_rate'], '.0%')} (here {number(each['keep_rate'], '.0%')})."
     )
 
@@ -149,13 +131,7 @@ def _sealed(facts: RunFacts) -> str:
     free = "The researcher has been free to react to these years."
     if facts.holdout is None:
         return f"{free} There is no holdout to check them against."
-    state = (
-        "spent"
-        if facts.spent
-        else "revealed in a report of its own"
-        if facts.was_read
-        else "still sealed"
-    )
+    state = "spent" if facts.spent else "revealed in a report of its own" if facts.was_read else "still sealed"
     return f"{free} The holdout, {span_label(*facts.holdout)}, is {state}, and nothing here depends on it."
 
 
@@ -165,8 +141,10 @@ def _holdout_section(found: Findings, scores: Scores) -> Section:
     return Section(
         f"The holdout, {window(scores)}",
         [
-            f"One model, trained to {cut['train_end']:%Y-%m} and then frozen, made every forecast here. With no skill its IC "
-            f"would have been {number(cut['null_ic_low'], '.3f')} to {number(cut['null_ic_high'], '.3f')} nine times in ten.",
+            f"One model, trained to {cut['train_end']:%Y-%m} and then frozen, made every forecast here. With no skill "
+            "its IC "
+            f"would have been {number(cut['null_ic_low'], '.3f')} to {number(cut['null_ic_high'], '.3f')} nine times "
+            "in ten.",
             _model.score_table("holdout_scores", f"Scores, {dates}", {"Holdout": scores}),
             _model.decile_chart(months, "holdout_deciles", dates),
             _model.stitched_chart(months, "holdout_curve", "The plain book in the holdout"),
@@ -179,18 +157,8 @@ def _settings(facts: RunFacts) -> Section:
     if not facts.settings:
         return Section("Settings", ["Every setting is at its default."])
     rows = [
-        [key, listing(value, 12) if isinstance(value, list) else str(value)]
-        for key, value in facts.settings.items()
+        [key, listing(value, 12) if isinstance(value, list) else str(value)] for key, value in facts.settings.items()
     ]
     return Section(
-        "Settings",
-        [
-            Table(
-                "settings",
-                "Those that differ from their defaults",
-                ["Setting", "Value"],
-                rows,
-                labels=2,
-            )
-        ],
+        "Settings", [Table("settings", "Those that differ from their defaults", ["Setting", "Value"], rows, labels=2)]
     )

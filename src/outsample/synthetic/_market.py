@@ -17,13 +17,7 @@ _RISK_FREE = 0.002
 _DELISTING_RATE = 0.006
 # A residual's deviation, once the error in estimated loadings is added to a name's own risk.
 _RESIDUAL_RISK = 0.105
-_SIGNAL_MEMORY = {
-    "value": 0.97,
-    "revisions": 0.6,
-    "issuance": 0.9,
-    "noise_slow": 0.97,
-    "noise_fast": 0.3,
-}
+_SIGNAL_MEMORY = {"value": 0.97, "revisions": 0.6, "issuance": 0.9, "noise_slow": 0.97, "noise_fast": 0.3}
 _SIGNAL_SHARES = {"value": 0.7, "revisions": 0.58, "issuance": -0.42}
 
 
@@ -49,39 +43,25 @@ def simulate_market(
     it predicts returns, and residuals whose loadings are stale, without any skill.
     """
     random, months = np.random.default_rng(seed), 12 * years
-    factors = np.round(
-        _PREMIA + _FACTOR_RISK * _fat_tailed(random, (months, len(FACTORS))).clip(-5, 5), 4
-    )
+    factors = np.round(_PREMIA + _FACTOR_RISK * _fat_tailed(random, (months, len(FACTORS))).clip(-5, 5), 4)
     leaves = random.random((months, names)) < _DELISTING_RATE
     listed = np.vstack([np.ones(names, bool), leaves[:-1]])  # A new name takes each empty place.
-    asset = (
-        np.maximum.accumulate(np.where(listed, listed.cumsum().reshape(listed.shape), 0)) + 10_000
-    )
+    asset = np.maximum.accumulate(np.where(listed, listed.cumsum().reshape(listed.shape), 0)) + 10_000
 
-    betas = [
-        typical + _BETA_SPREAD * _drifting(random, listed, _BETA_MEMORY)
-        for typical in _TYPICAL_BETA
-    ]
+    betas = [typical + _BETA_SPREAD * _drifting(random, listed, _BETA_MEMORY) for typical in _TYPICAL_BETA]
     signals = {name: _drifting(random, listed, memory) for name, memory in _SIGNAL_MEMORY.items()}
-    premium = sum(
-        (beta - typical) * mean
-        for beta, typical, mean in zip(betas, _TYPICAL_BETA, _PREMIA, strict=True)
-    )
+    premium = sum((beta - typical) * mean for beta, typical, mean in zip(betas, _TYPICAL_BETA, _PREMIA, strict=True))
     signals["beta_proxy"] = np.asarray(premium) / (_BETA_SPREAD * np.linalg.norm(_PREMIA))
     effects = {name: ic * _RESIDUAL_RISK * _SIGNAL_SHARES.get(name, 0.0) for name in signals}
 
     # What is known at one close earns in the next month.
     expected = sum(effect * signals[name][:-1] for name, effect in effects.items())
-    systematic = sum(
-        beta[:-1] * factor[1:, None] for beta, factor in zip(betas, factors.T, strict=True)
-    )
+    systematic = sum(beta[:-1] * factor[1:, None] for beta, factor in zip(betas, factors.T, strict=True))
     ret = _own_shocks(random, listed)
     ret[1:] += _RISK_FREE + expected + systematic
     ret = np.where(listed, np.nan, np.round(ret.clip(-0.95), 6))
     failed = random.random(listed.shape) < 0.4
-    payoff = np.where(
-        leaves, np.round(np.where(failed, -0.6, 0.4) * random.random(listed.shape), 6), np.nan
-    )
+    payoff = np.where(leaves, np.round(np.where(failed, -0.6, 0.4) * random.random(listed.shape), 6), np.nan)
     price, shares = _prices(random, listed, ret)
     turnover = np.exp(random.normal(-2.3, 0.5, listed.shape))
 
@@ -96,19 +76,11 @@ def simulate_market(
     }
 
     def table(values: dict[str, Floats]) -> pl.DataFrame:
-        return pl.DataFrame(
-            keys | {name: each.ravel() for name, each in values.items()}, nan_to_null=True
-        )
+        return pl.DataFrame(keys | {name: each.ravel() for name, each in values.items()}, nan_to_null=True)
 
     return Market(
         table(columns),
-        pl.DataFrame(
-            {
-                "date": dates,
-                **dict(zip(FACTORS, factors.T, strict=True)),
-                "RF": np.full(months, _RISK_FREE),
-            }
-        ),
+        pl.DataFrame({"date": dates, **dict(zip(FACTORS, factors.T, strict=True)), "RF": np.full(months, _RISK_FREE)}),
         table({name: np.round(values, 4) for name, values in signals.items()}),
         {name: 100 * effect + 0.0 for name, effect in effects.items()},
         ic,
@@ -149,7 +121,5 @@ def _prices(random: np.random.Generator, listed: np.ndarray, ret: Floats) -> tup
         grown = price[month - 1] * (1 + np.nan_to_num(ret[month]))
         split = np.where(grown > 150, 2.0, np.where(grown < 1, 0.1, 1.0))
         price[month] = np.where(listed[month], price[month], grown / split)
-        shares[month] = np.where(
-            listed[month], shares[month], 1000 * np.ceil(shares[month - 1] * split / 1000)
-        )
+        shares[month] = np.where(listed[month], shares[month], 1000 * np.ceil(shares[month - 1] * split / 1000))
     return np.round(price, 4), shares

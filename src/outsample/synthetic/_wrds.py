@@ -12,13 +12,8 @@ def wrds_tables(market: Market, seed: int = 0) -> dict[str, pl.DataFrame]:
     The accounts follow each firm's past market value, and know nothing about its future.
     """
     random, rows = np.random.default_rng([seed, 1]), market.returns
-    day, gvkey = (
-        pl.col("date").dt.strftime("%Y%m%d"),
-        (pl.col("asset") - 9000).cast(pl.String).str.zfill(6),
-    )
-    before_delisting = ((1 + pl.col("ret")) / (1 + pl.col("delisting_ret").fill_null(0)) - 1).round(
-        6
-    )
+    day, gvkey = (pl.col("date").dt.strftime("%Y%m%d"), (pl.col("asset") - 9000).cast(pl.String).str.zfill(6))
+    before_delisting = ((1 + pl.col("ret")) / (1 + pl.col("delisting_ret").fill_null(0)) - 1).round(6)
     monthly = rows.select(
         PERMNO="asset",
         date=day,
@@ -36,14 +31,10 @@ def wrds_tables(market: Market, seed: int = 0) -> dict[str, pl.DataFrame]:
         DLRET="delisting_ret",
     )
     signals = market.signals.select(
-        pl.col("asset").alias("permno"),
-        pl.col("date").dt.strftime("%Y%m").alias("yyyymm"),
-        pl.exclude("date", "asset"),
+        pl.col("asset").alias("permno"), pl.col("date").dt.strftime("%Y%m").alias("yyyymm"), pl.exclude("date", "asset")
     )
     year_ends = rows.filter(pl.col("date").dt.month() == 12).drop_nulls("market_cap")
-    assets = (
-        year_ends["market_cap"].to_numpy() / 1e6 * np.exp(random.normal(0, 0.4, year_ends.height))
-    )
+    assets = year_ends["market_cap"].to_numpy() / 1e6 * np.exp(random.normal(0, 0.4, year_ends.height))
 
     def share(mean: float, spread: float) -> np.ndarray:
         return np.round(assets * random.normal(mean, spread, len(assets)), 3)
@@ -53,12 +44,7 @@ def wrds_tables(market: Market, seed: int = 0) -> dict[str, pl.DataFrame]:
         datadate=pl.col("date").dt.month_end().dt.strftime("%Y%m%d"),
         **{
             name: pl.lit(value)
-            for name, value in {
-                "indfmt": "INDL",
-                "datafmt": "STD",
-                "consol": "C",
-                "popsrc": "D",
-            }.items()
+            for name, value in {"indfmt": "INDL", "datafmt": "STD", "consol": "C", "popsrc": "D"}.items()
         },
         at=np.round(assets, 3),
         ceq=share(0.45, 0.1),
@@ -70,18 +56,10 @@ def wrds_tables(market: Market, seed: int = 0) -> dict[str, pl.DataFrame]:
     links = (
         rows.group_by("asset", maintain_order=True)
         .agg(
-            start=day.first(),
-            end=pl.when(pl.col("delisting_ret").count() > 0)
-            .then(day.last())
-            .otherwise(pl.lit("E")),
+            start=day.first(), end=pl.when(pl.col("delisting_ret").count() > 0).then(day.last()).otherwise(pl.lit("E"))
         )
         .select(
-            gvkey=gvkey,
-            LPERMNO="asset",
-            LINKTYPE=pl.lit("LC"),
-            LINKPRIM=pl.lit("P"),
-            LINKDT="start",
-            LINKENDDT="end",
+            gvkey=gvkey, LPERMNO="asset", LINKTYPE=pl.lit("LC"), LINKPRIM=pl.lit("P"), LINKDT="start", LINKENDDT="end"
         )
     )
     return {
@@ -101,19 +79,10 @@ def french_text(market: Market) -> str:
     )
 
     def table(rows: pl.DataFrame) -> list[str]:
-        lines = (
-            f"{key}," + ",".join(f"{100 * value:8.2f}" for value in values)
-            for key, *values in rows.iter_rows()
-        )
+        lines = (f"{key}," + ",".join(f"{100 * value:8.2f}" for value in values) for key, *values in rows.iter_rows())
         return ["," + ",".join(names), *lines, ""]
 
     monthly = market.factors.with_columns(pl.col("date").dt.strftime("%Y%m"))
     return "\n".join(
-        [
-            "These factors are simulated.",
-            "",
-            *table(monthly),
-            " Annual Factors: January-December ",
-            *table(annual),
-        ]
+        ["These factors are simulated.", "", *table(monthly), " Annual Factors: January-December ", *table(annual)]
     )

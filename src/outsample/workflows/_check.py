@@ -45,9 +45,7 @@ def check(
     progress("Reading returns", 0, 1)
     opened = open_market(study, force)
     progress("Reading returns", 1, 1)
-    built = build_panel(
-        opened.prices, study.universe, study.characteristics, study.folder, progress
-    )
+    built = build_panel(opened.prices, study.universe, study.characteristics, study.folder, progress)
     panel, audit, holdout = built.panel, built.audit, opened.prices.holdout
     residuals = residualize(panel, study.model.pooled_months) if panel.factors else None
     if residuals:
@@ -59,23 +57,14 @@ def check(
                 ledger.add_event(opened.sample, event)
 
     formed = panel.month[panel.complete]
-    headline = f"{counted(len(formed), 'row')} with {counted(len(panel.columns), 'characteristic')}, formed {span_label(formed[0], formed[-1])}."
+    size = f"{counted(len(formed), 'row')} with {counted(len(panel.columns), 'characteristic')}"
+    headline = f"{size}, formed {span_label(formed[0], formed[-1])}."
     findings = [f"Characteristics: {listing(panel.columns, 15)}."]
-    findings += (
-        [f"The holdout, {span_label(*holdout)}, was cut off while loading."] if holdout else []
-    )
+    findings += [f"The holdout, {span_label(*holdout)}, was cut off while loading."] if holdout else []
     cautions = audit.warnings + _constant(panel)
     if residuals is None:
-        cautions.append(
-            "There is no [factors] section, so outcomes are raw returns, and `run` cannot fit a model."
-        )
-    page = Page(
-        "Data check",
-        headline,
-        findings,
-        cautions=cautions,
-        sections=data_sections(audit, in_full=True),
-    )
+        cautions.append("There is no [factors] section, so outcomes are raw returns, and `run` cannot fit a model.")
+    page = Page("Data check", headline, findings, cautions=cautions, sections=data_sections(audit, in_full=True))
     summary = summary_of(
         page,
         None,
@@ -84,10 +73,7 @@ def check(
         columns=list(panel.columns),
         sealed=holdout and list(map(month_label, holdout)),
         files=[asdict(reading) for reading in audit.readings],
-        **{
-            key: getattr(audit, key).to_dicts()
-            for key in ("funnel", "missing", "coverage", "breaks")
-        },
+        **{key: getattr(audit, key).to_dicts() for key in ("funnel", "missing", "coverage", "breaks")},
     )
     folder = None if out is None else Path(out)
     result = CheckResult(
@@ -114,9 +100,7 @@ def with_stacked_rows(audit: Audit, panel: Panel, residuals: Residuals) -> Audit
 
 
 def _constant(panel: Panel) -> list[str]:
-    names = [
-        name for name, values in panel.columns.items() if np.nanmin(values) == np.nanmax(values)
-    ]
+    names = [name for name, values in panel.columns.items() if np.nanmin(values) == np.nanmax(values)]
     return [f"The column '{name}' is constant, so the model drops it." for name in names]
 
 
@@ -124,6 +108,4 @@ def _table(panel: Panel, residuals: Residuals | None) -> pl.DataFrame:
     rows = np.flatnonzero(panel.complete)
     residual = residuals.residual if residuals else np.full(len(panel.month), np.nan)
     values = {"outcome": panel.outcome, "residual": residual, **panel.columns}
-    return panel.keys(rows).hstack(
-        [pl.Series(name, each[rows], nan_to_null=True) for name, each in values.items()]
-    )
+    return panel.keys(rows).hstack([pl.Series(name, each[rows], nan_to_null=True) for name, each in values.items()])

@@ -15,9 +15,7 @@ from outsample.workflows._study import PathLike, Study
 _FEWEST_MONTHS = 12
 
 
-def compare(
-    study: Study | PathLike, first: str, second: str, out: PathLike | None = None
-) -> Result:
+def compare(study: Study | PathLike, first: str, second: str, out: PathLike | None = None) -> Result:
     """A paired test of the second run against the first, on the development months of both."""
     study = Study.of(study)
     _, _, market = identify(study)
@@ -29,28 +27,20 @@ def compare(
             f"{a.tag} and {b.tag} share {months.height} development months. A paired test needs {_FEWEST_MONTHS}."
         )
     # Both runs' factors are taken out, or the run that hedged fewer would gain their premium.
-    factors = {
-        name.removesuffix("_right"): months[name]
-        for name in months.columns
-        if name.startswith("factor ")
-    }
+    factors = {name.removesuffix("_right"): months[name] for name in months.columns if name.startswith("factor ")}
     alpha = stats.alpha(months["book_right"] - months["book"], pl.DataFrame(factors).to_numpy())
     ic = stats.mean_test(months["ic_right"] - months["ic"])
     bar = stats.critical_t(study.model.skill_level, alpha.degrees, market.count)
     paired = {
-        **{
-            "first": f"{months['date'][0]:%Y-%m}",
-            "last": f"{months['date'][-1]:%Y-%m}",
-            "months": months.height,
-        },
-        **{
-            "alpha": alpha.value,
-            "alpha_t": alpha.t,
-            "ic": ic.value,
-            "ic_t": ic.t,
-            "bar": bar,
-            "differs": abs(alpha.t) > bar,
-        },
+        "first": f"{months['date'][0]:%Y-%m}",
+        "last": f"{months['date'][-1]:%Y-%m}",
+        "months": months.height,
+        "alpha": alpha.value,
+        "alpha_t": alpha.t,
+        "ic": ic.value,
+        "ic_t": ic.t,
+        "bar": bar,
+        "differs": abs(alpha.t) > bar,
     }
     parts = plain(
         {
@@ -69,7 +59,5 @@ def compare(
 
 def _quoted(run: Stored) -> pl.DataFrame:
     found = run.content["findings"]
-    months: pl.DataFrame = found["months"].hstack(
-        found["factors"].select(pl.all().name.prefix("factor "))
-    )
+    months: pl.DataFrame = found["months"].hstack(found["factors"].select(pl.all().name.prefix("factor ")))
     return months.filter(role="development")

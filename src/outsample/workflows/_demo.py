@@ -35,24 +35,16 @@ builtin = ["momentum_12_1", "reversal_1", "size"]
 """
 
 
-def demo(
-    out: PathLike | None = None, *, skill: bool = True, seed: int = 0, progress: Progress = silent
-) -> RunResult:
+def demo(out: PathLike | None = None, *, skill: bool = True, seed: int = 0, progress: Progress = silent) -> RunResult:
     """Simulate a market, write its files and study, and run it on a ledger of its own."""
     if seed < 0:
         raise InputError(f"The seed is {seed}. Give a number that is not negative.")
     existing = None if out is None else Path(out) / "study.toml"
-    if (
-        existing
-        and existing.is_file()
-        and existing.read_bytes().splitlines() != _STUDY.encode().splitlines()
-    ):
+    if existing and existing.is_file() and existing.read_bytes().splitlines() != _STUDY.encode().splitlines():
         raise InputError(f"{existing} would be overwritten. Name another folder for the demo.")
     progress("Simulating a market", 0, 1)
     market = simulate_market(names=700, years=30, ic=0.03 if skill else 0.0, seed=seed)
-    files: dict[str, Content] = {
-        f"simulated/{name}.csv": table for name, table in wrds_tables(market, seed).items()
-    }
+    files: dict[str, Content] = {f"simulated/{name}.csv": table for name, table in wrds_tables(market, seed).items()}
     files |= {"simulated/factors.csv": french_text(market), "study.toml": _STUDY}
     with scratch_home() as home:
         publish(home / "demo", files)

@@ -41,10 +41,7 @@ class _Draft:
     def leave_out(self, unwanted: Collection[str], reason: str) -> list[str]:
         """Take names out of `use`, as long as one stays. Returns those that went."""
         names, why = self.keys.get("use", ([], ""))
-        gone, kept = (
-            [name for name in names if name in unwanted],
-            [name for name in names if name not in unwanted],
-        )
+        gone, kept = ([name for name in names if name in unwanted], [name for name in names if name not in unwanted])
         if gone and kept:
             self.keys["use"] = (kept, f"{why}. Left out, {reason}: {listing(gone)}")
         return gone if kept else []
@@ -55,28 +52,15 @@ class _Draft:
             for key, (value, why) in self.keys.items()
         ]
         lines = [self.header, *lines]
-        return (
-            "\n".join(
-                ["# " + line for line in [self.unfinished, *lines]] if self.unfinished else lines
-            )
-            + "\n"
-        )
+        return "\n".join(["# " + line for line in [self.unfinished, *lines]] if self.unfinished else lines) + "\n"
 
 
-def init(
-    *files: PathLike | Sequence[PathLike], out: PathLike = "study.toml", force: bool = False
-) -> Result:
+def init(*files: PathLike | Sequence[PathLike], out: PathLike = "study.toml", force: bool = False) -> Result:
     """Write a commented study for `files`. `out` is the study file, or the folder for it."""
     target = Path(out) if Path(out).suffix.lower() == ".toml" else Path(out) / "study.toml"
     if target.exists() and not force:
-        raise InputError(
-            f"{target} exists already. Name another file with --out, or replace it with --force."
-        )
-    paths = [
-        os.fspath(path)
-        for given in files
-        for path in (given if isinstance(given, list | tuple) else [given])
-    ]  # type: ignore[arg-type]
+        raise InputError(f"{target} exists already. Name another file with --out, or replace it with --force.")
+    paths = [str(path) for given in files for path in (given if isinstance(given, list | tuple) else [given])]
     found = _settle_roles([recognise(path) for path in paths])
     drafts, cautions = _sections(found, target.parent)
     try:
@@ -105,13 +89,9 @@ def _text(drafts: Sequence[_Draft]) -> str:
 def _settle_roles(found: list[Recognised]) -> list[Recognised]:
     """A table of dates × series holds the returns if nothing else does, else factors."""
     settled = []
-    returns = next(
-        (each for role in ("returns", "series") for each in found if each.role == role), None
-    )
+    returns = next((each for role in ("returns", "series") for each in found if each.role == role), None)
     if returns is None:
-        raise InputError(
-            "None of the files holds prices or returns. Add one with date, asset and ret or adj_close."
-        )
+        raise InputError("None of the files holds prices or returns. Add one with date, asset and ret or adj_close.")
     for each in found:
         role = each.role
         if role in ("returns", "series"):
@@ -135,8 +115,7 @@ def _sections(found: Sequence[Recognised], folder: Path) -> tuple[list[_Draft], 
         return paths[0] if len(paths) == 1 else paths, some[0].layout
 
     cautions = [
-        f"{each.path} holds prices of another layout ({each.layout}), and was left out."
-        for each in of("unused")
+        f"{each.path} holds prices of another layout ({each.layout}), and was left out." for each in of("unused")
     ]
     drafts = [_Draft("[returns]", {"path": location(of("returns"))})]
     if of("delistings"):
@@ -154,17 +133,13 @@ def _sections(found: Sequence[Recognised], folder: Path) -> tuple[list[_Draft], 
                 "The model needs factors.",
             )
         )
-        cautions.append(
-            "No file holds factors, and `run` needs them. Name Ken French's file under [factors]."
-        )
+        cautions.append("No file holds factors, and `run` needs them. Name Ken French's file under [factors].")
     if of("membership"):
         drafts.append(_Draft("[universe]", {"membership": location(of("membership"))}))
     for columns in dict.fromkeys(each.columns for each in of("characteristics")):
         alike = [each for each in of("characteristics") if each.columns == columns]
         draft = _Draft(
-            "[[characteristics]]",
-            {"path": location(alike), **alike[0].keys},
-            need_market_cap=alike[0].need_market_cap,
+            "[[characteristics]]", {"path": location(alike), **alike[0].keys}, need_market_cap=alike[0].need_market_cap
         )
         maps = [
             each
@@ -174,29 +149,16 @@ def _sections(found: Sequence[Recognised], folder: Path) -> tuple[list[_Draft], 
         if maps and "lpermno" not in columns:
             draft.keys["identifiers"] = location(maps[:1])
         elif alike[0].layout == "SEC companyfacts":
-            draft.unfinished = (
-                'Add asset = "TICKER" for one firm, or identifiers = "a table of cik and ticker".'
-            )
+            draft.unfinished = 'Add asset = "TICKER" for one firm, or identifiers = "a table of cik and ticker".'
         if draft.keys.get("house", [""])[0] == "news_leftover":
             draft.keys |= {"sectors": location(of("sectors"))} if of("sectors") else {}
-            draft.unfinished = (
-                "" if of("sectors") else 'Add sectors = "a dated table of asset and sector".'
-            )
+            draft.unfinished = "" if of("sectors") else 'Add sectors = "a dated table of asset and sector".'
         if draft.unfinished:
             cautions.append(f"{alike[0].path} is commented out in the study. {draft.unfinished}")
         drafts.append(draft)
-    has_own = any(
-        draft.header == "[[characteristics]]" and not draft.unfinished for draft in drafts
-    )
-    builtins = {
-        "builtin": (
-            ["default"],
-            "momentum, reversal, volatility and the rest that the prices allow",
-        )
-    }
-    drafts.append(
-        _Draft("[[characteristics]]", builtins, "To test yours beside the usual ones:" * has_own)
-    )
+    has_own = any(draft.header == "[[characteristics]]" and not draft.unfinished for draft in drafts)
+    builtins = {"builtin": (["default"], "momentum, reversal, volatility and the rest that the prices allow")}
+    drafts.append(_Draft("[[characteristics]]", builtins, "To test yours beside the usual ones:" * has_own))
     return drafts, cautions
 
 
@@ -227,9 +189,7 @@ def _try_out(drafts: list[_Draft], target: Path) -> None:
         draft.leave_out(draft.need_market_cap, "for lack of a market value")
     filled = study().replace(universe={"missing": "median"})
     built = build_panel(prices, filled.universe, filled.characteristics, filled.folder)
-    shares = built.audit.missing.select(
-        "column", share=(pl.col("missing") + pl.col("filled")) / len(built.panel.month)
-    )
+    shares = built.audit.missing.select("column", share=(pl.col("missing") + pl.col("filled")) / len(built.panel.month))
     sparse = set(shares.filter(pl.col("share") > 0.5)["column"])
     gone = [name for draft in drafts for name in draft.leave_out(sparse, "as mostly missing")]
     shares = shares.filter(~pl.col("column").is_in(gone))

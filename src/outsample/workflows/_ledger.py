@@ -32,9 +32,7 @@ def ledger(
     if study is None and (declare is not None or (export is None and merge is None)):
         raise InputError("Name a study, to say which market is meant.")
     if declare is not None and not 0 < declare <= _MOST_DECLARED:
-        raise InputError(
-            f"Cannot declare {declare:,} trials. Give a number from 1 to {_MOST_DECLARED:,}."
-        )
+        raise InputError(f"Cannot declare {declare:,} trials. Give a number from 1 to {_MOST_DECLARED:,}.")
     done = []
     if merge is not None:
         with open_ledger(write=True) as book:
@@ -63,19 +61,11 @@ def ledger(
 
 def _describe(market: MarketRecord) -> dict[str, Any]:
     state = HoldoutState(market)
-    golden = {
-        pin.tag
-        for pin in map(market.golden, {trial.identity.command for trial in market.trials})
-        if pin
-    }
+    golden = {pin.tag for pin in map(market.golden, {trial.identity.command for trial in market.trials}) if pin}
     holdout = None
     if months := state.current:
         why = state.why_spent(months, None)
-        holdout = {
-            "first": month_label(months[0]),
-            "last": month_label(months[1]),
-            "spent": why is not None,
-        }
+        holdout = {"first": month_label(months[0]), "last": month_label(months[1]), "spent": why is not None}
         holdout["state"] = f"spent: {why}" if why else "sealed"
     return {
         "declared": market.declared,
@@ -84,20 +74,14 @@ def _describe(market: MarketRecord) -> dict[str, Any]:
         "holdout": holdout,
         "list": [
             {
-                **{
-                    "tag": trial.tag,
-                    "created": trial.created,
-                    "command": trial.identity.command,
-                    "golden": trial.tag in golden,
-                },
-                **{
-                    "t": trial.scores.get("alpha_t"),
-                    "scores": trial.scores,
-                    "settings": trial.identity.settings,
-                },
-                "changes": listing(
-                    (f"{key} = {value}"[:50] for key, value in trial.identity.settings.items()), 3
-                )
+                "tag": trial.tag,
+                "created": trial.created,
+                "command": trial.identity.command,
+                "golden": trial.tag in golden,
+                "t": trial.scores.get("alpha_t"),
+                "scores": trial.scores,
+                "settings": trial.identity.settings,
+                "changes": listing((f"{key} = {value}"[:50] for key, value in trial.identity.settings.items()), 3)
                 or "defaults",
             }
             for trial in market.trials
@@ -117,11 +101,12 @@ def _describe(market: MarketRecord) -> dict[str, Any]:
 
 def _in_words(event: Event) -> str:
     months = span_label(*event.months) if event.months else ""
+    declared = counted(event.details.get("trials", 0), "trial")
     words = {
         "seal": f"sealed {months}",
         "develop": f"developed on {months}",
         "reveal": f"revealed {months} for {event.tag}",
-        "declare": f"declared {counted(event.details.get('trials', 0), 'trial')} {event.details.get('note', '')}".rstrip(),
+        "declare": f"declared {declared} {event.details.get('note', '')}".rstrip(),
         "pin": f"pinned {event.tag} as golden",
         "forecast": f"forecast with {event.tag}",
     }

@@ -41,9 +41,7 @@ def open_market(study: Study, force: bool = False) -> Opened:
     state, (first, last) = HoldoutState(market), prices.covered
     holdout = state.current or prices.holdout if study.cuts.holdout is True else prices.holdout
     advice = (
-        state.how_to_renew(holdout, last, study.cuts.holdout_months)
-        if holdout and holdout == state.current
-        else None
+        state.how_to_renew(holdout, last, study.cuts.holdout_months) if holdout and holdout == state.current else None
     )
     until = min(last, holdout[0] - 1) if holdout else last
     state.develop((first, until), holdout, force)
@@ -59,6 +57,4 @@ def open_market(study: Study, force: bool = False) -> Opened:
 
 def _sample(prices: Prices) -> Sample:
     first, last = prices.covered
-    return Sample.of(
-        prices.history, (first, min(last, prices.holdout[1]) if prices.holdout else last)
-    )
+    return Sample.of(prices.history, (first, min(last, prices.holdout[1]) if prices.holdout else last))

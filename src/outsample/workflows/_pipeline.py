@@ -32,9 +32,7 @@ class RunRecord:
 
 def build_for_model(study: Study, prices: Prices, progress: Progress) -> tuple[Built, Identity]:
     if study.factors is None:
-        raise InputError(
-            "The model needs factors. Add a [factors] section with the path of Ken French's file."
-        )
+        raise InputError("The model needs factors. Add a [factors] section with the path of Ken French's file.")
     built = build_panel(prices, study.universe, study.characteristics, study.folder, progress)
     if built.leaks:
         raise InputError(built.leaks[0])
@@ -56,16 +54,8 @@ def fit(
     residuals = residualize(panel, study.model.pooled_months)
     cuts = plan_cuts(panel, residuals, study.cuts, holdout_from, advice)
     fits = walk_forward(panel, residuals, cuts, study.model, progress)
+    panel.release_columns()
     findings = summarise(panel, residuals, fits, study.model)
-    resolved = study.model_dump(
-        mode="json", include={"model", "cuts"}, exclude={"cuts": {"holdout"}}
-    )
+    resolved = study.model_dump(mode="json", include={"model", "cuts"}, exclude={"cuts": {"holdout"}})
     months = int(prices.covered[0]), int(prices.history.last_month)
-    return RunRecord(
-        identity,
-        build(),
-        months,
-        resolved,
-        with_stacked_rows(built.audit, panel, residuals),
-        findings,
-    )
+    return RunRecord(identity, build(), months, resolved, with_stacked_rows(built.audit, panel, residuals), findings)

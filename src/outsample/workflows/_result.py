@@ -57,10 +57,6 @@ def summary_of(page: Page, tag: str | None, trials: int, **more: Any) -> dict[st
 
 
 def write(
-    folder: Path,
-    page: Page,
-    summary: Mapping[str, Any],
-    more: Mapping[str, Content],
-    inputs: Collection[Path],
+    folder: Path, page: Page, summary: Mapping[str, Any], more: Mapping[str, Content], inputs: Collection[Path]
 ) -> None:
     publish(folder, {"report.html": page.html(), "summary.json": as_json(summary), **more}, inputs)

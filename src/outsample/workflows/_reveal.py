@@ -43,7 +43,8 @@ def reveal(
     months = facts.holdout[0], min(facts.holdout[1], opened.prices.covered[1])
     if months[1] < months[0]:
         raise InputError(
-            f"The files end in {month_label(months[1])}, before the holdout ({span_label(*facts.holdout)}) starts. Add its months."
+            f"The files end in {month_label(months[1])}, before the holdout ({span_label(*facts.holdout)}) starts. Add "
+            "its months."
         )
     error, power = _power(trial.record.findings, months, study.model.skill_level)
     with open_ledger(write=True) as ledger:
@@ -56,22 +57,15 @@ def reveal(
     prices = read(study, (months[1] + 1, months[1] + 1))
     built, identity = build_for_model(study, prices, progress)
     kind = f"reveal-{identity.tag}"
-    record = load(facts.tag, kind, RunRecord) or fit(
-        study, prices, built, identity, progress, months[0]
-    )
+    record = load(facts.tag, kind, RunRecord) or fit(study, prices, built, identity, progress, months[0])
     store(facts.tag, kind, record)
     scores = record.findings.holdout
     assert scores is not None
     spent = HoldoutState(market).why_spent(months, facts.tag)
     # A clean holdout is one try, however many were made in development.
     verdict = judge(scores, study.model, market.count if spent else 1)
-    facts = replace(
-        facts, found=record.findings, audit=record.audit, spent=spent, revealed=verdict, power=power
-    )
-    holdout = scores_summary(scores, verdict) | {
-        "spent": spent is not None,
-        "ic_standard_error": error,
-    }
+    facts = replace(facts, found=record.findings, audit=record.audit, spent=spent, revealed=verdict, power=power)
+    holdout = scores_summary(scores, verdict) | {"spent": spent is not None, "ic_standard_error": error}
     folder = study.folder / "runs" / facts.tag / "reveal" if out is None else Path(out)
     return report_run(study, facts, kind, folder, progress, more_summary={"holdout": holdout})
 
@@ -79,13 +73,10 @@ def reveal(
 def _power(found: Findings, months: Span, level: float) -> tuple[float, str]:
     """The standard error of the holdout's IC, from the development months alone."""
     length = months[1] - months[0] + 1
-    error = float(found.months.filter(role="development")["ic"].to_numpy().std()) / math.sqrt(
-        length
-    )
-    detectable = error * (
-        stats.critical_t(level, max(length - 1, 1)) + NormalDist().inv_cdf(_POWER)
-    )
+    error = float(found.months.filter(role="development")["ic"].to_numpy().std()) / math.sqrt(length)
+    detectable = error * (stats.critical_t(level, max(length - 1, 1)) + NormalDist().inv_cdf(_POWER))
     return error, (
-        f"Over {counted(length, 'month')} an IC has a standard error near {error:.3f}, so this holdout can detect a true IC "
+        f"Over {counted(length, 'month')} an IC has a standard error near {error:.3f}, so this holdout can detect a "
+        "true IC "
         f"of about {detectable:.3f} four times in five. A weaker signal will usually pass unseen."
     )

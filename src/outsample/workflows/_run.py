@@ -70,11 +70,7 @@ def run(
 
 
 def facts_of(study: Study, counted: Counted) -> RunFacts:
-    record, holdout, state = (
-        counted.record,
-        counted.opened.prices.holdout,
-        HoldoutState(counted.market),
-    )
+    record, holdout, state = (counted.record, counted.opened.prices.holdout, HoldoutState(counted.market))
     tag = record.identity.tag
     return RunFacts(
         tag,
@@ -105,8 +101,7 @@ def report_run(
     progress("Writing the report", 0, 1)
     found, page = facts.found, run_page(facts, first_sections)
     parts = {
-        "sealed": facts.holdout
-        and {"months": list(map(month_label, facts.holdout)), "spent": facts.spent is not None},
+        "sealed": facts.holdout and {"months": list(map(month_label, facts.holdout)), "spent": facts.spent is not None},
         "development": scores_summary(found.development, facts.verdict) | found.selection,
         "without_largest": asdict(found.without_largest),
         "cuts": found.cuts.to_dicts(),
@@ -116,9 +111,7 @@ def report_run(
         "settings": facts.settings,
     }
     summary = summary_of(page, facts.tag, facts.verdict.trials, **parts, **more_summary)
-    tables = {
-        f"{name}.parquet": stored_table(facts.tag, kind, f"findings.{name}") for name in _TABLES
-    }
+    tables = {f"{name}.parquet": stored_table(facts.tag, kind, f"findings.{name}") for name in _TABLES}
     write(folder, page, summary, {**tables, **more_files}, study.input_files())
     progress("Writing the report", 1, 1)
     return RunResult(summary, page, folder, list(filter(None, notices)), findings=found)

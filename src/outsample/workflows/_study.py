@@ -17,17 +17,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 _LOCATIONS = {"path", "delistings", "membership", "identifiers", "sectors", "macro"}
 # These show in the hashes of what was read, so saving a file in another way makes no new trial.
-_SPELLING = {
-    "columns",
-    "date_order",
-    "decimal",
-    "units",
-    "holds",
-    "known",
-    "period_end",
-    "asset",
-    "ignore",
-}
+_SPELLING = {"columns", "date_order", "decimal", "units", "holds", "known", "period_end", "asset", "ignore"}
 _NOT_OF_A_TRIAL = {"version", "holdout", "holdout_months", "names", *_LOCATIONS, *_SPELLING}
 
 
@@ -61,9 +51,7 @@ class Study(Section):
         try:
             study = cls(**tomllib.loads(file.read_text("utf-8-sig")))
         except FileNotFoundError:
-            raise InputError(
-                f"{file}: there is no such study. `outsample init FILE...` writes one."
-            ) from None
+            raise InputError(f"{file}: there is no such study. `outsample init FILE...` writes one.") from None
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise InputError(
                 f"{file}: it is not a study in TOML ({error}). Correct it, or let `outsample init FILE...` write one."
@@ -81,11 +69,7 @@ class Study(Section):
         merged = {name: getattr(self, name) for name in self.model_fields_set}
         for name, new in sections.items():
             old = merged.get(name)
-            kept = (
-                {key: getattr(old, key) for key in old.model_fields_set}
-                if isinstance(old, Section)
-                else {}
-            )
+            kept = {key: getattr(old, key) for key in old.model_fields_set} if isinstance(old, Section) else {}
             merged[name] = kept | new if isinstance(new, dict) else new
         return Study(**merged).beside(self._file)
 
@@ -102,9 +86,7 @@ class Study(Section):
     def input_files(self) -> set[Path]:
         sections = [self.returns, self.factors, self.universe, *self.characteristics]
         named = [getattr(section, key, None) for section in sections for key in _LOCATIONS]
-        return {
-            file.resolve() for file in [*files_in(named, self.folder), *filter(None, [self._file])]
-        }
+        return {file.resolve() for file in [*files_in(named, self.folder), *filter(None, [self._file])]}
 
     def trial_settings(self, *sections: str) -> dict[str, Any]:
         """The settings of some sections that differ from their defaults, by dotted key."""
@@ -118,9 +100,7 @@ class Study(Section):
     @field_validator("characteristics", mode="before")
     @classmethod
     def _sources(cls, given: Any) -> Any:
-        return [
-            cls._source(each) for each in (given if isinstance(given, list | tuple) else [given])
-        ]
+        return [cls._source(each) for each in (given if isinstance(given, list | tuple) else [given])]
 
 
 def _flatten(sections: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -128,7 +108,5 @@ def _flatten(sections: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
         if isinstance(section, list):
             yield from _flatten({f"{name}[{at}]": each for at, each in enumerate(section, 1)})
         elif section is not None:
-            changed = section.model_dump(
-                mode="json", exclude=_NOT_OF_A_TRIAL, exclude_defaults=True
-            )
+            changed = section.model_dump(mode="json", exclude=_NOT_OF_A_TRIAL, exclude_defaults=True)
             yield from ((f"{name}.{key}", value) for key, value in changed.items())

@@ -7,16 +7,7 @@ import polars as pl
 
 from outsample._core.errors import listing
 from outsample._core.progress import Progress
-from outsample.record import (
-    Event,
-    HoldoutState,
-    Identity,
-    MarketRecord,
-    Trial,
-    load,
-    open_ledger,
-    store,
-)
+from outsample.record import Event, HoldoutState, Identity, MarketRecord, Trial, load, open_ledger, store
 from outsample.report import number, plain
 from outsample.workflows._opening import Opened, open_market
 from outsample.workflows._pipeline import RunRecord, build_for_model, fit
@@ -52,15 +43,11 @@ def run_trial(study: Study, force: bool, golden: bool, progress: Progress) -> Co
         before = ledger.market(opened.sample)
         events = HoldoutState(before).develop(opened.months, opened.prices.holdout, force)
         if golden:
-            events.append(
-                Event("pin", identity.tag, details={"command": identity.command, "scores": scores})
-            )
+            events.append(Event("pin", identity.tag, details={"command": identity.command, "scores": scores}))
         for event in events:
             ledger.add_event(opened.sample, event)
         trial = Trial(identity.tag, identity, opened.months, scores)
-        ledger.add_trial(
-            opened.sample, trial, quoted["date"].to_physical().to_numpy(), quoted["book"].to_numpy()
-        )
+        ledger.add_trial(opened.sample, trial, quoted["date"].to_physical().to_numpy(), quoted["book"].to_numpy())
         market = ledger.market(opened.sample)
     store(identity.tag, "run", record)
     return Counted(opened, record, market, _drift(market, identity, scores))
@@ -80,5 +67,6 @@ def _drift(market: MarketRecord, identity: Identity, scores: dict[str, Any]) -> 
     baseline = next(trial.identity for trial in market.trials if trial.tag == pin.tag)
     cause = listing(baseline.differences(identity)) or "the version of outsample"
     return [
-        f"This has drifted from the golden run {pin.tag}: {listing(moved)}. What changed: {cause}. Pin it with --golden if that is intended."
+        f"This has drifted from the golden run {pin.tag}: {listing(moved)}. What changed: {cause}. Pin it with "
+        "--golden if that is intended."
     ]

@@ -34,38 +34,26 @@ def verify(study: Study | PathLike, tag: str, *, progress: Progress = silent) ->
     _refuse_changes(trial.tag, trial.identity.differences(identity), built.sources)
     record = fit(study, prices, built, identity, progress)
     store(trial.tag, "run", record)
-    tables = {
-        name: table
-        for name, table in stored.content["findings"].items()
-        if isinstance(table, pl.DataFrame)
-    }
-    gaps = {
-        name: _largest_gap(table, getattr(record.findings, name, table))
-        for name, table in tables.items()
-    }
+    tables = {name: table for name, table in stored.content["findings"].items() if isinstance(table, pl.DataFrame)}
+    gaps = {name: _largest_gap(table, getattr(record.findings, name, table)) for name, table in tables.items()}
     if moved := [f"{name} (by {gap:.2g})" for name, gap in gaps.items() if gap > _TOLERANCE]:
         raise InputError(
-            f"The data and settings of {trial.tag} are unchanged, but these numbers are not: {listing(moved, 20)}. They were "
-            f"stored by outsample {stored.build}, and this is {record.build}. Both sets are kept in {stored.folder.parent}."
+            f"The data and settings of {trial.tag} are unchanged, but these numbers are not: {listing(moved, 20)}. "
+            "They were "
+            f"stored by outsample {stored.build}, and this is {record.build}. Both sets are kept in "
+            f"{stored.folder.parent}."
         )
     findings = [
-        f"All {counted(len(gaps), 'table')} agree with those stored by outsample {stored.build}; the largest difference is {max(gaps.values()):.1g}."
+        f"All {counted(len(gaps), 'table')} agree with those stored by outsample {stored.build}; the largest "
+        f"difference is {max(gaps.values()):.1g}."
     ]
     page = Page("Verification", f"{trial.tag} is reproduced from its files.", findings)
-    return Result(
-        summary_of(
-            page, trial.tag, market.count, verified=True, largest_difference=max(gaps.values())
-        ),
-        page,
-    )
+    return Result(summary_of(page, trial.tag, market.count, verified=True, largest_difference=max(gaps.values())), page)
 
 
 def _refuse_changes(tag: str, changes: list[Difference], sources: dict[str, str]) -> None:
     if changes:
-        named = [
-            f"{each} ({sources[each.name]})" if each.name in sources else str(each)
-            for each in changes
-        ]
+        named = [f"{each} ({sources[each.name]})" if each.name in sources else str(each) for each in changes]
         raise InputError(
             f"{tag} cannot be rebuilt, because this has changed: {listing(named, 20)}. Restore it to verify the run."
         )
@@ -81,8 +69,6 @@ def _largest_gap(stored: pl.DataFrame, rebuilt: pl.DataFrame) -> float:
             gaps.append(0.0 if stored[name].equals(rebuilt[name]) else np.inf)
             continue
         old, new = stored[name].to_numpy(), rebuilt[name].to_numpy()
-        gap = np.where(
-            np.isnan(old) != np.isnan(new), np.inf, np.abs(old - new) / np.maximum(1, np.abs(old))
-        )
+        gap = np.where(np.isnan(old) != np.isnan(new), np.inf, np.abs(old - new) / np.maximum(1, np.abs(old)))
         gaps.append(float(np.nanmax(gap, initial=0.0)))
     return max(gaps)

@@ -111,8 +111,7 @@ def _open_archive(path: Path, source: Source) -> list[Table]:
     if not names:
         raise InputError(f"{path}: the archive holds no data files. Name one that does.")
     return [
-        _open_stream(f"{path}/{name}", partial(archive.open, name), members[name].file_size, source)
-        for name in names
+        _open_stream(f"{path}/{name}", partial(archive.open, name), members[name].file_size, source) for name in names
     ]
 
 

@@ -65,7 +65,7 @@ def from_pandas(frame: Any) -> pl.DataFrame:
     }
     columns = {}
     for name, values in [*levels.items(), *((str(name), column) for name, column in frame.items())]:
-        series = pd.Series(values, copy=False)
+        series: Any = pd.Series(values, copy=False)
         if isinstance(series.dtype, pd.PeriodDtype):
             series = series.dt.to_timestamp(how="end")
         elif series.dtype == object:

@@ -137,9 +137,7 @@ class Table(ABC):
             tidied = _blank_non_data(rows, fields)
         return self._typed(tidied, fields, batch.place)
 
-    def _typed(
-        self, rows: pl.DataFrame, fields: Fields, place: Callable[[int], str]
-    ) -> pl.DataFrame:
+    def _typed(self, rows: pl.DataFrame, fields: Fields, place: Callable[[int], str]) -> pl.DataFrame:
         typed = {}
         for key, (column, kind) in fields.items():
             values = rows[column]
@@ -176,8 +174,7 @@ class Table(ABC):
             unclear = text.filter(text.str.contains(self._unclear_number))
             if len(unclear):
                 raise cells.BadCell(
-                    unclear[0],
-                    'could hold a decimal mark or a thousands mark. Set decimal = "." or ",".',
+                    unclear[0], 'could hold a decimal mark or a thousands mark. Set decimal = "." or ",".'
                 )
         return self._decimal or "."
 

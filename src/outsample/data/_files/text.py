@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from typing import IO, NamedTuple
 
 import polars as pl
@@ -37,10 +37,7 @@ class TextTable(Table):
     """A CSV or TSV file, as any stream of bytes."""
 
     def __init__(
-        self,
-        label: str,
-        open_stream: Callable[[], AbstractContextManager[IO[bytes]]],
-        source: Source,
+        self, label: str, open_stream: Callable[[], AbstractContextManager[IO[bytes]]], source: Source
     ) -> None:
         self.label, self._open = label, open_stream
         lines = self._first_lines()
@@ -64,7 +61,7 @@ class TextTable(Table):
                     raise self.fail("a line is longer than 8 MB, so this is not a table.")
         return head.splitlines(keepends=True)
 
-    def _blocks(self, size: int = _BLOCK_BYTES) -> Iterator[bytes]:
+    def _blocks(self, size: int) -> Iterator[bytes]:
         """Whole rows, each block under a header that fixes the number of columns."""
         header = self._header.separator.join(map(str, range(len(self._header.names)))).encode()
         with self._open() as stream:
@@ -86,11 +83,11 @@ class TextTable(Table):
         return self._parse(next(self._blocks(4 * _HEAD_BYTES)), {}).head(SAMPLE_ROWS)
 
     def _batches(self, fields: Fields) -> Iterator[Batch]:
-        for number, block in enumerate(self._blocks()):
+        for number, block in enumerate(self._blocks(_BLOCK_BYTES)):
             yield Batch(partial(self._columns, block, fields), partial(self._place, number))
 
     def _place(self, block: int, row: int) -> str:
-        before = sum(earlier.count(b"\n") - 1 for earlier in islice(self._blocks(), block))
+        before = sum(earlier.count(b"\n") - 1 for earlier in islice(self._blocks(_BLOCK_BYTES), block))
         return f"line {self._header.first_line + before + row + 1}"
 
     def _columns(self, block: bytes, fields: Fields) -> pl.DataFrame:
@@ -126,9 +123,7 @@ class TextTable(Table):
         for at, name in enumerate(names):
             if at and not name and (rows[str(at)].str.strip_chars().str.len_bytes() > 0).any():
                 raise self.fail(f"column {at + 1} has values but no name. Give it a header.")
-        return pl.DataFrame(
-            {name: rows[str(at)] for at, name in enumerate(names) if name or not at}
-        )
+        return pl.DataFrame({name: rows[str(at)] for at, name in enumerate(names) if name or not at})
 
     def _explain(self, block: bytes, complaint: str) -> InputError:
         if "utf-8" in complaint:
@@ -171,7 +166,11 @@ def _find_header(raw_lines: list[bytes], fail: Callable[[str], InputError]) -> _
         return _Header(separator, stacked[0], stacked[1], "")
     full = [row for row in filled if _filled_width(row) >= width and all(row[1:width])]
     named = [row for row in filled if names_keys(row) and sum(map(bool, row)) >= min(width - 1, 3)]
-    header = max(named, key=names_keys) if named else (full or filled)[0]
+    # Without a known name, the header is what stands right above the first row that starts with a date.
+    above_data = (
+        row for row, below in pairwise(filled) if len(below) == length and re.match(r"\d{1,4}[-/.\d]{4}", below[0])
+    )
+    header = max(named, key=names_keys) if named else next(above_data, (full or filled)[0])
     at = rows.index(header)
     names = header + [""] * (length - len(header))
     if repeated := [name for name, times in Counter(names).items() if name and times > 1]:

@@ -12,8 +12,15 @@ from outsample.data._spellings import ASSET
 
 _STILL_ACTIVE = 100
 _LEGACY = {
-    **{"prc": "prc", "shrout": "shrout", "vol": "vol", "share_code": "shrcd", "bid": "bid"},
-    **{"ask": "ask", "open": "openprc", "dlret": "dlret", "dlstcd": "dlstcd"},
+    "prc": "prc",
+    "shrout": "shrout",
+    "vol": "vol",
+    "share_code": "shrcd",
+    "bid": "bid",
+    "ask": "ask",
+    "open": "openprc",
+    "dlret": "dlret",
+    "dlstcd": "dlstcd",
 }
 _CIZ = {"prc": "prc", "cap": "cap", "vol": "vol", "open": "open", "bid": "bid", "ask": "ask"}
 _CIZ_COMMON = {
@@ -37,9 +44,7 @@ def read_legacy(table: Table) -> Layout | None:
     if "vol" in fields:
         facts.append("VOL is in hundreds of shares a month, or shares a day.")
     convert = partial(_convert, columns=_market_columns(fields) | _legacy_delisting(fields))
-    return Layout(
-        "CRSP legacy", fields, convert, tuple(facts), trusted=True, monthly_volume_unit=100
-    )
+    return Layout("CRSP legacy", fields, convert, tuple(facts), trusted=True, monthly_volume_unit=100)
 
 
 def read_ciz(table: Table) -> Layout | None:
@@ -47,13 +52,9 @@ def read_ciz(table: Table) -> Layout | None:
     if prefix is None:
         return None
     fields = _keys(table, date_column(table, prefix + "caldt"), prefix + "ret")
-    fields |= _present(
-        table, {key: prefix + name for key, name in _CIZ.items()} | {"shrout": "shrout"}
-    )
+    fields |= _present(table, {key: prefix + name for key, name in _CIZ.items()} | {"shrout": "shrout"})
     labels = {"flag": prefix + "delflg"} | {name: name for name in _CIZ_COMMON}
-    fields |= {
-        key: Field(table.named(name), "name") for key, name in labels.items() if table.has(name)
-    }
+    fields |= {key: Field(table.named(name), "name") for key, name in labels.items() if table.has(name)}
     columns = _market_columns(fields)
     if screens := [_is_in(name, kept) for name, kept in _CIZ_COMMON.items() if name in fields]:
         columns["share_code"] = pl.when(pl.all_horizontal(screens)).then(11.0).otherwise(0.0)

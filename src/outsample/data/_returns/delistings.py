@@ -51,10 +51,7 @@ def add_delisting_file(
     clashing = both.filter((pl.col("stated") - pl.col("delisting_ret")).abs() > 1e-5)
     if clashing.height:
         first = clashing.row(0, named=True)
-        pair = {
-            "asset": [first["name"]] * 2,
-            "delisting return": [first["delisting_ret"], first["stated"]],
-        }
+        pair = {"asset": [first["name"]] * 2, "delisting return": [first["delisting_ret"], first["stated"]]}
         raise conflict(f"{reading.name} and {name}", pl.DataFrame(pair))
     settled = pl.col("delisting").eq_missing(SETTLED).any().over("asset")
     wanted = pl.col("delisting").eq_missing(UNSETTLED) if layout.holds_delistings else ~settled

@@ -47,9 +47,7 @@ def covered_months(days: Ints, rows: Ints, daily: bool) -> Months:
     else:
         has_open = np.isin(months - first, present)
         has_close = has_open.copy()
-        has_close[-1] = not _cut_short(
-            closes[present] - month_start(months[present]), early[present]
-        )
+        has_close[-1] = not _cut_short(closes[present] - month_start(months[present]), early[present])
     kept = slice(0, int(np.flatnonzero(has_close).max(initial=-1)) + 1)
     return Months(first, opens[kept], closes[kept], has_open[kept], has_close[kept])
 

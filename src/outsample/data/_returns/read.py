@@ -45,8 +45,7 @@ def recognise(table: Table) -> tuple[Table, Layout]:
     if is_french(table):
         source = table.source.model_copy(update={"holds": "returns"})
         (portfolios,) = open_tables(read_french(table), source, Path())
-        layout = recognise(portfolios)[1]
-        return portfolios, replace(layout, name="Ken French portfolios", in_decimals=True)
+        return portfolios, replace(recognise(portfolios)[1], name="Ken French portfolios", in_decimals=True)
     for reader in _READERS:
         if layout := reader(table):
             return table, layout
@@ -62,25 +61,26 @@ class ReadReturns:
     """Caches what was parsed. To be called once it is certain that no month in it is sealed."""
 
 
-def read_returns(
-    settings: Returns, folder: Path, last_month: LastMonth, any_cut: bool
-) -> ReadReturns:
+def read_returns(settings: Returns, folder: Path, last_month: LastMonth, any_cut: bool) -> ReadReturns:
     """With `any_cut`, a cached reading will do wherever it was cut off."""
     key = settings.model_dump(exclude={"path", "delistings"})
     entry = Entry([settings.path, settings.delistings], folder, key)
     stored = entry.load()
     if stored and (last_month(*stored[1]["covered"]) == stored[1]["last_month"] or any_cut):
-        cells, facts, keep = stored[0].collect(), stored[1], lambda: None
+        cells, facts, unsaved = stored[0].collect(), stored[1], []
     else:
         cells, facts = _parse(settings, folder, last_month)
-        keep = partial(entry.save, cells, facts)
+        unsaved = [cells]
+
+    def keep() -> None:
+        while unsaved:
+            entry.save(unsaved.pop(), facts)
+
     history = History.from_cells(facts["assets"], cells, facts["daily"], facts["last_month"])
     return ReadReturns(history, Reading(**facts["reading"]), facts["rows"], keep)
 
 
-def _parse(
-    settings: Returns, folder: Path, last_month: LastMonth
-) -> tuple[pl.DataFrame, dict[str, Any]]:
+def _parse(settings: Returns, folder: Path, last_month: LastMonth) -> tuple[pl.DataFrame, dict[str, Any]]:
     tables = open_tables(settings.path, settings, folder)
     sources = [recognise(table) for table in tables]
     layout = _common_layout(sources)
@@ -117,9 +117,7 @@ def _parse(
         + (f"; returns in {units} units." if _has_returns(layout) else "."),
     )
     reading.facts.extend(
-        f"Dropped {counted(counts[kind], 'row')} {why}."
-        for kind, why in _DROPPED.items()
-        if counts[kind]
+        f"Dropped {counted(counts[kind], 'row')} {why}." for kind, why in _DROPPED.items() if counts[kind]
     )
     if settings.delistings is not None:
         cells = add_delisting_file(cells, assets, last, layout, settings, folder, reading)
@@ -172,6 +170,4 @@ def _by_name(cells: pl.DataFrame, by_code: dict[int, str]) -> tuple[list[str], p
     codes = sorted(np.flatnonzero(np.bincount(code)).tolist(), key=by_code.__getitem__)
     place = np.zeros(code.max() + 1, np.int32)
     place[codes] = np.arange(len(codes))
-    return [by_code[each] for each in codes], cells.with_columns(asset=place[code])[
-        stable_order(place[code])
-    ]
+    return [by_code[each] for each in codes], cells.with_columns(asset=place[code])[stable_order(place[code])]

@@ -97,27 +97,16 @@ class Reduction:
 
         whole = joined
         if not is_price:
-            follows = np.append(
-                False, (np.diff(asset) == 0) & (np.diff(month) == 1) & (last[:-1] >= 0)
-            )
+            follows = np.append(False, (np.diff(asset) == 0) & (np.diff(month) == 1) & (last[:-1] >= 0))
             from_open = rows["day"][first] <= self.months.opens[place]
-            whole = joined & (
-                (follows | from_open) & self.months.has_open[place] | (not self.daily)
-            )
+            whole = joined & ((follows | from_open) & self.months.has_open[place] | (not self.daily))
         # A monthly return is passed on as it came, to the last digit.
         ret = total - 1 if is_price or self.daily else np.where(first >= 0, values[starts], np.nan)
         closes = (last >= 0) & (total != 0)
         if self.daily:
             closes &= rows["day"][last] >= self.months.closes[place]
-        cells = {
-            "asset": asset,
-            "month": month,
-            "ret": np.where(whole, ret, np.nan),
-            "closes": closes,
-        }
-        cells |= {
-            key: np.where(last >= 0, rows[key][last], np.nan) for key in _AT_CLOSE if key in rows
-        }
+        cells = {"asset": asset, "month": month, "ret": np.where(whole, ret, np.nan), "closes": closes}
+        cells |= {key: np.where(last >= 0, rows[key][last], np.nan) for key in _AT_CLOSE if key in rows}
         for key in ("delisting_ret", "delisting"):
             if key in rows:
                 cells[key] = np.fmax.reduceat(rows[key], starts)
@@ -144,9 +133,7 @@ Rows = dict[str, np.ndarray]
 def in_order(part: pl.DataFrame) -> Rows:
     """The columns as arrays, with each asset's rows together and in order of day."""
     rows = {
-        column.name: column.to_numpy().astype(
-            np.int32 if column.dtype.is_integer() else float, copy=False
-        )
+        column.name: column.to_numpy().astype(np.int32 if column.dtype.is_integer() else float, copy=False)
         for column in part
     }
     asset, day = rows["asset"], rows["day"]
@@ -166,9 +153,7 @@ def is_daily(rows: Rows, label: str) -> bool:
     # The lower quartile, since gaps in a history lengthen the others.
     usual = np.quantile(gaps, 0.25, method="lower") if len(gaps) else 30
     if usual > 4 and not 24 <= usual <= 35 and len(gaps) > 10:
-        raise InputError(
-            f"{label}: an asset's rows are {usual} days apart. Give daily or monthly data."
-        )
+        raise InputError(f"{label}: an asset's rows are {usual} days apart. Give daily or monthly data.")
     return bool(usual <= 4)
 
 
@@ -184,9 +169,7 @@ def _within_month(rows: Rows, edges: Ints, growth: Floats, first: Ints) -> Rows:
         at_open = rows["open_ratio"][first]
         # Without a usable open, the position is entered at the first close.
         usable = (at_open > 1 / _WILDEST_OPEN) & (at_open < _WILDEST_OPEN)
-        cells["overnight"] = np.where(
-            first >= 0, growth[first] * np.where(usable, at_open, 1) - 1, np.nan
-        )
+        cells["overnight"] = np.where(first >= 0, growth[first] * np.where(usable, at_open, 1) - 1, np.nan)
     return cells
 
 
@@ -214,9 +197,7 @@ def _grow(
             usable = np.isfinite(value) and (value > 0 or not is_price)
             idle = len(volume) > 0 and has_traded and volume[row] == 0
             has_traded = has_traded or (len(volume) > 0 and volume[row] > 0)
-            quoted[row] = not idle and (
-                usable or (not is_price and len(price) > 0 and price[row] > 0)
-            )
+            quoted[row] = not idle and (usable or (not is_price and len(price) > 0 and price[row] > 0))
             growth[row] = np.nan
             if quoted[row]:
                 last_good = month[cell]
@@ -231,14 +212,7 @@ def _grow(
 
 @kernel
 def _compound(
-    edges: Ints,
-    growth: Floats,
-    quoted: Flags,
-    total: Floats,
-    high: Floats,
-    first: Ints,
-    last: Ints,
-    steepest: Ints,
+    edges: Ints, growth: Floats, quoted: Flags, total: Floats, high: Floats, first: Ints, last: Ints, steepest: Ints
 ) -> None:
     """Each month's growth and peak; its first return, last quote and largest rise, as rows."""
     for cell in range(len(total)):
@@ -257,9 +231,7 @@ def _compound(
 
 
 @kernel
-def _moments(
-    edges: Ints, growth: Floats, days: Floats, total: Floats, squares: Floats, best: Floats
-) -> None:
+def _moments(edges: Ints, growth: Floats, days: Floats, total: Floats, squares: Floats, best: Floats) -> None:
     for cell in range(len(days)):
         count, first, second, most = 0, 0.0, 0.0, -1.0
         for row in range(edges[cell], edges[cell + 1]):
@@ -280,8 +252,5 @@ def _average_liquidity(
             if quoted[row] and 0 <= dollars[row] < np.inf:
                 days, total = days + 1, total + dollars[row]
                 if dollars[row] > 0 and not np.isnan(growth[row]):
-                    moves, total_impact = (
-                        moves + 1,
-                        total_impact + abs(growth[row] - 1) / dollars[row],
-                    )
+                    moves, total_impact = (moves + 1, total_impact + abs(growth[row] - 1) / dollars[row])
         traded[cell], impact[cell] = total / days, total_impact / moves

@@ -45,9 +45,7 @@ def read_long(table: Table) -> Layout | None:
     else:
         asset, name = pl.lit(_asset_of_file(table), pl.Categorical), "a file per ticker"
     convert = partial(_convert, asset=asset, columns=standard_columns(roles, sharadar), stooq=stooq)
-    used = ", ".join(
-        f"'{field.column}' as {role}" for role, field in fields.items() if field.column
-    )
+    used = ", ".join(f"'{field.column}' as {role}" for role, field in fields.items() if field.column)
     unadjusted = "ret" not in roles and "adj_close" not in roles
     return Layout(name, fields, convert, (f"Read {used}.",), CLOSE_ONLY if unadjusted else None)
 
@@ -66,9 +64,7 @@ def standard_columns(roles: Collection[str], split_volume: bool = False) -> dict
     return columns | half_spread(roles)
 
 
-def _convert(
-    rows: pl.DataFrame, asset: pl.Expr, columns: dict[str, pl.Expr], stooq: bool
-) -> pl.DataFrame:
+def _convert(rows: pl.DataFrame, asset: pl.Expr, columns: dict[str, pl.Expr], stooq: bool) -> pl.DataFrame:
     if stooq:
         asset = asset.cast(pl.String).str.replace(r"(?i)\.us$", "").cast(pl.Categorical)
     return rows.select("day", asset=asset, **columns)

@@ -79,9 +79,7 @@ def _stack(rows: pl.DataFrame, assets: list[str], roles: list[str]) -> pl.DataFr
 
     def values(role: str) -> np.ndarray:
         keys = (f"{role} {asset}" for asset in assets)
-        return np.concatenate(
-            [columns[key].to_numpy() if key in columns else absent for key in keys]
-        )
+        return np.concatenate([columns[key].to_numpy() if key in columns else absent for key in keys])
 
     stacked = {role: values(role) for role in roles}
     filled = np.flatnonzero(~np.isnan(stacked[next(role for role in VALUES if role in roles)]))

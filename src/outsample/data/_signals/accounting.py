@@ -8,14 +8,7 @@ from outsample._core.calendar import month_of
 from outsample.data._signals.dating import days
 from outsample.data._signals.shape import Shape
 
-STANDARD = (
-    "book_to_market",
-    "earnings_yield",
-    "profitability",
-    "asset_growth",
-    "accruals",
-    "leverage",
-)
+STANDARD = ("book_to_market", "earnings_yield", "profitability", "asset_growth", "accruals", "leverage")
 OVER_MARKET_VALUE = {"book_to_market": "book_equity", "earnings_yield": "net_income"}
 """These come back in dollars, to be divided by the market value at formation."""
 
@@ -23,16 +16,12 @@ _FLOWS = ("net_income", "gross_profit", "operating_cash_flow")
 _FEWEST_QUARTERS = 3
 
 
-def formulas(
-    items: Collection[str], has_market_cap: bool, dollars: float = 1.0
-) -> dict[str, pl.Expr]:
+def formulas(items: Collection[str], has_market_cap: bool, dollars: float = 1.0) -> dict[str, pl.Expr]:
     """Each standard characteristic that these items allow."""
     found = {}
     if has_market_cap or "market_value" in items:
         scale = pl.lit(dollars) if has_market_cap else 1 / _positive("market_value")
-        found = {
-            name: pl.col(item) * scale for name, item in OVER_MARKET_VALUE.items() if item in items
-        }
+        found = {name: pl.col(item) * scale for name, item in OVER_MARKET_VALUE.items() if item in items}
     if "assets" not in items:
         return found
     assets = _positive("assets")
@@ -57,19 +46,13 @@ def standard_characteristics(
     kept = pl.selectors.by_name("id", "known", "usable", "fqtr", require_all=False)
     accounts = rows.fill_nan(None).select(kept, fiscal=fiscal, **shape.items)
     for item in set(shape.year_to_date) & set(shape.items):
-        before = (
-            pl.when(pl.col("fqtr") == 1).then(0.0).otherwise(_earlier(accounts, [item], 3)[item])
-        )
+        before = pl.when(pl.col("fqtr") == 1).then(0.0).otherwise(_earlier(accounts, [item], 3)[item])
         accounts = accounts.with_columns(pl.col(item) - before)
     if quarterly and (flows := [item for item in _FLOWS if item in shape.items]):
         quarters = [accounts, *(_earlier(accounts, flows, months) for months in (3, 6, 9))]
-        accounts = accounts.with_columns(
-            _annualised([q[flow] for q in quarters]).alias(flow) for flow in flows
-        )
+        accounts = accounts.with_columns(_annualised([q[flow] for q in quarters]).alias(flow) for flow in flows)
     if "assets" in shape.items:
-        accounts = accounts.with_columns(
-            earlier_assets=_earlier(accounts, ["assets"], 12)["assets"]
-        )
+        accounts = accounts.with_columns(earlier_assets=_earlier(accounts, ["assets"], 12)["assets"])
     return accounts.select(**wanted)
 
 
@@ -88,7 +71,5 @@ def _earlier(accounts: pl.DataFrame, items: list[str], months: int) -> pl.DataFr
     firm = pl.col("id").to_physical()
     asking = accounts.select(firm, pl.col("fiscal") - months, "usable").with_row_index("at")
     answers = accounts.sort("usable", "known").select(firm, "fiscal", "usable", *items)
-    joined = asking.sort("usable").join_asof(
-        answers, on="usable", by=["id", "fiscal"], check_sortedness=False
-    )
+    joined = asking.sort("usable").join_asof(answers, on="usable", by=["id", "fiscal"], check_sortedness=False)
     return joined.sort("at").select(items)

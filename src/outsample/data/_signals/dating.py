@@ -55,9 +55,7 @@ def one_date_a_month(known: pl.Series) -> bool:
 
 def months_between(rows: pl.DataFrame, dates: str) -> float:
     """The usual number of months from one of an id's dates to its next; NaN if it has only one."""
-    some = rows.filter(
-        pl.col("id").is_in(rows["id"].unique().cast(pl.String).sort().head(200).implode())
-    )
+    some = rows.filter(pl.col("id").is_in(rows["id"].unique().cast(pl.String).sort().head(200).implode()))
     distinct = some.select("id", dates).unique().sort(dates)
     gaps = distinct.select(pl.col(dates).to_physical().diff().over("id"))[dates].drop_nulls()
     return round(float(np.median(gaps.to_numpy())) / 30.44) if len(gaps) else np.nan
@@ -79,7 +77,7 @@ class Vintages:
         order = np.argsort(precedence)
         precedence = precedence[order]
         self._rows, self._order = rows, order
-        self._source_row = rows["row"].to_numpy()[order]
+        self._source_row = rows["row"].to_numpy()[order].astype(np.int32)
         self._repeats = np.flatnonzero(precedence[1:] == precedence[:-1]) + 1
         self._same_period = np.append(False, np.diff(precedence >> 20) == 0)
         self.restated = int(self._same_period.sum()) - len(self._repeats)

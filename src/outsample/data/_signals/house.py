@@ -34,23 +34,21 @@ def house_column(table: Table) -> str | None:
     return "revision_breadth" if table.find("analyst", "analys", "analyst_id") else None
 
 
-def revision_breadth(
-    tables: Sequence[Table], settings: Characteristics, last_month: int, reading: Reading
-) -> Records:
+def revision_breadth(tables: Sequence[Table], settings: Characteristics, last_month: int, reading: Reading) -> Records:
     shape = replace(read_plain(tables[0], settings), period=None)
     details = {f"={name}": Field(name, "name") for name in raw_columns(tables[0], shape)}
     rows = cut_rows(read_rows(tables, shape, settings, details), shape, last_month, reading)
     if details:  # With keys alone, two rows of one day may be two analysts.
         rows = rows.drop("row").unique()
     arrivals = rows.select("id", month=dating.first_close_after(dating.days(rows["known"])))
-    ages = pl.DataFrame(
-        {"age": np.arange(settings.stale_months or _COVERED_MONTHS, dtype=np.int32)}
-    )
+    ages = pl.DataFrame({"age": np.arange(settings.stale_months or _COVERED_MONTHS, dtype=np.int32)})
     counts = (
-        arrivals.group_by("id", "month").len().join(ages, how="cross")
+        arrivals.group_by("id", "month")
+        .len()
+        .join(ages, how="cross")
         .group_by("id", month=pl.col("month") + pl.col("age"))
         .agg(value=(pl.col("len") * (pl.col("age") < settings.revision_months)).sum())
-    )  # fmt: skip
+    )
     reading.facts.append(
         f"Counts revisions in the {settings.revision_months} months before formation. A firm with "
         f"none in {ages.height} months is not covered, and is missing."
@@ -76,13 +74,9 @@ def revenue_concentration(
     filings = filings.sort(pl.col("id").cast(pl.String), "usable", "period", "known")
     values, breaks = _concentrations(filings, 4 if quarterly else 1)
     if breaks:
-        reading.facts.append(
-            f"{counted(len(breaks), 'break')} where the segments changed: {listing(breaks)}."
-        )
+        reading.facts.append(f"{counted(len(breaks), 'break')} where the segments changed: {listing(breaks)}.")
     dated = filings.drop("segment", "sales").with_row_index("row")
-    return Records(
-        dated, False, ["revenue_concentration"], lambda _: pl.Series(values), shape.id or "asset"
-    )
+    return Records(dated, False, ["revenue_concentration"], lambda _: pl.Series(values), shape.id or "asset")
 
 
 def _concentrations(filings: pl.DataFrame, periods: int) -> tuple[list[float], list[str]]:
@@ -90,18 +84,14 @@ def _concentrations(filings: pl.DataFrame, periods: int) -> tuple[list[float], l
     fiscal, step = month_of(dating.days(filings["period"]) - 14).tolist(), 12 // periods
     known: dict[tuple[str, int], dict[str, float]] = {}
     values, breaks = [], []
-    columns = filings.select(
-        "id", "period", "segment", pl.col("sales").list.eval(pl.element().fill_null(np.nan))
-    )
+    columns = filings.select("id", "period", "segment", pl.col("sales").list.eval(pl.element().fill_null(np.nan)))
     for month, (firm, period, segments, sales) in zip(fiscal, columns.iter_rows(), strict=True):
         now = known[firm, month] = dict(zip(segments, sales, strict=True))
         if known.get((firm, month - step), now).keys() != now.keys():
             breaks.append(f"{firm} in {period}")
         year = [known.get((firm, month - step * back), {}) for back in range(periods)]
         whole = all(quarter.keys() == now.keys() for quarter in year)
-        totals = (
-            [sum(quarter[segment] for quarter in year) for segment in sorted(now)] if whole else []
-        )
+        totals = [sum(quarter[segment] for quarter in year) for segment in sorted(now)] if whole else []
         values.append(max(totals) / sum(totals) if sum(totals) > 0 else np.nan)
     return values, breaks
 
@@ -115,53 +105,33 @@ def news_leftover(
     reading: Reading,
 ) -> Records:
     if factors is None:
-        raise InputError(
-            f"{reading.name}: news_leftover regresses out the market. Add a [factors] section."
-        )
+        raise InputError(f"{reading.name}: news_leftover regresses out the market. Add a [factors] section.")
     table = tables[0]
     known = table.named(settings.known) if settings.known else date_column(table, *KNOWN)
     shape = Shape("sector polarity", table.require("sector", *SECTOR), known)
     fields = {"value": Field(table.require("polarity", *POLARITY), "number")}
     rows = cut_rows(read_rows(tables, shape, settings, fields), shape, last_month, reading)
-    rows, _, _ = date_rows(
-        rows.fill_nan(None).drop_nulls("value").sort("known", "value"), shape, settings, [], reading
-    )
+    rows, _, _ = date_rows(rows.fill_nan(None).drop_nulls("value").sort("known", "value"), shape, settings, [], reading)
     monthly = rows.group_by("id", month="usable").agg(pl.col("value").mean()).sort("month")
     monthly = monthly.with_columns(market=factors.market_at(monthly["month"].to_numpy()))
     if settings.macro is not None:
         monthly = monthly.join_asof(_macro(settings, last_month, folder), on="month", tolerance=11)
     sectors = monthly.fill_nan(None).drop_nulls().partition_by("id")
     if not sectors:
-        raise InputError(
-            f"{reading.name}: no month has polarity, market and macro series. Check their dates."
-        )
-    reading.facts.append(
-        "Regresses the market and any macro series out of each sector's past polarity."
-    )
+        raise InputError(f"{reading.name}: no month has polarity, market and macro series. Check their dates.")
+    reading.facts.append("Regresses the market and any macro series out of each sector's past polarity.")
     return _monthly_records(pl.concat(map(_leftovers, sectors)), "news_leftover", str(shape.id))
 
 
 def _macro(settings: Characteristics, last_month: int, folder: Path) -> pl.DataFrame:
-    tables = open_tables(
-        settings.macro, Source(date_order=settings.date_order, decimal=settings.decimal), folder
-    )
+    tables = open_tables(settings.macro, Source(date_order=settings.date_order, decimal=settings.decimal), folder)
     date = date_column(tables[0], *KNOWN)
-    series = {
-        f"={name}": Field(name, "number") for name in tables[0].columns if name not in ("", date)
-    }
-    rows = read_all(
-        (table, {"known": Field(date, "date")} | series) for table in tables
-    ).drop_nulls("known")
-    rows = collapse(
-        rows.filter(month_of(dating.days(rows["known"])) <= last_month), ["known"], tables[0].label
-    )
+    series = {f"={name}": Field(name, "number") for name in tables[0].columns if name not in ("", date)}
+    rows = read_all((table, {"known": Field(date, "date")} | series) for table in tables).drop_nulls("known")
+    rows = collapse(rows.filter(month_of(dating.days(rows["known"])) <= last_month), ["known"], tables[0].label)
     rows = rows.sort("known")
     known = dating.days(rows["known"])
-    month = (
-        month_of(known)
-        if dating.one_date_a_month(rows["known"])
-        else dating.first_close_after(known)
-    )
+    month = month_of(known) if dating.one_date_a_month(rows["known"]) else dating.first_close_after(known)
     return rows.drop("known").fill_nan(None).fill_null(strategy="forward").with_columns(month=month)
 
 

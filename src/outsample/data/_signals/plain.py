@@ -85,9 +85,7 @@ def read_gkx(table: Table, settings: Characteristics) -> Shape | None:
         timing="formation",
         months_late=1,
         future=present(table, "ret", "sic2", "prc", "shrout"),
-        facts=(
-            "Its characteristics are already lagged, so a row belongs to the month before its date.",
-        ),
+        facts=("Its characteristics are already lagged, so a row belongs to the month before its date.",),
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Floats, Ints
+from outsample._core.arrays import Floats, Ints, kernel
 from outsample._core.calendar import month_label
 from outsample._core.errors import InputError, counted, listing
 from outsample._core.threads import in_threads
@@ -26,13 +26,7 @@ from outsample.stats import centred_ranks
 
 MOST_LABELS = 300
 MOST_CHARACTERISTICS = 2000
-_READERS = (
-    vendors.read_compustat,
-    vendors.read_sharadar,
-    plain.read_gkx,
-    plain.read_jkp,
-    plain.read_open_source,
-)
+_READERS = (vendors.read_compustat, vendors.read_sharadar, plain.read_gkx, plain.read_jkp, plain.read_open_source)
 _LOCATIONS = ("path", "identifiers", "sectors", "macro")
 
 
@@ -52,9 +46,7 @@ def open_source(settings: Characteristics, folder: Path) -> tuple[list[Table], S
     files = files_in(settings.path, folder)
     if files and all(file.suffix.lower() == ".json" for file in files):
         if settings.asset and len(files) > 1:
-            raise InputError(
-                f"{files[0].parent}: 'asset' names one firm, and these are several. Use 'identifiers'."
-            )
+            raise InputError(f"{files[0].parent}: 'asset' names one firm, and these are several. Use 'identifiers'.")
         tables = sec.open_companyfacts(files, settings)
         return tables, sec.companyfacts_shape(tables[0], settings)
     tables = open_tables(settings.path, settings, folder)
@@ -69,21 +61,14 @@ def read_source(settings: Characteristics, context: Context) -> tuple[dict[str, 
     entry = Entry([getattr(settings, name) for name in _LOCATIONS], context.folder, key)
     if stored := entry.load():
         frame, facts = stored
-        arrays = (
-            frame.select(pl.nth(at)).collect().to_series().to_numpy()
-            for at in range(len(facts["names"]))
-        )
+        arrays = (frame.select(pl.nth(at)).collect().to_series().to_numpy() for at in range(len(facts["names"])))
         return dict(zip(facts["names"], arrays, strict=True)), Reading(**facts["reading"])
     tables, shape = open_source(settings, context.folder)
     layout = shape.name if shape else f"table for {settings.house}"
-    reading = Reading(
-        "characteristics", source_name(tables), layout, list(shape.facts if shape else ())
-    )
+    reading = Reading("characteristics", source_name(tables), layout, list(shape.facts if shape else ()))
     for warning in shape.warnings if shape else ():
         reading.warn(warning)
-    columns = _align(
-        _records(tables, shape, settings, context, reading), settings, context, reading
-    )
+    columns = _align(_records(tables, shape, settings, context, reading), settings, context, reading)
     # Parquet is as quick to read as the cache would be.
     if not all(table.columnar and table.label.endswith((".parquet", ".pq")) for table in tables):
         frame_now = pl.DataFrame({str(at): values for at, values in enumerate(columns.values())})
@@ -92,32 +77,18 @@ def read_source(settings: Characteristics, context: Context) -> tuple[dict[str, 
 
 
 def _records(
-    tables: list[Table],
-    shape: Shape | None,
-    settings: Characteristics,
-    context: Context,
-    reading: Reading,
+    tables: list[Table], shape: Shape | None, settings: Characteristics, context: Context, reading: Reading
 ) -> Records:
     history = context.rows.history
     if shape is not None:
-        return read_records(
-            tables, shape, settings, history.last_month, "market_cap" in history.fields, reading
-        )
+        return read_records(tables, shape, settings, history.last_month, "market_cap" in history.fields, reading)
     if settings.house == "news_leftover":
-        return house.news_leftover(
-            tables, settings, history.last_month, context.factors, context.folder, reading
-        )
-    make = (
-        house.revision_breadth
-        if settings.house == "revision_breadth"
-        else house.revenue_concentration
-    )
+        return house.news_leftover(tables, settings, history.last_month, context.factors, context.folder, reading)
+    make = house.revision_breadth if settings.house == "revision_breadth" else house.revenue_concentration
     return make(tables, settings, history.last_month, reading)
 
 
-def _align(
-    records: Records, settings: Characteristics, context: Context, reading: Reading
-) -> dict[str, Floats]:
+def _align(records: Records, settings: Characteristics, context: Context, reading: Reading) -> dict[str, Floats]:
     rows = context.rows
     if len(records.names) > MOST_CHARACTERISTICS:
         raise InputError(
@@ -125,30 +96,33 @@ def _align(
         )
     vintages = Vintages(records.rows, records.by_formation, reading.name)
     source_row = _source_rows(vintages, records, settings, context, reading)
-    absent = np.flatnonzero(source_row < 0)
+
+    ranked = {None: records.ranked, "rank": set(records.names), "none": set()}[settings.transform]
+    # One block for each type is quicker to get from the system than many columns, and goes back whole.
+    single = [name for name in records.names if name in ranked or name in records.single]
+    double = [name for name in records.names if name not in single]
+    places = dict(zip(single, np.empty((len(single), len(source_row)), np.float32), strict=True))
+    places |= dict(zip(double, np.empty((len(double), len(source_row))), strict=True))
 
     def column(name: str) -> dict[str, Floats]:
-        series = records.column(name)
-        labels = None
+        series, labels = records.column(name), None
         if series.dtype == pl.Categorical:
             labels, codes = factorize(series)
             series = pl.Series(np.where(codes < 0, np.nan, codes).astype(np.float32))
-        values = vintages.resolve(name, series.to_numpy(), labels).take(source_row, mode="wrap")
-        values[absent] = np.nan
+        source = vintages.resolve(name, series.to_numpy(), labels).view()
+        source.flags.writeable = False  # One compiled form then serves both kinds of array.
+        values = np.empty(len(source_row), source.dtype) if labels or name in ranked else places[name]
+        _take_finite(source, source_row, values)
         if labels is not None:
             return dict(_dummies(name, values, labels, reading))
         if name in records.per_market_cap:
             cap = rows.history.fields["market_cap"][rows.cell]
-            values = values / np.where(cap > 0, cap, np.nan)
-        values[np.isinf(values)] = np.nan
-        ranked = settings.transform == "rank" or (
-            settings.transform is None and name in records.ranked
-        )
-        return {name: centred_ranks(values, rows.edges) if ranked else values}
+            values /= np.where(cap > 0, cap, np.nan)
+        if name in ranked:
+            places[name][:] = centred_ranks(values, rows.edges)
+        return {name: places[name]}
 
-    columns = {
-        key: values for made in in_threads(column, records.names) for key, values in made.items()
-    }
+    columns = {key: values for made in in_threads(column, records.names) for key, values in made.items()}
     if vintages.restated:
         reading.facts.append(
             f"Holds restated history: {counted(vintages.restated, 'later vintage')}, each used only from its own date."
@@ -158,20 +132,14 @@ def _align(
 
 
 def _source_rows(
-    vintages: Vintages,
-    records: Records,
-    settings: Characteristics,
-    context: Context,
-    reading: Reading,
+    vintages: Vintages, records: Records, settings: Characteristics, context: Context, reading: Reading
 ) -> Ints:
     rows, history = context.rows, context.rows.history
     mapping = settings.sectors if settings.house == "news_leftover" else settings.identifiers
     if mapping is None:
         ids = identifiers.by_name(vintages.ids, history, reading.name)
     else:
-        ids = identifiers.by_map(
-            mapping, records.id_name, vintages.ids, history, settings, context.folder, reading
-        )
+        ids = identifiers.by_map(mapping, records.id_name, vintages.ids, history, settings, context.folder, reading)
     # Searching in the order of the cells keeps each firm's rows together, which is much faster.
     source_row = vintages.source_rows(vintages.standing(ids, history.month))[rows.cell]
     if (source_row < 0).all():
@@ -181,9 +149,7 @@ def _source_rows(
     return source_row
 
 
-def _dummies(
-    name: str, codes: Floats, labels: list[str], reading: Reading
-) -> Iterator[tuple[str, Floats]]:
+def _dummies(name: str, codes: Floats, labels: list[str], reading: Reading) -> Iterator[tuple[str, Floats]]:
     missing = np.isnan(codes)
     seen = np.unique(codes[~missing]).astype(int)
     if len(seen) > MOST_LABELS:
@@ -195,3 +161,13 @@ def _dummies(
         yield name, codes
     for code in seen:
         yield f"{name}={labels[code]}", np.where(missing, codes, codes == code)
+
+
+@kernel
+def _take_finite(source: Floats, rows: Ints, values: Floats) -> None:
+    """Missing where there is no row, and where the source has an infinity."""
+    for at in range(len(rows)):
+        values[at] = source[np.uint32(max(rows[at], 0))]
+    for at in range(len(rows)):
+        if rows[at] < 0 or np.isinf(values[at]):
+            values[at] = np.nan

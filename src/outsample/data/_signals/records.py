@@ -34,6 +34,8 @@ class Records:
     id_name: str = "asset"
     ranked: frozenset[str] = field(default_factory=frozenset)
     per_market_cap: frozenset[str] = field(default_factory=frozenset)
+    single: frozenset[str] = field(default_factory=frozenset)
+    """Those stored as float32, which they stay."""
 
 
 def raw_columns(table: Table, shape: Shape) -> list[str]:
@@ -52,16 +54,11 @@ def read_records(
     reading: Reading,
 ) -> Records:
     table = tables[0]
-    formulas = (
-        accounting.formulas(shape.items, has_market_cap, shape.dollars) if shape.period else {}
-    )
+    formulas = accounting.formulas(shape.items, has_market_cap, shape.dollars) if shape.period else {}
     raw, standard = _choose(table, shape, settings, formulas, reading)
     labels = {table.named(name) for name in settings.categorical}
     values = {
-        f"={name}": Field(
-            name, "name" if name in labels or not table.holds_numbers(name) else "number"
-        )
-        for name in raw
+        f"={name}": Field(name, "name" if name in labels or not table.holds_numbers(name) else "number") for name in raw
     }
     inputs = shape.inputs if standard or shape.screen or shape.standard_by_default else {}
     lazily = all(each.columnar for each in tables)
@@ -71,9 +68,7 @@ def read_records(
     rows = cut_rows(rows, shape, last_month, reading)
     rows, by_formation, quarterly = date_rows(rows, shape, settings, raw, reading)
     if standard:
-        made = accounting.standard_characteristics(
-            rows, shape, quarterly, {n: formulas[n] for n in standard}
-        )
+        made = accounting.standard_characteristics(rows, shape, quarterly, {n: formulas[n] for n in standard})
         held |= {f"={each.name}": each.clear(height).scatter(rows["row"], each) for each in made}
         reading.facts.append(f"Made {listing(standard, 6)} from the accounts.")
 
@@ -83,6 +78,7 @@ def read_records(
             return held.pop(key)
         return read_all((each, _as_named_in(each, {key: values[key]})) for each in tables)[key]
 
+    single = {name for name in raw if table.sample.schema[name] == pl.Float32}
     over_cap = set(standard) & set(accounting.OVER_MARKET_VALUE) if has_market_cap else set()
     return Records(
         rows,
@@ -92,12 +88,11 @@ def read_records(
         shape.id or "asset",
         frozenset(standard),
         frozenset(over_cap),
+        frozenset(single),
     )
 
 
-def read_rows(
-    tables: Sequence[Table], shape: Shape, settings: Characteristics, more: Fields
-) -> pl.DataFrame:
+def read_rows(tables: Sequence[Table], shape: Shape, settings: Characteristics, more: Fields) -> pl.DataFrame:
     """`row`, `id`, `known`, maybe `period`, and `more`, for every row of the source."""
     fields = date_fields(known=shape.known, period=shape.period) | dict(more)
     if shape.id is not None:
@@ -113,13 +108,9 @@ def cut_rows(rows: pl.DataFrame, shape: Shape, last_month: int, reading: Reading
     anchor = "known" if shape.period is None else "period"
     dated = rows.drop_nulls(anchor)
     if dated.is_empty():
-        raise InputError(
-            f"{reading.name}: no row has a date in '{shape.period or shape.known}'. Add dates."
-        )
+        raise InputError(f"{reading.name}: no row has a date in '{shape.period or shape.known}'. Add dates.")
     if undated := rows.filter(pl.col(anchor).is_null(), pl.col("id").is_not_null()).height:
-        reading.warn(
-            f"left out {counted(undated, 'row')} with no date in '{shape.period or shape.known}'."
-        )
+        reading.warn(f"left out {counted(undated, 'row')} with no date in '{shape.period or shape.known}'.")
     rows = dated.filter(pl.max_horizontal(anchor, "known") <= as_date(month_end(last_month)))
     if rows.is_empty():
         raise no_dates_in_common(reading.name, dated[anchor], f"end in {month_label(last_month)}")
@@ -127,12 +118,8 @@ def cut_rows(rows: pl.DataFrame, shape: Shape, last_month: int, reading: Reading
     rows = rows.drop_nulls("id")
     rows = shape.screen(rows) if shape.screen else rows
     if rows.is_empty():
-        raise InputError(
-            f"{reading.name}: no row has an identifier and passes the screens. {' '.join(shape.facts)}"
-        )
-    dropped = f"; {read - rows.height:,} more have no identifier or fail the screens" * (
-        read > rows.height
-    )
+        raise InputError(f"{reading.name}: no row has an identifier and passes the screens. {' '.join(shape.facts)}")
+    dropped = f"; {read - rows.height:,} more have no identifier or fail the screens" * (read > rows.height)
     span = f"{rows[anchor].min()!s} to {rows[anchor].max()!s}"
     reading.facts.append(f"{counted(rows.height, 'row')} from {span}{dropped}.")
     return rows
@@ -146,11 +133,7 @@ def no_dates_in_common(label: str, dates: pl.Series, formations: str) -> InputEr
 
 
 def date_rows(
-    rows: pl.DataFrame,
-    shape: Shape,
-    settings: Characteristics,
-    names: Sequence[str],
-    reading: Reading,
+    rows: pl.DataFrame, shape: Shape, settings: Characteristics, names: Sequence[str], reading: Reading
 ) -> tuple[pl.DataFrame, bool, bool]:
     """The dated rows, whether they count for their own month only, and whether flows are quarterly."""
     timing = shape.timing or settings.timing
@@ -170,31 +153,21 @@ def date_rows(
             rows = rows.with_columns(period="known", known=pl.lit(None, pl.Date))
     if "period" not in rows.columns:
         if timing == "formation" or (timing is None and dating.one_date_a_month(rows["known"])):
-            reading.facts.append(
-                'timing = "formation": no lag, and a row counts for its own month only.'
-            )
+            reading.facts.append('timing = "formation": no lag, and a row counts for its own month only.')
             return dating.date_by_formation(rows, shape.months_late), True, False
-        reading.facts.append(
-            f"timing = \"filed\": a row is usable from the day after '{shape.known}'."
-        )
+        reading.facts.append(f"timing = \"filed\": a row is usable from the day after '{shape.known}'.")
         return dating.date_by_filing(rows, 0, settings.stale_months), False, False
 
     quarterly = dating.months_between(rows, "period") < 9
     lag = next(
         lag
-        for lag in (
-            settings.lag_months,
-            shape.lag,
-            dating.QUARTERLY_LAG if quarterly else dating.ANNUAL_LAG,
-        )
+        for lag in (settings.lag_months, shape.lag, dating.QUARTERLY_LAG if quarterly else dating.ANNUAL_LAG)
         if lag is not None
     )
     _check_filing_dates(rows, reading)
     wait = f"{lag} months" if isinstance(lag, int) else "6 months (4 for a quarter)"
     filed = f"the later of the day after '{shape.known}' and " if rows["known"].count() else ""
-    reading.facts.append(
-        f'timing = "filed": a row is usable from {filed}{wait} after its period ends.'
-    )
+    reading.facts.append(f'timing = "filed": a row is usable from {filed}{wait} after its period ends.')
     lags = lag if isinstance(lag, int) else rows.select(lag.cast(pl.Int32)).to_series().to_numpy()
     flows_quarterly = quarterly if shape.flows is None else shape.flows == "quarter"
     return dating.date_by_filing(rows, lags, settings.stale_months), False, flows_quarterly
@@ -215,13 +188,9 @@ def _check_filing_dates(rows: pl.DataFrame, reading: Reading) -> None:
             f"{first['known']} for {first['period']}. The later of the two rules dates them."
         )
     if (wait == 0).sum() > 0.5 * len(wait):
-        reading.warn(
-            "its accounts are dated at period end, when nobody knew them. The house lag dates them."
-        )
+        reading.warn("its accounts are dated at period end, when nobody knew them. The house lag dates them.")
     if (wait > 0).any() and rows["known"].n_unique() == 1 and rows["period"].n_unique() > 4:
-        reading.warn(
-            "every period is known on one day, so this is restated history, usable only from that day."
-        )
+        reading.warn("every period is known on one day, so this is restated history, usable only from that day.")
 
 
 def _as_named_in(table: Table, fields: Fields) -> Fields:
@@ -229,19 +198,13 @@ def _as_named_in(table: Table, fields: Fields) -> Fields:
 
 
 def _choose(
-    table: Table,
-    shape: Shape,
-    settings: Characteristics,
-    standard: dict[str, pl.Expr],
-    reading: Reading,
+    table: Table, shape: Shape, settings: Characteristics, standard: dict[str, pl.Expr], reading: Reading
 ) -> tuple[list[str], list[str]]:
     """The table's own columns and the standard characteristics that the study asks for."""
     if shape.future:
         reading.facts.append(f"Kept out {listing(sorted(shape.future))}: not known at formation.")
     if settings.use is None:
-        names = (
-            list(standard) if shape.standard_by_default and standard else raw_columns(table, shape)
-        )
+        names = list(standard) if shape.standard_by_default and standard else raw_columns(table, shape)
     else:
         names = list(dict.fromkeys(settings.use))
     ignored = {name if name in standard else table.named(name) for name in settings.ignore}
@@ -255,9 +218,7 @@ def _choose(
                 f"lack. These can be made: {listing(standard, 6) or 'none'}."
             )
         elif not table.has(name):
-            raise table.fail(
-                f"there is no column '{name}'. {suggest(name, [*table.columns, *standard])}"
-            )
+            raise table.fail(f"there is no column '{name}'. {suggest(name, [*table.columns, *standard])}")
         elif table.named(name) in shape.future:
             raise table.fail(f"'{name}' was not known at formation. Remove it from 'use'.")
         else:

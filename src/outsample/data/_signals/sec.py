@@ -68,27 +68,17 @@ def _rows(file: Path, concepts: dict[str, tuple[str, ...]]) -> Iterator[tuple[An
     try:
         document = json.loads(file.read_bytes())
         cik = str(int(document["cik"]))
-        filings = _filings(
-            document["facts"], {name for names in concepts.values() for name in names}
-        )
+        filings = _filings(document["facts"], {name for names in concepts.values() for name in names})
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"{file}: it is not an SEC companyfacts file ({error!r}). Download it again."
-        ) from None
+        raise InputError(f"{file}: it is not an SEC companyfacts file ({error!r}). Download it again.") from None
     known: dict[str, _Periods] = defaultdict(lambda: defaultdict(dict))
     for filed, facts in sorted(filings.items()):
         for concept, end, length, value in facts:
             known[concept][end][length] = value
         # Equity is also stated at dates that close no period, which must not displace one.
-        for end in sorted(
-            {end for concept, end, length, _ in facts if length or concept == "Assets"}
-        ):
+        for end in sorted({end for concept, end, length, _ in facts if length or concept == "Assets"}):
             lengths = (length for periods in known.values() for length in periods.get(end, ()))
-            lag = (
-                ANNUAL_LAG
-                if any(abs(days - _YEAR) <= _SLACK for days in lengths)
-                else QUARTERLY_LAG
-            )
+            lag = ANNUAL_LAG if any(abs(days - _YEAR) <= _SLACK for days in lengths) else QUARTERLY_LAG
             values = [
                 next((v for name in names if (v := _value(known[name], end)) is not None), None)
                 for names in concepts.values()
@@ -96,9 +86,7 @@ def _rows(file: Path, concepts: dict[str, tuple[str, ...]]) -> Iterator[tuple[An
             yield (cik, end, filed, lag, *values)
 
 
-def _filings(
-    taxonomies: dict[str, Any], wanted: set[str]
-) -> dict[dt.date, list[tuple[str, dt.date, int, float]]]:
+def _filings(taxonomies: dict[str, Any], wanted: set[str]) -> dict[dt.date, list[tuple[str, dt.date, int, float]]]:
     # fy, fp and frame describe the filing or the latest vintage, so only the dates are read.
     filings = defaultdict(list)
     for taxonomy in taxonomies.values():
@@ -131,6 +119,4 @@ def _value(periods: _Periods, end: dt.date) -> float | None:
 def _near(periods: _Periods, end: dt.date, length: int) -> float | None:
     """The flow with about that end and length: many fiscal years have 52 or 53 weeks."""
     near = (values for other, values in periods.items() if abs((other - end).days) <= _SLACK)
-    return next(
-        (v for values in near for days, v in values.items() if abs(days - length) <= _SLACK), None
-    )
+    return next((v for values in near for days, v in values.items() if abs(days - length) <= _SLACK), None)

@@ -5,42 +5,26 @@ from functools import partial
 import polars as pl
 
 from outsample._core.errors import listing
-from outsample.data._files import Field, Table
+from outsample.data._files import Field, Table, header_key
 from outsample.data._settings import Characteristics
 from outsample.data._signals.dating import ANNUAL_LAG, QUARTERLY_LAG
 from outsample.data._signals.plain import FIRM, KNOWN, id_column
 from outsample.data._signals.shape import Shape, numbers, present
 from outsample.data._spellings import ASSET
 
-_SCREENS = {
-    "indfmt": "INDL",
-    "datafmt": "STD",
-    "consol": "C",
-    "popsrc": "D",
-    "curcd": "USD",
-    "curcdq": "USD",
-}
+_SCREENS = {"indfmt": "INDL", "datafmt": "STD", "consol": "C", "popsrc": "D", "curcd": "USD", "curcdq": "USD"}
 _COMPUSTAT_KEYS = (
     *("fyear", "fyearq", "fqtr", "fyr", "conm", "costat", "datacqtr", "datafqtr", "iid", "exchg"),
     *("linktype", "linkprim", "liid", "linkdt", "linkenddt"),
 )
-_COMPUSTAT_ITEMS = (
-    "at",
-    "lt",
-    "seq",
-    "ceq",
-    "txditc",
-    "pstk",
-    "ib",
-    "ni",
-    "revt",
-    "sale",
-    "cogs",
-    "csho",
-)
+_COMPUSTAT_ITEMS = ("at", "lt", "seq", "ceq", "txditc", "pstk", "ib", "ni", "revt", "sale", "cogs", "csho")
 _SHARADAR_ITEMS = {
-    **{"assets": "assets", "book_equity": "equity", "liabilities": "liabilities"},
-    **{"net_income": "netinc", "gross_profit": "gp", "operating_cash_flow": "ncfo"},
+    "assets": "assets",
+    "book_equity": "equity",
+    "liabilities": "liabilities",
+    "net_income": "netinc",
+    "gross_profit": "gp",
+    "operating_cash_flow": "ncfo",
     "market_value": "marketcap",
 }
 
@@ -59,9 +43,7 @@ def read_compustat(table: Table, settings: Characteristics) -> Shape | None:
     identifier = id_column(table, settings, *linked)
     warnings = []
     if identifier is not None and identifier == table.find("tic"):
-        warnings.append(
-            "it is matched by today's ticker. Give the CCM link table as 'identifiers'."
-        )
+        warnings.append("it is matched by today's ticker. Give the CCM link table as 'identifiers'.")
     if quarterly:
         warnings.append(
             "Compustat overwrites quarterly figures when they are restated, so some of these were "
@@ -71,8 +53,8 @@ def read_compustat(table: Table, settings: Characteristics) -> Shape | None:
         f"Compustat {'quarterly' if quarterly else 'annual'}",
         identifier,
         table.named(settings.known)
-        if settings.known not in (None, "datadate")
-        else table.find(*KNOWN),  # type: ignore[arg-type]
+        if settings.known and header_key(settings.known) != "datadate"
+        else table.find(*KNOWN),
         table.named("datadate"),
         lag=QUARTERLY_LAG if quarterly else ANNUAL_LAG,
         hidden=present(table, *ASSET, *FIRM, *KNOWN, *_SCREENS, *_COMPUSTAT_KEYS),
@@ -83,8 +65,7 @@ def read_compustat(table: Table, settings: Characteristics) -> Shape | None:
         year_to_date=("operating_cash_flow",) if quarterly else (),
         dollars=1e6,
         standard_by_default=settings.known is None and settings.period_end is None,
-        facts=(f"Kept rows with {listing((f'{n} {_SCREENS[n]}' for n in screens), 6)}.",)
-        * bool(screens),
+        facts=(f"Kept rows with {listing((f'{n} {_SCREENS[n]}' for n in screens), 6)}.",) * bool(screens),
         warnings=tuple(warnings),
     )
 
@@ -107,17 +88,13 @@ def _compustat_items(has: set[str], quarterly: bool) -> dict[str, pl.Expr]:
         return pl.col(name).fill_null(0) if name in has else pl.lit(0.0)
 
     equity, sales = first_of("seq", "ceq"), first_of("revt", "sale")
-    preferred = (
-        pl.when(pl.col("seq").is_not_null()).then(or_zero("pstk")) if "seq" in has else pl.lit(0)
-    )
+    preferred = pl.when(pl.col("seq").is_not_null()).then(or_zero("pstk")) if "seq" in has else pl.lit(0)
     items = {
         "assets": first_of("at"),
         "liabilities": first_of("lt"),
         "net_income": first_of("ib", "ni"),
         "operating_cash_flow": first_of("oancf") if "fqtr" in has or not quarterly else None,
-        "book_equity": None
-        if equity is None
-        else equity + or_zero("txditc") - preferred.fill_null(0),
+        "book_equity": None if equity is None else equity + or_zero("txditc") - preferred.fill_null(0),
         "gross_profit": sales - pl.col("cogs") if sales is not None and "cogs" in has else None,
         "market_value": pl.col("csho") * pl.col("prcc") if {"csho", "prcc"} <= has else None,
     }
@@ -137,9 +114,7 @@ def read_sharadar(table: Table, settings: Characteristics) -> Shape | None:
         )
     inputs = numbers(table, {item: (name,) for item, name in _SHARADAR_ITEMS.items()})
     others = sorted(dimensions - {chosen})
-    restated = " The MR dimensions are restated, and are never used." * any(
-        "MR" in d for d in others
-    )
+    restated = " The MR dimensions are restated, and are never used." * any("MR" in d for d in others)
     return Shape(
         "Sharadar fundamentals",
         id_column(table, settings),

@@ -1,0 +1,68 @@
+"""How often skill is claimed where the truth is known: `python benchmarks/false_skill.py [single] [best]`."""
+
+import numpy as np
+from harness import empty_home, main, show
+
+import outsample
+from outsample._core.progress import silent
+from outsample.model import judge
+from outsample.synthetic import simulate_market
+from outsample.workflows._trial import run_trial
+
+# Halves and sign flips take most of the time here, and have no part in the verdict.
+FEW_DRAWS = {"pairs": 1, "sign_flips": 1}
+
+
+def study_of(market, **model):
+    sources = [market.signals, {"builtin": ["default"]}]
+    return outsample.Study(
+        returns=market.returns, factors=market.factors, characteristics=sources, model=FEW_DRAWS | model
+    )
+
+
+def trial(study):
+    """What `run` does, short of drawing the report."""
+    counted = run_trial(study, False, False, silent)
+    scores = counted.record.findings.development
+    return scores, judge(scores, study.model, counted.market.count)
+
+
+def single(_):
+    for ic, goal in ((0.0, "at most 5%"), (0.03, "at least 95%")):
+        results = []
+        for seed in range(200):
+            with empty_home():
+                results.append(trial(study_of(simulate_market(500, 25, ic, seed))))
+        claimed = np.mean([verdict.skill_detected for _, verdict in results])
+        by_ic = np.mean([scores.ic_t > 1.96 for scores, _ in results])
+        show(
+            f"200 markets of 500 names and 25 years, true IC {ic}",
+            f"skill in {claimed:.1%} (by the IC's t: {by_ic:.1%})",
+            goal,
+        )
+
+
+def best(_):
+    claimed, uncorrected = [], []
+    for seed in range(100):
+        market, random = simulate_market(100, 15, 0.0, seed), np.random.default_rng(seed)
+        keys = market.signals.select("date", "asset")
+        noise = (
+            keys.with_columns(a=random.normal(size=keys.height), b=random.normal(size=keys.height)) for _ in range(30)
+        )
+        variants = [study_of(market).replace(characteristics=signals) for signals in noise]
+        with empty_home():
+            t = [trial(variant)[0].alpha_t for variant in variants]
+            scores, verdict = trial(variants[np.nanargmax(t)])
+        assert verdict.trials == 30
+        claimed.append(verdict.skill_detected)
+        uncorrected.append(judge(scores, variants[0].model, 1).skill_detected)
+    show(
+        "the best of 30 variants, 100 markets without skill",
+        f"skill in {np.mean(claimed):.0%} (uncounted: {np.mean(uncorrected):.0%})",
+        "at most 5%",
+    )
+
+
+if __name__ == "__main__":
+    main({"single": single, "best": best})

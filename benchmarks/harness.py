@@ -1,0 +1,95 @@
+"""Timing, peak memory and simulated inputs, for all benchmarks."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from outsample.synthetic import FACTORS
+
+_MEASURE = """
+import json, os, subprocess, sys, time
+start = time.perf_counter()
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
+_, status, usage = os.wait4(child.pid, 0)
+print(json.dumps([status, time.perf_counter() - start, usage.ru_maxrss]))
+"""
+
+
+def best_of(call, times=3):
+    """The shortest of several timings, and the last result."""
+    seconds = []
+    for _ in range(times):
+        start = time.perf_counter()
+        result = call()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds), result
+
+
+def command(*arguments):
+    """Seconds and peak GB of an outsample command in a new process. Needs Linux or macOS."""
+    # A small process in between, since a child starts with its parent's peak.
+    line = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "outsample", *map(str, arguments)]
+    done = subprocess.run(line, capture_output=True, text=True, check=True)
+    status, seconds, peak = json.loads(done.stdout)
+    if status:
+        raise RuntimeError(done.stderr)
+    return seconds, peak / 1e9 * (1 if sys.platform == "darwin" else 1024)
+
+
+@contextmanager
+def empty_home():
+    """No ledger, stored run or cached file from before."""
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["OUTSAMPLE_HOME"] = home
+        yield Path(home)
+
+
+def show(what, result, goal=""):
+    print(f"{what:<66}{result:<44}{goal}", flush=True)
+
+
+def main(benchmarks):
+    """Run those named on the command line, or all."""
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    for name in sys.argv[1:] or benchmarks:
+        with tempfile.TemporaryDirectory() as folder, empty_home():
+            benchmarks[name](Path(folder))
+
+
+def write_panel(folder, names=20_000, months=720, lifetime=120, columns=100, dtype=np.float32, transform="none"):
+    """A study of about names × lifetime rows, sorted by asset, with correlated characteristics."""
+    random = np.random.default_rng(0)
+    life = np.minimum(random.integers(lifetime // 4, 7 * lifetime // 4 + 1, names), months)
+    first = (random.integers(-lifetime // 2, months - lifetime // 2, names)).clip(0, months - life)
+    asset = np.repeat(np.arange(names), life)
+    month = first[asset] + np.arange(len(asset)) - np.repeat(life.cumsum() - life, life)
+    dates = (np.datetime64("2025-01") - months + np.arange(1, months + 1)).astype("datetime64[D]") - 1
+    themes = random.standard_normal((12, len(asset)), np.float32)
+    signals = {
+        f"x{at}": (0.8 * themes[at % 12] + 0.6 * random.standard_normal(len(asset), np.float32)).astype(dtype)
+        for at in range(columns)
+    }
+    factors = random.normal(0.004, 0.035, (months, 4))
+    betas = random.normal([1, 0.4, 0.1, 0], 0.4, (names, 4))
+    expected = np.roll(0.003 * signals["x0"] - 0.002 * signals["x1"], 1)
+    ret = (betas[asset] * factors[month]).sum(axis=1) + expected + 0.08 * random.standard_t(5, len(asset))
+    keys = {"date": dates[month], "asset": asset + 10_000}
+    trading = {"price": np.full(len(asset), 30.0), "volume": np.exp(random.normal(14, 1.5, len(asset))).round() + 1}
+    pl.DataFrame(keys | {"ret": ret.clip(-0.95, 5)} | trading).write_parquet(folder / "returns.parquet")
+    pl.DataFrame(keys | signals).write_parquet(folder / "signals.parquet")
+    rates = {"date": dates, **dict(zip(FACTORS, factors.T, strict=True)), "RF": np.zeros(months)}
+    pl.DataFrame(rates).write_csv(folder / "factors.csv")
+    (folder / "study.toml").write_text(
+        '[returns]\npath = "returns.parquet"\n[factors]\npath = "factors.csv"\n'
+        f'[[characteristics]]\npath = "signals.parquet"\ntransform = "{transform}"\n'
+    )
+    return len(asset)

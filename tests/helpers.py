@@ -1,0 +1,106 @@
+"""Small markets, and short ways to run the product on them."""
+
+import datetime as dt
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from typer.testing import CliRunner
+
+import outsample
+from outsample import Study
+from outsample._core.folders import scratch_home
+from outsample._core.progress import silent
+from outsample.cli import app
+from outsample.synthetic import french_text, simulate_market
+from outsample.workflows._opening import read
+from outsample.workflows._pipeline import build_for_model, fit
+
+ROOT = Path(__file__).parents[1]
+REAL = ROOT.parent / "shared" / "data"
+needs_real_data = pytest.mark.skipif(not REAL.is_dir(), reason="the real data files are not here")
+
+QUICK = {"pairs": 4, "sign_flips": 8}
+RAW_REVERSAL = {"builtin": ["reversal_1"], "transform": "none"}
+
+
+@cache
+def market(names=60, years=12, ic=0.05, seed=0, last_year=2020):
+    return simulate_market(names, years, ic, seed, last_year)
+
+
+def study_of(simulated=None, **sections):
+    simulated = simulated or market()
+    study = Study(returns=simulated.returns, factors=simulated.factors, characteristics=simulated.signals, model=QUICK)
+    return study.replace(**sections)
+
+
+def findings(study):
+    """A run's numbers, without a ledger or a report."""
+    prices = read(study, study.cuts.sealed)
+    return fit(study, prices, *build_for_model(study, prices, silent), silent).findings
+
+
+def checked(returns, characteristics=RAW_REVERSAL, **sections):
+    with scratch_home():
+        sections = {"cuts": {"holdout": False}} | sections
+        return outsample.check(Study(returns=returns, characteristics=characteristics, **sections))
+
+
+def panel_of(returns, characteristics=RAW_REVERSAL, **sections):
+    return checked(returns, characteristics, **sections).panel
+
+
+def by_month(panel, column, asset="A"):
+    return {f"{date:%Y-%m}": value for date, value in panel.filter(asset=asset).select("date", column).iter_rows()}
+
+
+def month_ends(first, count):
+    months = np.datetime64(first, "M") + np.arange(1, count + 1)
+    return (months.astype("datetime64[D]") - 1).astype(dt.date).tolist()
+
+
+def flat_returns(first="2018-01", months=60, assets=("A",), **columns):
+    """Returns that nobody cares about, for tests of dating."""
+    dates = month_ends(first, months)
+    ret = np.random.default_rng(0).normal(0, 0.05, months * len(assets))
+    frame = pl.DataFrame({"date": dates * len(assets), "asset": np.repeat(assets, months), "ret": ret})
+    return frame.with_columns(**{name: pl.lit(value) for name, value in columns.items()})
+
+
+def write(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_bytes(text.encode())
+    return name
+
+
+def write_study(folder=".", simulated=None, extra="", model=""):
+    simulated, folder = simulated or market(), Path(folder)
+    folder.mkdir(exist_ok=True)
+    simulated.returns.write_parquet(folder / "prices.parquet")
+    simulated.signals.write_csv(folder / "signals.csv")
+    (folder / "factors.csv").write_text(french_text(simulated))
+    (folder / "study.toml").write_text(
+        '[returns]\npath = "prices.parquet"\n[factors]\npath = "factors.csv"\n'
+        f'[[characteristics]]\npath = "signals.csv"\n[model]\npairs = 4\nsign_flips = 8\n{model}\n{extra}\n'
+    )
+    return folder / "study.toml"
+
+
+def cli(*arguments):
+    return CliRunner().invoke(app, [str(each) for each in arguments], catch_exceptions=False)
+
+
+def assert_same(left, right, tolerance=1e-10):
+    assert left.height > 0
+    assert_frame_equal(left, right, rel_tol=tolerance, abs_tol=tolerance, check_dtypes=False)
+
+
+def scrambled_after(frame, date, column="date"):
+    """The same rows, with every number after `date` made into another."""
+    noise = np.random.default_rng(1).uniform(0.5, 0.9, frame.height)
+    numbers = pl.selectors.float()
+    return frame.with_columns(pl.when(pl.col(column) > date).then(numbers * noise).otherwise(numbers).name.keep())

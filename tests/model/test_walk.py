@@ -1,0 +1,205 @@
+"""The summed cross-products against plain refits on the rows."""
+
+import datetime as dt
+from types import SimpleNamespace
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import assert_same, findings, market, scrambled_after, study_of
+from sklearn.linear_model import ElasticNet
+
+from outsample import InputError
+from outsample._core.calendar import year_of
+from outsample.data import build_panel
+from outsample.model import _draws, judge, plan_cuts, residualize, walk_forward
+from outsample.workflows._opening import read
+
+
+def walked(study):
+    panel = build_panel(read(study, study.cuts.sealed), study.universe, study.characteristics, study.folder).panel
+    residuals = residualize(panel, 14)
+    return SimpleNamespace(
+        panel=panel,
+        fits=walk_forward(panel, residuals, plan_cuts(panel, residuals, study.cuts), study.model),
+        x=np.column_stack(list(panel.columns.values())).astype(float),
+        y=100 * (panel.winsorized - residuals.hedge),
+        residual=residuals.residual,
+        controls=np.column_stack([np.ones(len(panel.month)), panel.factors.at(panel.month + 1)]),
+        year=year_of(panel.month + 1),
+        usable=panel.complete & ~np.isnan(residuals.residual),
+    )
+
+
+def leftover(controls, values):
+    return values - controls @ np.linalg.lstsq(controls, values)[0]
+
+
+def refit(x, y, penalty=0.02):
+    scale = np.sqrt((x**2).mean(axis=0))
+    return ElasticNet(penalty, l1_ratio=0.85, fit_intercept=False, tol=1e-13, max_iter=10**5).fit(
+        x / scale, y
+    ).coef_, scale
+
+
+def refit_rows(run, rows, penalty=0.02, sign=1):
+    x = run.x[rows] - run.x[rows][0]
+    return refit(leftover(run.controls[rows], x), leftover(run.controls[rows], (sign * run.y)[rows]), penalty)
+
+
+def training(run, fit):
+    return run.usable & np.isin(run.year, fit.cut.train_years)
+
+
+@pytest.mark.parametrize("window", [None, 48])
+def test_every_cut_is_a_plain_refit_even_with_columns_near_1e12(window):
+    late = pl.col("date").dt.year() > 2011
+    signals = market().signals.with_columns(
+        value=1e12 + 100 * pl.col("value"), issuance=late * 1e12 * (window is not None) + pl.col("issuance") * 1e4
+    )
+    run = walked(study_of(characteristics=signals, cuts={"window": window}))
+    assert len(run.fits) == 7
+    for fit in run.fits[3:] if window else run.fits:
+        rows = training(run, fit)
+        assert len(set(run.year[rows])) == (4 if window else fit.cut.test_year - 2009)
+        expected, scale = refit_rows(run, rows)
+        assert fit.problem.rows == rows.sum()
+        assert fit.kkt <= 1e-9
+        np.testing.assert_allclose(fit.coefficients[0], expected, atol=1e-6)
+        centred = run.x[fit.rows] - run.x[rows][0] - (run.x[rows] - run.x[rows][0]).mean(axis=0)
+        np.testing.assert_allclose(fit.forecast, centred / scale @ expected / 100, atol=1e-8)
+
+
+def test_halves_are_plain_refits_on_whole_asset_years():
+    run = walked(study_of(model={"penalty": 0.1}))
+    fit = run.fits[2]
+    keys, bucket = _draws.asset_keys(run.panel.assets, 0)[run.panel.asset], np.zeros(len(run.y), int)
+    for year in fit.cut.train_years:
+        bucket[run.year == year] = _draws.buckets(keys[run.year == year], year)
+    rows, live = training(run, fit), []
+    for first in fit.halves:
+        assert first[bucket[rows]].mean() == pytest.approx(0.5, abs=0.02)
+        live += [refit_rows(run, rows & (first[bucket] == side), 0.1)[0] != 0 for side in (True, False)]
+    assert 0 < np.mean(live) < 1
+    np.testing.assert_allclose(fit.frequency, np.mean(live, axis=0))
+
+
+def test_a_sign_flip_is_a_plain_refit_and_is_scored_on_its_own_targets():
+    run, repeat = walked(study_of()), 3
+    fit = run.fits[2]
+    signs = {year: _draws.signs(0, year, 8, 12)[repeat] for year in set(run.year)}
+    sign = np.array([signs[year][(month + 1) % 12] for year, month in zip(run.year, run.panel.month, strict=True)])
+    expected, scale = refit_rows(run, training(run, fit), sign=sign)
+    np.testing.assert_allclose(fit.coefficients[repeat], expected, atol=1e-6)
+    test = run.usable & (run.year == fit.cut.test_year)
+    months = [test & (run.panel.month == month) for month in np.unique(run.panel.month[test])]
+    ic = [np.corrcoef(run.x[rows] / scale @ expected, (sign * run.residual)[rows])[0, 1] for rows in months]
+    np.testing.assert_allclose(fit.monthly_ic[repeat], ic, atol=1e-6)
+
+
+def test_the_in_window_form_is_an_asset_by_asset_regression():
+    run = walked(study_of(model={"residuals": "in-window"}))
+    for fit in run.fits[::3]:
+        rows = np.flatnonzero(training(run, fit))
+        asset, both = run.panel.asset[rows], np.column_stack([run.x[rows], 100 * run.panel.winsorized[rows]])
+        short = np.bincount(asset)[asset] <= 14
+        effects = asset[short, None] == np.unique(asset[short])
+        both[short] = leftover(np.column_stack([effects, run.controls[rows][short, 1:]]), both[short])
+        for own in np.unique(asset[~short]):
+            both[asset == own] = leftover(run.controls[rows][asset == own], both[asset == own])
+        np.testing.assert_allclose(fit.coefficients[0], refit(both[:, :-1], both[:, -1])[0], atol=1e-6)
+
+
+@pytest.mark.parametrize("rule", ["validation", "keep-rate"])
+def test_a_rule_picks_the_penalty_from_earlier_cuts_alone(rule):
+    grid = np.array([0.008, 0.05, 0.2, 0.4, 0.8])
+    run = walked(study_of(model={"penalty": rule, "penalties": list(grid), "min_keep_rate": 0.97}))
+    errors, live, picked = [], [], []
+    for fit in run.fits:
+        if rule == "validation" and errors:
+            picked.append((grid[np.sum(errors, axis=0).argmin()], fit))
+        if rule == "keep-rate" and len(live) > 1:
+            before, after = np.array(live[:-1]), np.array(live[1:])
+            passes = (before & after).sum(axis=(0, 2)) >= 0.97 * np.maximum(before.sum(axis=(0, 2)), 1)
+            picked.append((grid[passes].min(initial=grid.max()), fit))
+        rows, test = training(run, fit), run.usable & (run.year == fit.cut.test_year)
+        paths = [refit_rows(run, rows, penalty) for penalty in grid]
+        centred = run.x[test] - run.x[rows].mean(axis=0)
+        errors.append([((100 * run.residual[test] - centred / scale @ b) ** 2).sum() for b, scale in paths])
+        live.append([b != 0 for b, _ in paths])
+    assert len({penalty for penalty, _ in picked}) > 1
+    assert [fit.grid[fit.picks[0]] for _, fit in picked] == [penalty for penalty, _ in picked]
+
+
+@pytest.mark.parametrize("model", [{}, {"penalty": "validation"}, {"penalty": "keep-rate"}, {"residuals": "in-window"}])
+@pytest.mark.parametrize("last", [dt.date(2016, 12, 31), dt.date(2017, 5, 31)])
+def test_changing_or_deleting_the_future_leaves_earlier_forecasts_unchanged(model, last):
+    def forecasts(change):
+        returns, factors, signals = map(change, (market().returns, market().factors, market().signals))
+        sources = [{"builtin": ["default"]}, signals]
+        study = study_of(
+            returns=returns,
+            factors=factors,
+            characteristics=sources,
+            model=model,
+            cuts={"holdout": False, "warm_up": 0},
+        )
+        return findings(study).forecasts.drop("residual").filter(pl.col("date") <= last)
+
+    whole = forecasts(lambda frame: frame)
+    assert whole.equals(forecasts(lambda frame: scrambled_after(frame, last)))
+    assert whole.filter(pl.col("date") < last).equals(forecasts(lambda frame: frame.filter(pl.col("date") <= last)))
+
+
+def test_row_order_and_thread_count_change_no_digit(monkeypatch):
+    expected = findings(study_of())
+    monkeypatch.setenv("OUTSAMPLE_THREADS", "5")
+    returns, signals = (
+        frame.sample(fraction=1, shuffle=True, seed=0) for frame in (market().returns, market().signals)
+    )
+    found = findings(study_of(returns=returns, characteristics=signals))
+    assert found.forecasts.equals(expected.forecasts)
+    assert found.coefficients.equals(expected.coefficients)
+
+
+def test_markets_without_skill_show_none_although_their_ic_does():
+    scores = [findings(study_of(market(300, 18, 0.0, seed))).development for seed in range(20)]
+    assert sum(judge(each, study_of().model, 1).skill_detected for each in scores) <= 1
+    assert np.mean([each.ic_t > 1.96 for each in scores]) > 0.3
+
+
+def test_a_true_ic_of_three_percent_is_found_with_the_true_coefficients():
+    simulated = market(500, 25, 0.03, 1)
+    found = findings(study_of(simulated))
+    assert judge(found.development, study_of().model, 1).skill_detected
+    coefficients = dict(found.columns.select("column", "coefficient").iter_rows())
+    for name in ("value", "revisions", "issuance", "noise_fast"):
+        assert coefficients[name] == pytest.approx(simulated.truth[name], abs=0.1)
+
+
+def test_roles_and_that_only_development_is_quoted():
+    found = findings(study_of(cuts={"first_test": 2016, "gap_years": [2017]}))
+    assert found.cuts["test_year"].to_list() == list(range(2013, 2020))
+    assert found.cuts["role"].to_list() == ["warm-up"] * 3 + ["development", "gap", "development", "development"]
+    assert found.development.months == 12 + 12 + 6
+    assert found.cuts["n_train"].is_sorted()
+    with pytest.raises(InputError, match="Lower first_test"):
+        findings(study_of(cuts={"first_test": 2030}))
+
+
+def test_constant_columns_are_dropped_by_name_and_twins_are_one_finding():
+    near = pl.col("value") + 0.01 * pl.col("noise_fast")
+    signals = market().signals.with_columns(flat=pl.lit(0.1), copy=-pl.col("revisions"), near=near)
+    found = findings(study_of(characteristics=signals))
+    assert "Dropped 'flat' at every cut: no variance is left after partialling." in found.warnings
+    pairs = {frozenset(row) for row in found.columns.drop_nulls("same_as").select("column", "same_as").iter_rows()}
+    assert pairs == {frozenset({"copy", "revisions"}), frozenset({"near", "value"})}
+    without = findings(study_of(characteristics=signals.drop("flat")))
+    assert_same(found.forecasts, without.forecasts)
+
+
+def test_a_failed_fit_is_not_used():
+    found = findings(study_of(model={"max_iterations": 1}))
+    assert found.cuts["failed"].all()
+    assert found.forecasts["forecast"].count() == found.coefficients["coefficient"].count() == 0
+    assert not judge(found.development, study_of().model, 1).skill_detected
