@@ -71,10 +71,28 @@ def _cases(folder):
     for name, table in wrds_tables(simulate_market(4000, 50)).items():
         table.write_csv(folder / f"{name}.csv")
     monthly = {"returns": {"path": folder / "crsp_monthly.csv", "delistings": folder / "crsp_delistings.csv"}}
-    yield "CRSP legacy monthly, 2.4M rows", [folder / "crsp_monthly.csv"], monthly | one
+    yield "CRSP legacy monthly, 2.4M rows of 7 columns", [folder / "crsp_monthly.csv"], monthly | one
+    described = {
+        "TICKER": "ABCD",
+        "COMNAM": "A COMPANY NAME INC",
+        "NCUSIP": "1234567X",
+        "SICCD": 2834,
+        "EXCHCD": 1,
+        "PERMCO": 12345,
+    }
+    quotes = {name: pl.col("PRC").abs() for name in ("BID", "ASK", "BIDLO", "ASKHI", "ALTPRC")}
+    usual = pl.read_csv(folder / "crsp_monthly.csv").with_columns(
+        **{key: pl.lit(value) for key, value in described.items()}, **quotes, RETX="RET", CFACPR=1.0
+    )
+    usual.write_csv(folder / "msf.csv")
+    yield (
+        "the same with 20 columns",
+        [folder / "msf.csv"],
+        {"returns": monthly["returns"] | {"path": folder / "msf.csv"}} | one,
+    )
     accounts = {"path": folder / "compustat.csv", "identifiers": folder / "ccm_links.csv"}
     yield (
-        "the same with Compustat",
+        "the 7 columns with Compustat",
         [folder / "crsp_monthly.csv", folder / "compustat.csv"],
         monthly | {"characteristics": accounts},
     )

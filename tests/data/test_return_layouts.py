@@ -13,7 +13,7 @@ from helpers import assert_same, by_month, checked, market, panel_of, write
 
 from outsample import InputError
 from outsample.data._files import text
-from outsample.data._returns import gather
+from outsample.data._returns import sorting
 from outsample.synthetic import french_text, wrds_tables
 
 FROM_PRICES = {
@@ -147,6 +147,7 @@ DAILY = {
     "csv with pandas' index": lambda long: saved(prices(long), "prices.csv", index=True),
     "shuffled": lambda long: saved(prices(long).sample(frac=1, random_state=0), "prices.csv"),
     "by date": lambda long: saved(prices(long).sort_values("date"), "prices.parquet"),
+    "newest first": lambda long: saved(prices(long)[::-1], "prices.csv"),
     "repeated rows": lambda long: saved(pd.concat([prices(long), prices(long)[::3]]), "prices.csv"),
     "gzip": lambda long: saved(prices(long), "prices.csv.gz"),
     "zip": lambda long: saved(prices(long), "prices.csv.zip"),
@@ -189,9 +190,10 @@ def test_every_daily_layout_gives_the_same_panel(long, layout):
 
 def test_small_blocks_and_spilling_to_disk_change_nothing(long, monkeypatch):
     expected = panel_of(prices(long), FROM_PRICES)
-    monkeypatch.setattr(gather, "ROWS_IN_MEMORY", 500)
+    monkeypatch.setattr(sorting, "ROWS_IN_MEMORY", 500)
     monkeypatch.setattr(text, "_BLOCK_BYTES", 5000)
-    assert panel_of(DAILY["shuffled"](long), FROM_PRICES).equals(expected)
+    for layout in ("shuffled", "csv", "wide prices"):
+        assert panel_of(DAILY[layout](long), FROM_PRICES).equals(expected)
 
 
 def test_a_zip_of_files_per_ticker(long):

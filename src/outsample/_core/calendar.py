@@ -20,7 +20,7 @@ _EPOCH = dt.date(1970, 1, 1)
 
 
 def month_of(days: Any) -> Any:
-    return _MONTH_OF_DAY[days - _STARTS[0]]
+    return _MONTH_OF_DAY.take(days - _STARTS[0])
 
 
 def month_start(months: Any) -> Any:

@@ -151,9 +151,9 @@ def _trailing_sum(values: Floats, age: Ints, start: int, stop: int, step: int, f
     for cell in range(len(values)):
         total, count = 0.0, 0
         for lag in range(start, min(stop, age[cell] + 1), step):
-            value = values[cell - lag]
-            if not np.isnan(value):
-                total, count = total + value, count + 1
+            value = values[np.uint64(cell - lag)]
+            known = value == value
+            total, count = total + (value if known else 0.0), count + known
         sums[cell] = total if count >= fewest else np.nan
 
 

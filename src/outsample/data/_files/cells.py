@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ _SPREADSHEET_ERRORS = ["#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!
 # How Compustat's link table marks a link that has not ended.
 _OPEN_ENDS = ["e", ".e", "99999999"]
 
+_WORTH_DEDUPLICATING = 20_000
 _MONTH_NAMES = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _TIME = re.compile(r"(?<=\d)(?:t|,? +|:)\d{1,2}:\d{2}.*$")
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.m](\d{1,2})(?:[-/.](\d{1,2}))?|(\d\d)(\d\d)?(?:\.0)?)")
@@ -60,9 +62,9 @@ def to_dates(column: pl.Series, day_first: Callable[[list[str]], bool]) -> pl.Se
     def parse(values: pl.Series) -> pl.Series:
         text = values.cast(pl.String)
         dates = text.str.to_date("%Y-%m-%d", strict=False, cache=False)
-        others = (dates.is_null() | (dates.dt.year() < FIRST_YEAR)).arg_true()
-        if others.is_empty():
+        if dates.null_count() == text.null_count() and text.str.len_bytes().min() == len("2020-01-31"):
             return dates
+        others = (dates.is_null() | (dates.dt.year() < FIRST_YEAR)).arg_true()
         spellings = text.gather(others).fill_null("").to_list()
         year_last = [spelling for spelling in spellings if _YEAR_LAST.match(spelling.strip())]
         order = bool(year_last) and day_first(year_last)
@@ -70,13 +72,16 @@ def to_dates(column: pl.Series, day_first: Callable[[list[str]], bool]) -> pl.Se
         _refuse_unclear_century(spellings, parsed)
         return dates.scatter(others, parsed)
 
-    temporal = column.dtype in (pl.Date, pl.Datetime)
-    dates = column.dt.date() if temporal else _by_distinct(column, parse)
+    if column.dtype in (pl.Date, pl.Datetime):
+        dates = column.dt.date()
+    else:
+        dates = parse(column) if len(column) < _WORTH_DEDUPLICATING else _by_distinct(column, parse)
     # Databases write an open end as a date in the far future.
     latest, earliest = dt.date(LAST_YEAR, 1, 1), dt.date(FIRST_YEAR, 1, 1)
-    if (dates >= latest).any():
+    first, last = cast(tuple[dt.date, dt.date], (dates.min() or earliest, dates.max() or earliest))
+    if last >= latest:
         dates = dates.set(dates >= latest, None)
-    if (dates < earliest).any():
+    if first < earliest:
         raise BadCell(column.filter(dates < earliest)[0], f"is before {FIRST_YEAR}. Correct it.")
     return dates
 

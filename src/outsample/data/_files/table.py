@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import chain
 from pathlib import PurePath
 from typing import Literal, NamedTuple, TypeAlias
@@ -35,6 +35,7 @@ class Batch(NamedTuple):
     place: Callable[[int], str]
 
 
+@lru_cache(maxsize=1 << 18)
 def header_key(name: str) -> str:
     """What is left of a column name without case and punctuation: `Adj Close` is `adjclose`."""
     return re.sub(r"[\W_]", "", name.casefold())
@@ -138,20 +139,21 @@ class Table(ABC):
         return self._typed(tidied, fields, batch.place)
 
     def _typed(self, rows: pl.DataFrame, fields: Fields, place: Callable[[int], str]) -> pl.DataFrame:
-        typed = {}
+        typed, stored = [], rows.to_dict()
         for key, (column, kind) in fields.items():
-            values = rows[column]
+            values = stored[column]
             try:
                 if kind == "date":
-                    typed[key] = cells.to_dates(values, partial(self._is_day_first, column))
+                    values = cells.to_dates(values, partial(self._is_day_first, column))
                 elif kind == "name":
-                    typed[key] = cells.to_names(values)
+                    values = cells.to_names(values)
                 else:
-                    typed[key] = cells.to_numbers(values, self._decimal_mark, kind == "coded")
+                    values = cells.to_numbers(values, self._decimal_mark, kind == "coded")
             except cells.BadCell as bad:
                 row = (values.cast(pl.String) == str(bad.value)).arg_max() or 0
                 where = ", ".join(filter(None, [self.label, place(row), f"column '{column}'"]))
                 raise InputError(f"{where}: '{bad.value}' {bad.problem}") from None
+            typed.append(values.alias(key))
         return pl.DataFrame(typed)
 
     def _is_day_first(self, column: str, spellings: list[str]) -> bool:

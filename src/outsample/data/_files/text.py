@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
 from functools import partial
 from itertools import islice, pairwise
@@ -17,10 +17,11 @@ from outsample.data._files.table import SAMPLE_ROWS, Batch, Fields, Table, heade
 from outsample.data._settings import Source
 from outsample.data._spellings import ASSET, DATE
 
-_BLOCK_BYTES = 1 << 24
+_BLOCK_BYTES = 24 << 20
 _HEAD_BYTES = 1 << 16
 _LONGEST_LINE = 1 << 23
 _HEAD_LINES = 60
+_FLOAT = pl.Float64()
 _KEY_NAMES = {header_key(name) for name in ASSET + DATE}
 _NOT_UTF8 = 'the file is not UTF-8 text. Save it again as UTF-8 ("CSV UTF-8" in Excel).'
 
@@ -44,11 +45,14 @@ class TextTable(Table):
         self._header = _find_header(lines, self.fail)
         self._skip_bytes = sum(len(line) for line in lines[: self._header.first_line])
         self._plain_numbers = True
+        # Each column has a fixed cost in every block, so very wide tables take larger ones.
+        self._block_bytes = _BLOCK_BYTES * (1 if len(self._header.names) < 500 else 2)
         self.preamble = self._header.preamble
         if self._header.separator != ",":
             self._unclear_number = r"^\s*-?[1-9]\d{0,2}[.,]\d{3}\s*$"
         names = self._header.names
-        super().__init__(label, [name for at, name in enumerate(names) if name or not at], source)
+        self._places = {name: at for at, name in enumerate(names) if name or not at}
+        super().__init__(label, list(self._places), source)
 
     def _first_lines(self) -> list[bytes]:
         head = b""
@@ -66,28 +70,28 @@ class TextTable(Table):
         header = self._header.separator.join(map(str, range(len(self._header.names)))).encode()
         with self._open() as stream:
             stream.read(self._skip_bytes)
-            block = stream.read(size) + stream.readline()
             while True:
+                body = stream.read(size)
+                block = b"".join([header, b"\n", body, stream.readline()])
                 # A line break inside quotes does not end a row.
                 while b'"' in block and block.count(b'"') % 2 and len(block) < 4 * _BLOCK_BYTES:
                     if not (more := stream.read(_HEAD_BYTES) + stream.readline()):
                         break
                     block += more
-                if b"\r" in block:
-                    block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-                yield header + b"\n" + block
-                if not (block := stream.read(size) + stream.readline()):
+                lone_returns = b"\r" in block and block.count(b"\r") > block.count(b"\r\n")
+                yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if lone_returns else block
+                if len(body) < size:
                     return
 
     def _head(self) -> pl.DataFrame:
-        return self._parse(next(self._blocks(4 * _HEAD_BYTES)), {}).head(SAMPLE_ROWS)
+        return self._parse(next(self._blocks(4 * _HEAD_BYTES)), {}, self.columns).head(SAMPLE_ROWS)
 
     def _batches(self, fields: Fields) -> Iterator[Batch]:
-        for number, block in enumerate(self._blocks(_BLOCK_BYTES)):
+        for number, block in enumerate(self._blocks(self._block_bytes)):
             yield Batch(partial(self._columns, block, fields), partial(self._place, number))
 
     def _place(self, block: int, row: int) -> str:
-        before = sum(earlier.count(b"\n") - 1 for earlier in islice(self._blocks(_BLOCK_BYTES), block))
+        before = sum(earlier.count(b"\n") - 1 for earlier in islice(self._blocks(self._block_bytes), block))
         return f"line {self._header.first_line + before + row + 1}"
 
     def _columns(self, block: bytes, fields: Fields) -> pl.DataFrame:
@@ -95,35 +99,40 @@ class TextTable(Table):
         types: dict[str, pl.DataType] = {
             column: pl.Categorical() for column, kind in kinds.items() if kind in ("date", "name")
         }
-        numbers = {column: pl.Float64() for column, kind in kinds.items() if kind == "number"}
+        numbers = {column: _FLOAT for column, kind in kinds.items() if kind == "number"}
         comma = self._header.separator == ","
         if numbers and self._plain_numbers and self._known_mark(comma) == ".":
             try:
-                return self._parse(block, types | numbers).select(*map(pl.selectors.by_name, kinds))
+                return self._parse(block, types | numbers, kinds)
             except InputError:
                 self._plain_numbers = False  # The slower reading knows more spellings.
-        return self._parse(block, types).select(*map(pl.selectors.by_name, kinds))
+        return self._parse(block, types, kinds)
 
     def _known_mark(self, comma_separated: bool) -> str | None:
         # Between commas, a number with a decimal comma is quoted, and fails the quick reading.
         return self._decimal or ("." if comma_separated else self._mark_in_sample)
 
-    def _parse(self, block: bytes, types: dict[str, pl.DataType]) -> pl.DataFrame:
+    def _parse(self, block: bytes, types: dict[str, pl.DataType], wanted: Collection[str]) -> pl.DataFrame:
         names = self._header.names
-        schema = {str(at): types.get(name, pl.String()) for at, name in enumerate(names)}
+        text = pl.String()
+        # Every column is parsed, because polars misses a row with too many cells when given a few.
+        schema = {str(at): types.get(name, text) if name or not at else text for at, name in enumerate(names)}
         try:
             rows = pl.read_csv(
                 block,
                 separator=self._header.separator,
                 schema=schema,
-                null_values={at: "NA" for at, kind in schema.items() if kind.is_float()} or None,
+                null_values={at: "NA" for at, kind in schema.items() if kind is _FLOAT} or None,
             )
         except pl.exceptions.PolarsError as error:
             raise self._explain(block, str(error)) from None
+        stored = rows.get_columns()
         for at, name in enumerate(names):
-            if at and not name and (rows[str(at)].str.strip_chars().str.len_bytes() > 0).any():
+            if at and not name and (stored[at].str.strip_chars().str.len_bytes() > 0).any():
                 raise self.fail(f"column {at + 1} has values but no name. Give it a header.")
-        return pl.DataFrame({name: rows[str(at)] for at, name in enumerate(names) if name or not at})
+        rows = pl.DataFrame([stored[self._places[name]] for name in wanted])
+        rows.columns = list(wanted)
+        return rows
 
     def _explain(self, block: bytes, complaint: str) -> InputError:
         if "utf-8" in complaint:
@@ -160,7 +169,7 @@ def _find_header(raw_lines: list[bytes], fail: Callable[[str], InputError]) -> _
     width = max(_filled_width(row) for row in filled if len(row) == length)
 
     def names_keys(row: list[str]) -> int:
-        return len(_KEY_NAMES.intersection(map(header_key, row)))
+        return len(_KEY_NAMES.intersection(header_key(cell) for cell in row if cell and not cell[-1].isdigit()))
 
     if stacked := _stacked_names(rows):
         return _Header(separator, stacked[0], stacked[1], "")

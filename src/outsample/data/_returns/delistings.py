@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
+from outsample._core.arrays import Ints
 from outsample._core.calendar import month_of
 from outsample._core.errors import counted
 from outsample.data._audit import Reading, source_name
@@ -45,21 +47,30 @@ def add_delisting_file(
     ).filter(pl.col("asset") >= 0)
     reading.facts.append(f"{name} has {counted(rows.height, 'delisting')} of these assets.")
     absent = [key for key in ("delisting_ret", "delisting") if key not in cells.columns]
-    cells = cells.with_columns(pl.lit(None, pl.Float64).alias(key) for key in absent)
-    cells = cells.with_columns(pl.col("delisting_ret", "delisting").fill_nan(None))
-    both = cells.join(rows, ["asset", "month"], "full", coalesce=True).sort("asset", "month")
-    clashing = both.filter((pl.col("stated") - pl.col("delisting_ret")).abs() > 1e-5)
-    if clashing.height:
-        first = clashing.row(0, named=True)
-        pair = {"asset": [first["name"]] * 2, "delisting return": [first["delisting_ret"], first["stated"]]}
+    cells = cells.with_columns(pl.lit(np.nan).alias(key) for key in absent)
+    # A name may be delisted in the month after its last row.
+    held, asked = _key(cells), _key(rows)
+    if (new := rows.filter(held.take(np.searchsorted(held, asked), mode="clip") != asked)).height:
+        cells = pl.concat([cells, new.select("asset", "month", closes=False)], how="diagonal_relaxed")
+        cells = cells[np.argsort(_key(cells), kind="stable")]
+        held = _key(cells)
+    at, stated = np.searchsorted(held, asked), rows["stated"].to_numpy()
+    payoff, state = (cells[key].to_numpy(writable=True) for key in ("delisting_ret", "delisting"))
+    if len(clash := np.flatnonzero(np.abs(stated - payoff[at]) > 1e-5)):
+        pair = {
+            "asset": [rows["name"][int(clash[0])]] * 2,
+            "delisting return": [payoff[at[clash[0]]], stated[clash[0]]],
+        }
         raise conflict(f"{reading.name} and {name}", pl.DataFrame(pair))
-    settled = pl.col("delisting").eq_missing(SETTLED).any().over("asset")
-    wanted = pl.col("delisting").eq_missing(UNSETTLED) if layout.holds_delistings else ~settled
-    return both.with_columns(
-        delisting_ret=pl.coalesce("delisting_ret", pl.when(wanted).then("stated")),
-        delisting=pl.min_horizontal("delisting", pl.when(wanted).then("stated_state")),
-        closes=pl.col("closes").fill_null(False),
-    ).drop("name", "stated", "stated_state")
+    settled = np.isin(rows["asset"], cells["asset"].to_numpy()[state == SETTLED])
+    wanted = state[at] == UNSETTLED if layout.holds_delistings else ~settled
+    payoff[at[wanted]], state[at[wanted]] = stated[wanted], rows["stated_state"].to_numpy()[wanted]
+    return cells.with_columns(delisting_ret=payoff, delisting=state)
+
+
+def _key(rows: pl.DataFrame) -> Ints:
+    """Ascends with asset and then month. The calendar has fewer than 5,000 months."""
+    return rows["asset"].to_numpy().astype(np.int64) * 5000 + rows["month"].to_numpy()
 
 
 def settle(cells: pl.DataFrame, reading: Reading) -> pl.DataFrame:

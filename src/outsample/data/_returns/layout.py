@@ -18,6 +18,7 @@ adjusted for splits and dividends), and any of:
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
@@ -41,6 +42,16 @@ class Layout:
     """Whether `ret` already includes the delisting returns that the vendor knows."""
     in_decimals: bool = False
     """Whether returns are decimals whatever the study's `units` say."""
+
+    @cached_property
+    def has_returns(self) -> bool:
+        return any(key.split()[0] == "ret" for key in self.fields)
+
+    def standard_columns(self) -> list[str]:
+        types = {"date": pl.Date(), "name": pl.Categorical()}
+        return self.convert(
+            pl.DataFrame(schema={key: types.get(kind, pl.Float64()) for key, (_, kind) in self.fields.items()})
+        ).columns
 
 
 def half_spread(columns: Collection[str]) -> dict[str, pl.Expr]:

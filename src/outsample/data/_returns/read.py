@@ -1,21 +1,16 @@
 """Reading the returns of a study, cut off before its holdout."""
 
-import tempfile
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import stable_order
-from outsample._core.calendar import month_label
+from outsample._core.arrays import Floats
+from outsample._core.calendar import month_label, month_of
 from outsample._core.errors import InputError, counted
-from outsample._core.threads import in_threads
 from outsample.data._audit import Reading, source_name
 from outsample.data._cache import Entry
 from outsample.data._files import Table, open_tables
@@ -23,11 +18,12 @@ from outsample.data._french import is_french, read_french
 from outsample.data._history import History
 from outsample.data._returns import crsp, retail, wide
 from outsample.data._returns.delistings import add_delisting_file, settle
-from outsample.data._returns.gather import Gathered
 from outsample.data._returns.layout import Layout
-from outsample.data._returns.months import covered_months
-from outsample.data._returns.reduce import Reduction, in_order, is_daily
+from outsample.data._returns.months import Months, covered_months
+from outsample.data._returns.reduce import as_error, history_fields, in_order
+from outsample.data._returns.scan import Scan, scan
 from outsample.data._settings import Returns
+from outsample.data._units import check_units
 
 _READERS = (crsp.read_ciz, crsp.read_legacy, wide.read_yfinance, retail.read_long, wide.read_wide)
 _DROPPED = {
@@ -88,33 +84,23 @@ def _parse(settings: Returns, folder: Path, last_month: LastMonth) -> tuple[pl.D
     reading = Reading("returns", source_name(tables), layout.name, list(layout.facts))
     if layout.warning:
         reading.warn(layout.warning)
-    with tempfile.TemporaryDirectory(prefix="outsample-") as scratch:
-        gathered = Gathered(Path(scratch))
-        for batch in in_threads(lambda task: task(), _tasks(sources)):
-            if batch:
-                gathered.add(*batch)
-        if gathered.is_empty:
-            raise InputError(f"{label}: it has no rows of data. Export it again.")
-        parts = gathered.parts()
-        ordered = [in_order(next(parts))]
-        daily = is_daily(ordered[0], label)
-        months = covered_months(*gathered.days(), daily)
-        if months.last < months.first:
-            raise InputError(f"{label}: it does not reach the end of any month. Give more history.")
-        last = last_month(months.first, months.last)
-        names = gathered.names()
-        by_code = dict(zip(names.to_physical(), names.cast(pl.String), strict=True))
-        units = "decimal" if layout.in_decimals else settings.units
-        reduce = Reduction(label, layout, by_code, months, last, daily, units)
-        reduced = [reduce(ordered.pop()), *in_threads(lambda part: reduce(in_order(part)), parts)]
-    counts = sum((count for _, count in reduced), Counter[str]())
-    assets, cells = _by_name(pl.concat(part for part, _ in reduced if part.height), by_code)
-    del reduced
+    units = "decimal" if layout.in_decimals else settings.units
+    scanned = scan(sources, units, label)
+    daily, months = scanned.daily, covered_months(scanned.days, scanned.rows, scanned.daily)
+    if months.last < months.first:
+        raise InputError(f"{label}: it does not reach the end of any month. Give more history.")
+    last = last_month(months.first, months.last)
+    assets, tallied, counts = _before_the_holdout(scanned, months, last)
+    if layout.has_returns:
+        check_units(tallied["first_value"], daily, units, label)
+    if fault := scanned.tally.fault(last):
+        raise as_error(fault, scanned.names[fault.asset], not layout.has_returns, label)
+    cells = pl.DataFrame(history_fields(tallied, months, daily, layout))
     reading.facts.insert(
         0,
         f"{'Daily' if daily else 'Monthly'}; {counted(counts['rows'], 'row')} of "
         f"{counted(len(assets), 'asset')} from {month_label(months.first)} to {month_label(last)}"
-        + (f"; returns in {units} units." if _has_returns(layout) else "."),
+        + (f"; returns in {units} units." if layout.has_returns else "."),
     )
     reading.facts.extend(
         f"Dropped {counted(counts[kind], 'row')} {why}." for kind, why in _DROPPED.items() if counts[kind]
@@ -126,48 +112,25 @@ def _parse(settings: Returns, folder: Path, last_month: LastMonth) -> tuple[pl.D
     return cells, facts | {"covered": [months.first, months.last], "last_month": last}
 
 
-def _has_returns(layout: Layout) -> bool:
-    return any(key.split()[0] == "ret" for key in layout.fields)
+def _before_the_holdout(
+    scanned: Scan, months: Months, last: int
+) -> tuple[list[str], dict[str, Floats], dict[str, int]]:
+    """The tally of the whole months up to `last`, and counts of their rows."""
+    month, whole = month_of(scanned.days), np.append(months.has_close[: last - months.first + 1], False)
+    kept = whole.take(scanned.tally.field("month").astype(np.int32) - months.first, mode="clip")
+    assets, tallied = in_order(scanned.names, scanned.tally, kept)
+    counts = {key: int(tallied[key].sum()) for key in ("repeated", "bad")}
+    counts["rows"] = int(scanned.rows[month <= last].sum())
+    counts["partial"] = counts["rows"] - int(scanned.rows[whole.take(month - months.first, mode="clip")].sum())
+    return assets, tallied, counts
 
 
 def _common_layout(sources: list[tuple[Table, Layout]]) -> Layout:
     first, layout = sources[0]
     for table, other in sources:
-        if (other.name, _has_returns(other)) != (layout.name, _has_returns(layout)):
+        if (other.name, other.has_returns) != (layout.name, layout.has_returns):
             raise InputError(
                 f"{first.label} and {table.label} are laid out differently ({layout.name}, "
                 f"{other.name}). Name only files of one kind, with a glob such as prices/*.csv."
             )
     return next((other for _, other in sources if other.warning), layout)
-
-
-_Prepared = tuple[pl.DataFrame, pl.Series, pl.DataFrame] | None
-
-
-def _tasks(sources: list[tuple[Table, Layout]]) -> Iterator[Callable[[], _Prepared]]:
-    return chain.from_iterable(
-        (partial(_standard_rows, table, layout, load) for load in table.tasks(layout.fields))
-        for table, layout in sources
-    )
-
-
-def _standard_rows(table: Table, layout: Layout, load: Callable[[], pl.DataFrame]) -> _Prepared:
-    rows = layout.convert(load())
-    if rows["day"].has_nulls() or rows["asset"].has_nulls():
-        keyed = pl.col("day").is_not_null() & pl.col("asset").is_not_null()
-        value = pl.col("ret" if "ret" in rows.columns else "level")
-        if (orphans := rows.filter(~keyed, value.is_not_nan())).height:
-            day, asset, number = orphans.select("day", "asset", value).row(0)
-            lacking = f"on {day} has no asset" if day else f"of {asset or 'no asset'} has no date"
-            raise table.fail(f"the value {number:g} {lacking}. Complete its row, or remove it.")
-        rows = rows.filter(keyed)
-    return Gathered.prepare(rows) if rows.height else None
-
-
-def _by_name(cells: pl.DataFrame, by_code: dict[int, str]) -> tuple[list[str], pl.DataFrame]:
-    """Number the assets in order of name, so that the order of rows in a file never matters."""
-    code = cells["asset"].to_numpy()
-    codes = sorted(np.flatnonzero(np.bincount(code)).tolist(), key=by_code.__getitem__)
-    place = np.zeros(code.max() + 1, np.int32)
-    place[codes] = np.arange(len(codes))
-    return [by_code[each] for each in codes], cells.with_columns(asset=place[code])[stable_order(place[code])]

@@ -6,7 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from outsample.data._files import Field, Table
+from outsample.data._files import Field, Table, header_key
 from outsample.data._keys import date_column
 from outsample.data._returns.layout import Layout, half_spread
 from outsample.data._spellings import ASSET
@@ -23,6 +23,7 @@ SPELLINGS = {
     "ask": ("ask",),
 }
 VALUES = ("ret", "adj_close", "close")
+_NO_ASSETS = {*map(header_key, SPELLINGS), "date", "high", "low", "dividends", "stocksplits", "capitalgains"}
 CLOSE_ONLY = (
     "it has only a close, which is taken as adjusted for splits and dividends, as Yahoo's is. "
     "If it is not, every split is read as a crash."
@@ -70,9 +71,14 @@ def _convert(rows: pl.DataFrame, asset: pl.Expr, columns: dict[str, pl.Expr], st
     return rows.select("day", asset=asset, **columns)
 
 
-def _asset_of_file(table: Table) -> str:
+def dates_repeat(table: Table) -> bool:
+    """Whether several assets seem to share the table's rows."""
     dates = table.sample[date_column(table)].drop_nulls()
-    if dates.n_unique() < 0.6 * len(dates):  # Dates repeat, so several assets share the file.
+    return dates.n_unique() < 0.6 * len(dates)
+
+
+def _asset_of_file(table: Table) -> str:
+    if not _NO_ASSETS.issuperset(map(header_key, table.columns)) and dates_repeat(table):
         table.require("asset", *ASSET)
     stem = re.sub(r"(?i)\.\w{2,8}(\.gz)?$", "", table.name)
     stooq = re.fullmatch(r"(?i)(.+)(\.us|_us_[dm])", stem)

@@ -11,7 +11,7 @@ from outsample._core.errors import listing
 from outsample.data._files import Field, Table, header_key
 from outsample.data._keys import date_column
 from outsample.data._returns.layout import Layout
-from outsample.data._returns.retail import CLOSE_ONLY, SPELLINGS, VALUES, standard_columns
+from outsample.data._returns.retail import CLOSE_ONLY, SPELLINGS, VALUES, dates_repeat, standard_columns
 from outsample.data._settings import Returns
 from outsample.data._spellings import ASSET
 
@@ -40,8 +40,7 @@ def read_wide(table: Table) -> Layout | None:
     assets = [name for name in table.columns if name and name != date]
     known = {header_key(name) for names in (ASSET, *SPELLINGS.values()) for name in names}
     named = sum(header_key(name) in known for name in assets)
-    dates = table.sample[date].drop_nulls()
-    if not assets or named > 0.1 * len(assets) or dates.n_unique() < 0.6 * len(dates):
+    if not assets or named > 0.1 * len(assets) or dates_repeat(table):
         return None
     assert isinstance(table.source, Returns)
     holds = table.source.holds or _what_it_holds(table, assets)
@@ -71,22 +70,26 @@ def _stacked(table: Table, name: str, by_role: dict[str, dict[str, str]]) -> Lay
     fields = {"day": Field(date_column(table), "date")}
     for role, columns in by_role.items():
         fields |= {f"{role} {asset}": Field(column, "number") for asset, column in columns.items()}
-    return Layout(name, fields, partial(_stack, assets=assets, roles=list(by_role)))
+    keys = {role: [f"{role} {asset}" for asset in assets] for role in by_role}
+    return Layout(name, fields, partial(_stack, assets=pl.Series(assets, dtype=pl.Categorical), keys=keys))
 
 
-def _stack(rows: pl.DataFrame, assets: list[str], roles: list[str]) -> pl.DataFrame:
-    columns, absent = rows.to_dict(), np.full(rows.height, np.nan)
-
-    def values(role: str) -> np.ndarray:
-        keys = (f"{role} {asset}" for asset in assets)
-        return np.concatenate([columns[key].to_numpy() if key in columns else absent for key in keys])
-
-    stacked = {role: values(role) for role in roles}
-    filled = np.flatnonzero(~np.isnan(stacked[next(role for role in VALUES if role in roles)]))
-    asset, row = np.divmod(filled, max(rows.height, 1))
-    long = pl.DataFrame({role: column[filled] for role, column in stacked.items()})
-    return long.select(
-        day=rows["day"].gather(row),
-        asset=pl.Series(assets, dtype=pl.Categorical).gather(asset),
-        **standard_columns(roles),
+def _stack(rows: pl.DataFrame, assets: pl.Series, keys: dict[str, list[str]]) -> pl.DataFrame:
+    columns, absent = rows.to_dict(), pl.Series(dtype=pl.Float64).clear(rows.height)
+    stacked = {
+        role: pl.concat([_double(columns.get(key, absent)) for key in each], rechunk=True)
+        for role, each in keys.items()
+    }
+    asset = assets.gather(np.repeat(np.arange(len(assets), dtype=np.uint32), rows.height))
+    day = (
+        pl.Series(np.tile(rows["day"].to_physical().to_numpy(), len(assets)), nan_to_null=True)
+        .cast(pl.Int32)
+        .cast(pl.Date)
     )
+    long = pl.DataFrame(stacked | {"day": day, "asset": asset})
+    filled = pl.col(next(role for role in VALUES if role in keys)).is_not_nan()
+    return long.filter(filled).select("day", "asset", **standard_columns(keys))
+
+
+def _double(column: pl.Series) -> pl.Series:
+    return column if column.dtype == pl.Float64 else column.cast(pl.Float64)

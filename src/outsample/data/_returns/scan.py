@@ -1,0 +1,95 @@
+"""One pass over every row of a source of returns."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from outsample._core.arrays import Ints
+from outsample._core.calendar import FIRST_YEAR, LAST_YEAR, december, month_end, month_start
+from outsample._core.errors import InputError
+from outsample._core.threads import in_threads
+from outsample.data._files import Table
+from outsample.data._returns.layout import Layout
+from outsample.data._returns.reduce import fields_to_tally, frequency
+from outsample.data._returns.sorting import in_order_of_day
+from outsample.data._returns.tally import INPUTS, OutOfOrder, Rows, Tally
+
+Sources = Sequence[tuple[Table, Layout]]
+
+_DAY_ZERO = int(month_start(december(FIRST_YEAR - 1) + 1))
+_DAYS = int(month_end(december(LAST_YEAR))) - _DAY_ZERO
+
+
+@dataclass
+class _Seen:
+    """The assets and days that have come by."""
+
+    names: list[pl.Series] = field(default_factory=list)
+    rows_by_day: Ints = field(default_factory=lambda: np.zeros(_DAYS, np.int64))
+
+
+@dataclass(frozen=True)
+class Scan:
+    tally: Tally
+    daily: bool
+    names: dict[int, str]
+    """Each asset, by its number in the tally."""
+    days: Ints
+    rows: Ints
+    """How many rows each of the distinct `days` has."""
+
+
+def scan(sources: Sources, units: str, label: str) -> Scan:
+    try:
+        return _scan(sources, units, label, sort=False)
+    except OutOfOrder:
+        return _scan(sources, units, label, sort=True)
+
+
+def _scan(sources: Sources, units: str, label: str, sort: bool) -> Scan:
+    layout, seen = sources[0][1], _Seen()
+    is_price, frames = not layout.has_returns, _frames(sources, seen)
+    # Files of one layout may differ in their optional columns.
+    kinds = {tuple(each.fields): each for _, each in sources}.values()
+    offered = {name for each in kinds for name in each.standard_columns()} | {"value"}
+    inputs = [name for name in INPUTS if name in offered]
+    as_rows = partial(Rows.of, inputs=inputs, scale=100 if units == "percent" and not is_price else 1)
+    daily, batches = frequency(map(as_rows, in_order_of_day(frames) if sort else frames), label)
+    tally = Tally(is_price, daily, inputs, fields_to_tally(inputs, is_price, daily, layout.trusted))
+    for rows in batches:
+        tally.add(rows)
+    if not seen.names:
+        raise InputError(f"{label}: it has no rows of data. Export it again.")
+    names, days = pl.concat(seen.names).unique(), np.flatnonzero(seen.rows_by_day)
+    by_code = dict(zip(names.to_physical(), names.cast(pl.String), strict=True))
+    return Scan(tally, daily, by_code, days + _DAY_ZERO, seen.rows_by_day[days])
+
+
+def _frames(sources: Sources, seen: _Seen) -> Iterator[pl.DataFrame]:
+    """Batches of standard columns, with `asset` and `day` as numbers."""
+    tasks = (
+        partial(_standard_rows, table, layout, load) for table, layout in sources for load in table.tasks(layout.fields)
+    )
+    for rows, names in in_threads(lambda task: task(), tasks):
+        if rows.height:
+            days = rows["day"].to_numpy()
+            counts, first = np.bincount(days - days.min()), days.min() - _DAY_ZERO
+            seen.rows_by_day[first : first + len(counts)] += counts
+            seen.names.append(names)
+            yield rows
+
+
+def _standard_rows(table: Table, layout: Layout, load: Callable[[], pl.DataFrame]) -> tuple[pl.DataFrame, pl.Series]:
+    rows = layout.convert(load())
+    if rows["day"].has_nulls() or rows["asset"].has_nulls():
+        keyed = pl.col("day").is_not_null() & pl.col("asset").is_not_null()
+        value = pl.col("ret" if "ret" in rows.columns else "level")
+        if (orphans := rows.filter(~keyed, value.is_not_nan())).height:
+            day, asset, number = orphans.select("day", "asset", value).row(0)
+            lacking = f"on {day} has no asset" if day else f"of {asset or 'no asset'} has no date"
+            raise table.fail(f"the value {number:g} {lacking}. Complete its row, or remove it.")
+        rows = rows.filter(keyed)
+    return pl.DataFrame([column.to_physical() for column in rows]), rows["asset"].unique()
