@@ -11,7 +11,7 @@ from outsample.data._names import loose_name
 from outsample.data._panel import Panel
 from outsample.data._prices import Prices, read_prices
 from outsample.data._recognise import Recognised, recognise
-from outsample.data._settings import Characteristics, Factors, Returns, Universe
+from outsample.data._settings import Characteristics, Factors, Returns, Source, Universe
 from outsample.data._units import LooksLikePercent
 
 __all__ = [
@@ -28,6 +28,7 @@ __all__ = [
     "Reading",
     "Recognised",
     "Returns",
+    "Source",
     "Universe",
     "build_panel",
     "costliest",

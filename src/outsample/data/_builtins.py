@@ -78,6 +78,10 @@ class Builtin:
     """A field of the history, or "factors"."""
     default: bool = True
 
+    @property
+    def requirement(self) -> str:
+        return _NEEDS[self.needs]
+
 
 BUILTINS = {
     "momentum_12_1": Builtin("return over the 11 months before the last", lambda p: p.compounded(range(1, 12))),
@@ -108,7 +112,7 @@ BUILTINS = {
         "impact",
     ),
 }
-NEEDS = {
+_NEEDS = {
     "ret": "returns",
     "factors": "a [factors] section",
     "best_day": "daily data",
@@ -140,7 +144,7 @@ def _resolve(asked: list[str], history: History, factors: FactorReturns | None) 
         elif name not in BUILTINS:
             raise InputError(f"There is no built-in characteristic '{name}'. {suggest(name, BUILTINS)}")
         elif BUILTINS[name].needs not in inputs:
-            raise InputError(f"The built-in '{name}' needs {NEEDS[BUILTINS[name].needs]}. Add that, or remove it.")
+            raise InputError(f"The built-in '{name}' needs {BUILTINS[name].requirement}. Add that, or remove it.")
         else:
             names.append(name)
     return list(dict.fromkeys(names))

@@ -1,0 +1,46 @@
+"""Every example in the docs runs, beside the files that the demo writes."""
+
+import re
+import runpy
+import shlex
+import shutil
+
+import pytest
+from helpers import ROOT, cli, write
+
+import outsample
+
+PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if "```" in page.read_text("utf-8")]
+
+
+@pytest.fixture(scope="module")
+def demo_files(tmp_path_factory):
+    return outsample.demo(tmp_path_factory.mktemp("demo")).folder
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, demo_files):
+    shutil.copytree(demo_files, ".", dirs_exist_ok=True)
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        if language == "python":
+            exec(code, {})
+        elif language == "toml":
+            assert outsample.check(write("example.toml", code)).summary["rows"] > 0
+        elif language == "csv":
+            name, _, rows = code.partition("\n")
+            write(name.removeprefix("# "), rows)
+        else:
+            for line in code.splitlines():
+                result = cli(*shlex.split(line, comments=True)[1:])
+                assert result.exit_code == 0, result.stderr
+
+
+def test_the_reference_page_is_current():
+    assert runpy.run_path(str(ROOT / "docs" / "reference.py"))["page"]() == (ROOT / "docs" / "study-file.md").read_text(
+        "utf-8"
+    )
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = [line for line in (ROOT / "README.md").read_text("utf-8").splitlines() if "pytest" in line]
+    assert command in (ROOT / ".ci" / "run").read_text()
