@@ -57,7 +57,8 @@ def _lines():
                 yield ""
     yield f"## In every section that names a file\n\n{Source.__doc__}"
     yield from _keys(Source)
-    yield "\n## Built-in characteristics\n\nA study with no `[[characteristics]]` gets the default ones that its files allow."
+    yield "\n## Built-in characteristics"
+    yield "\nA study with no `[[characteristics]]` gets the default ones that its files allow."
     yield "\n| name | meaning | needs | default |\n|---|---|---|---|"
     for name, each in BUILTINS.items():
         yield f"| `{name}` | {each.meaning} | {each.requirement} | {'yes' if each.default else 'no'} |"

@@ -17,7 +17,7 @@ from outsample._core.progress import silent
 from outsample.cli import app
 from outsample.synthetic import french_text, simulate_market
 from outsample.workflows._opening import read
-from outsample.workflows._pipeline import build_for_model, fit
+from outsample.workflows._pipeline import fit, gather_inputs
 
 ROOT = Path(__file__).parents[1]
 REAL = ROOT.parent / "shared" / "data"
@@ -38,10 +38,13 @@ def study_of(simulated=None, **sections):
     return study.replace(**sections)
 
 
+def record_of(study):
+    return fit(study, gather_inputs(study, read(study, study.cuts.sealed), silent), silent)
+
+
 def findings(study):
     """A run's numbers, without a ledger or a report."""
-    prices = read(study, study.cuts.sealed)
-    return fit(study, prices, *build_for_model(study, prices, silent), silent).findings
+    return record_of(study).findings
 
 
 def checked(returns, characteristics=RAW_REVERSAL, **sections):

@@ -9,7 +9,8 @@ from outsample._core.version import VERSION as __version__
 if TYPE_CHECKING:
     from outsample import stats, synthetic
     from outsample.model import ResidualElasticNet, elastic_net_path
-    from outsample.workflows import Study, check, compare, demo, init, ledger, reveal, run, verify
+    from outsample.portfolio import simulate_portfolio
+    from outsample.workflows import Study, check, compare, demo, forecast, init, ledger, reveal, revenue, run, verify
 
 __all__ = [
     "ConvergenceWarning",
@@ -21,16 +22,19 @@ __all__ = [
     "compare",
     "demo",
     "elastic_net_path",
+    "forecast",
     "init",
     "ledger",
     "reveal",
+    "revenue",
     "run",
+    "simulate_portfolio",
     "stats",
     "synthetic",
     "verify",
 ]
 
-_HOMES = {"ResidualElasticNet": "model", "elastic_net_path": "model"}
+_HOMES = {"ResidualElasticNet": "model", "elastic_net_path": "model", "simulate_portfolio": "portfolio"}
 
 
 def __getattr__(name: str) -> Any:

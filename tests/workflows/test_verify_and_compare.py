@@ -31,7 +31,7 @@ def test_verify_names_the_setting_file_or_number_that_changed(home):
     assert "this has changed: the data of characteristics[1] (signals.csv)." in result.stderr
     (file,) = home.rglob("findings.coefficients.parquet")
     pl.read_parquet(file.read_bytes()).with_columns(pl.col("coefficient") + 1e-4).write_parquet(file)
-    assert "these numbers are not: coefficients (by 0.0001)" in cli("verify", write_study(), tag).stderr
+    assert "these numbers are not: findings.coefficients (by 0.0001)" in cli("verify", write_study(), tag).stderr
     with pytest.raises(InputError, match=f"'zzz' is not a trial.*{tag}"):
         outsample.verify(study, "zzz")
 

@@ -59,6 +59,29 @@ def subtract(target: Floats, amount: float, source: Floats) -> None:
         target[at] -= amount * source[at]
 
 
+@kernel
+def solve_small(system: Floats, work: Floats, slopes: Floats) -> bool:
+    """Gaussian elimination on a small [A | b] with A positive definite; False if it is not."""
+    width = len(system)
+    for i in range(width):
+        for j in range(i, width + 1):
+            work[i, j] = system[i, j]
+    for i in range(width):
+        if not work[i, i] > 1e-9 * abs(system[i, i]):
+            return False
+        work[i, i] = 1 / work[i, i]
+        for below in range(i + 1, width):
+            factor = work[i, below] * work[i, i]
+            for j in range(below, width + 1):
+                work[below, j] -= factor * work[i, j]
+    for i in range(width - 1, -1, -1):
+        rest = work[i, width]
+        for j in range(i + 1, width):
+            rest -= work[i, j] * slopes[j]
+        slopes[i] = rest * work[i, i]
+    return True
+
+
 def ratio(top: Any, bottom: Any) -> Any:
     """`top / bottom`, missing where the bottom is zero."""
     with np.errstate(divide="ignore", invalid="ignore"):

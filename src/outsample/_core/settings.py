@@ -1,10 +1,11 @@
 """The base of every section of the study file."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from outsample._core.errors import suggest
+from outsample._core.errors import InputError, suggest
 
 
 class Section(BaseModel):
@@ -19,6 +20,16 @@ class Section(BaseModel):
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
         return given
+
+
+_Section = TypeVar("_Section", bound=Section)
+
+
+def validated(section: type[_Section], given: Mapping[str, Any]) -> _Section:
+    try:
+        return section(**given)
+    except ValidationError as error:
+        raise InputError(explain(error)) from None
 
 
 def explain(error: ValidationError) -> str:

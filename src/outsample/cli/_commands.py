@@ -1,8 +1,9 @@
 """Each command is one call to the function of the same name."""
 
+from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -116,3 +117,60 @@ def verify(study: StudyFile, tag: Tag, json: Json = False) -> None:
 def compare(study: StudyFile, first: Tag, second: Tag, out: Out = None, json: Json = False) -> None:
     """Set two runs side by side, with a paired test."""
     carry_out(lambda _: outsample.compare(study, first, second, out), json)
+
+
+@app.command()
+def forecast(
+    study: StudyFile,
+    holdings: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="What is held now: asset, and weight or value.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="A folder, or one .csv or .parquet file.")] = None,
+    json: Json = False,
+) -> None:
+    """Write scores, sizes and trades for the latest close."""
+    carry_out(lambda progress: outsample.forecast(study, out, holdings=holdings, progress=progress), json)
+
+
+def _number(meaning: str) -> Any:
+    return typer.Option(help=meaning, show_default=False)
+
+
+@app.command()
+def revenue(
+    table: Annotated[
+        Path | None, typer.Argument(metavar="FILE", help="A dated table of firms, or none for one firm.")
+    ] = None,
+    consensus: Annotated[float | None, _number("Next year's expected revenue.")] = None,
+    guidance: Annotated[float | None, _number("Guidance that came after the consensus.")] = None,
+    sigma: Annotated[float | None, _number("The deviation of log growth (0.14).")] = None,
+    garch_ratio: Annotated[float | None, _number("The GARCH scale over its long-run level.")] = None,
+    new_listing: Annotated[bool, typer.Option("--new-listing", help="Widen the band of multiples.")] = False,
+    margin: Annotated[float | None, _number("The contribution margin, as 0.4 for 40%.")] = None,
+    fixed_cost: Annotated[float | None, _number("A year's fixed cost.")] = None,
+    tax: Annotated[float | None, _number("The tax rate on profit (0.21).")] = None,
+    multiple: Annotated[
+        tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="The band of price over earnings.")
+    ] = None,
+    market_value: Annotated[float | None, _number("In the unit of the revenue.")] = None,
+    years: Annotated[int | None, _number("The length of the fan (3).")] = None,
+    draws: Annotated[int | None, _number("For each firm and year (10,000).")] = None,
+    seed: Annotated[int | None, _number("Fixes the draws (0).")] = None,
+    as_of: Annotated[
+        datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Use the table's rows from before this day.")
+    ] = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Draw the revenue field of one firm or a table of firms."""
+    firm: dict[str, Any] = {
+        "consensus": consensus,
+        "guidance": guidance,
+        "garch_ratio": garch_ratio,
+        "new_listing": new_listing,
+    }
+    firm |= {"margin": margin, "fixed_cost": fixed_cost, "multiple": multiple, "market_value": market_value}
+    settings: dict[str, Any] = {"sigma": sigma, "tax": tax, "years": years, "draws": draws, "seed": seed}
+    carry_out(
+        lambda _: outsample.revenue(table, as_of=as_of.date() if as_of else None, out=out, **firm, **settings), json
+    )

@@ -2,8 +2,9 @@
 
 from outsample.data._audit import Audit, Reading
 from outsample.data._build import Built, build_panel
-from outsample.data._builtins import BUILTINS
+from outsample.data._builtins import BUILTINS, market_betas
 from outsample.data._completeness import costliest
+from outsample.data._digest import digest
 from outsample.data._factors import FactorReturns
 from outsample.data._files import files_in
 from outsample.data._history import History
@@ -11,17 +12,21 @@ from outsample.data._names import loose_name
 from outsample.data._panel import Panel
 from outsample.data._prices import Prices, read_prices
 from outsample.data._recognise import Recognised, recognise
-from outsample.data._settings import Characteristics, Factors, Returns, Source, Universe
+from outsample.data._returns.reduce import TRADING_DAYS_A_MONTH
+from outsample.data._settings import Characteristics, Factors, Location, Returns, Source, Universe
+from outsample.data._side_tables import read_firms, read_holdings
 from outsample.data._units import LooksLikePercent
 
 __all__ = [
     "BUILTINS",
+    "TRADING_DAYS_A_MONTH",
     "Audit",
     "Built",
     "Characteristics",
     "FactorReturns",
     "Factors",
     "History",
+    "Location",
     "LooksLikePercent",
     "Panel",
     "Prices",
@@ -32,8 +37,12 @@ __all__ = [
     "Universe",
     "build_panel",
     "costliest",
+    "digest",
     "files_in",
     "loose_name",
+    "market_betas",
+    "read_firms",
+    "read_holdings",
     "read_prices",
     "recognise",
 ]

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -23,6 +24,7 @@ from outsample.data._membership import read_membership
 from outsample.data._panel import Panel, winsorize
 from outsample.data._prices import Prices
 from outsample.data._settings import Characteristics, Universe
+from outsample.data._side_tables import read_borrow
 from outsample.data._signals.read import MOST_CHARACTERISTICS, Context, read_source
 from outsample.data._universe import Formations, apply_breaks, select, survival_warning
 
@@ -42,7 +44,12 @@ class Built:
 
 
 def build_panel(
-    prices: Prices, universe: Universe, sources: Sequence[Characteristics], folder: Path, progress: Progress = silent
+    prices: Prices,
+    universe: Universe,
+    sources: Sequence[Characteristics],
+    folder: Path,
+    progress: Progress = silent,
+    borrow: Any = None,
 ) -> Built:
     factors = prices.factors
     readings = deepcopy(prices.readings)
@@ -55,7 +62,7 @@ def build_panel(
         readings.append(reading)
         names["membership"] = reading.name
         digests["membership"] = digest({"member": member[history.month < history.last_month]})
-    rows, funnel = select(history, universe, member, barred, factors, readings[0])
+    rows, funnel = select(history, universe, member, barred, factors, readings[0], prices.live)
 
     context = Context(rows, factors, folder, digest({**digests, "cell": rows.cell}))
     columns: dict[str, Floats] = {}
@@ -73,6 +80,11 @@ def build_panel(
             digests[f"characteristics[{at + 1}]"] = digest({"columns": list(hashes)})
         _add_columns(columns, made)
     progress("Dating characteristics", 1, 1)
+    fees: dict[str, Floats] = {}
+    if borrow is not None:
+        fees, reading = read_borrow(borrow, context)
+        readings.append(reading)
+        names["borrow"], digests["borrow"] = reading.name, digest(fees)
 
     warnings = [warning for reading in readings for warning in reading.warnings]
     complete, missing = count_missing(columns, len(rows.cell))
@@ -89,7 +101,9 @@ def build_panel(
     if complete.mean() < 0.5:
         warnings.append(f"Only {complete.mean():.0%} of the rows are complete. {costliest(missing, len(complete))}")
 
-    panel = _with_outcomes(rows, columns, complete, factors, universe, _rivals(sources, columns))
+    panel = replace(
+        _with_outcomes(rows, columns, complete, factors, universe), rivals=_rivals(sources, columns), borrow=fees
+    )
     scored = int((complete & ~np.isnan(panel.outcome)).sum())
     steps = [
         ("Rows read", prices.rows_read),
@@ -138,7 +152,6 @@ def _with_outcomes(
     complete: np.ndarray,
     factors: FactorReturns | None,
     universe: Universe,
-    rivals: dict[str, tuple[str, float]],
 ) -> Panel:
     history = rows.history
     ret = history.ahead(history.fields["ret"], rows.cell)
@@ -149,7 +162,7 @@ def _with_outcomes(
         overnight = (1 + ret) * np.divide(gap, 1 + gap, out=np.zeros_like(gap), where=gap > -1)
     winsorized = winsorize(outcome, rows.edges, universe.winsorize)
     asset = history.asset[rows.cell]
-    return Panel(history.assets, asset, rows.month, outcome, winsorized, columns, complete, factors, overnight, rivals)
+    return Panel(history.assets, asset, rows.month, outcome, winsorized, columns, complete, factors, rows, overnight)
 
 
 def _coverage(panel: Panel, members: pl.DataFrame | None) -> pl.DataFrame:

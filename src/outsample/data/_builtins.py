@@ -21,15 +21,16 @@ class _Past:
     def __init__(self, rows: Formations, factors: FactorReturns | None) -> None:
         self.history, self.factors = rows.history, factors
         self.fields, self._cell = rows.history.fields, rows.cell
+        self._age = rows.history.age[rows.cell]
 
     def now(self, field: str) -> Floats:
         return self.fields[field][self._cell]
 
     def total(self, values: Floats, lags: range, fewest: int | None = None) -> Floats:
         """The sum over `lags`; missing unless `fewest` of them (by default all) have a value."""
-        sums = np.empty(len(values))
-        _trailing_sum(values, self.history.age, lags.start, lags.stop, lags.step, fewest or len(lags), sums)
-        return sums[self._cell]
+        sums = np.empty(len(self._cell))
+        _trailing_sum(values, self._cell, self._age, lags.start, lags.stop, lags.step, fewest or len(lags), sums)
+        return sums
 
     def mean(self, values: Floats, lags: range, fewest: int) -> Floats:
         return self.total(values, lags, fewest) / self.total(values * 0 + 1, lags, fewest)
@@ -134,6 +135,11 @@ def make_builtins(asked: list[str], ranked: bool, rows: Formations, factors: Fac
     return dict(zip(names, in_threads(make, names), strict=True))
 
 
+def market_betas(rows: Formations, some: Ints, factors: FactorReturns) -> Floats:
+    """The built-in `beta`, unranked, for some rows of the panel."""
+    return _Past(Formations(rows.history, rows.cell[some]), factors).market_model[0]
+
+
 def _resolve(asked: list[str], history: History, factors: FactorReturns | None) -> list[str]:
     inputs = {name for name, values in history.fields.items() if not np.isnan(values).all()}
     inputs |= {"factors"} if factors else set()
@@ -151,14 +157,16 @@ def _resolve(asked: list[str], history: History, factors: FactorReturns | None) 
 
 
 @kernel
-def _trailing_sum(values: Floats, age: Ints, start: int, stop: int, step: int, fewest: int, sums: Floats) -> None:
-    for cell in range(len(values)):
+def _trailing_sum(
+    values: Floats, cells: Ints, age: Ints, start: int, stop: int, step: int, fewest: int, sums: Floats
+) -> None:
+    for row, cell in enumerate(cells):
         total, count = 0.0, 0
-        for lag in range(start, min(stop, age[cell] + 1), step):
+        for lag in range(start, min(stop, age[row] + 1), step):
             value = values[np.uint64(cell - lag)]
             known = value == value
             total, count = total + (value if known else 0.0), count + known
-        sums[cell] = total if count >= fewest else np.nan
+        sums[row] = total if count >= fewest else np.nan
 
 
 @kernel

@@ -13,7 +13,7 @@ def is_french(table: Table) -> bool:
     if table.columns[0] or table.columnar:
         return False
     first = table.sample[""].drop_nulls().head(1).to_list()
-    keyed = bool(first) and re.fullmatch(r"\s*(\d{6}|\d{8})\s*", first[0]) is not None
+    keyed = bool(first) and re.fullmatch(r"\s*(\d{6}|\d{8})(\.0)?\s*", first[0]) is not None
     return keyed and (table.has("Mkt-RF") or "CRSP database" in table.preamble)
 
 
@@ -25,7 +25,8 @@ def vintage(table: Table) -> str | None:
 
 def read_french(table: Table) -> pl.DataFrame:
     """`date` and each series, in decimals."""
-    cells = read_all([(table, {name or "date": Field(name, "name") for name in table.columns})])
+    columns = [name for name in table.columns if not name or table.holds_numbers(name)]
+    cells = read_all([(table, {name or "date": Field(name, "name") for name in columns})])
     cells = cells.cast(pl.String).filter(pl.any_horizontal(pl.all().is_not_null()))
     keyed = cells["date"].str.contains(rf"^\d{{{len(cells['date'][0])}}}$").fill_null(False)
     first_table = cells.filter(keyed.cum_min())

@@ -30,7 +30,7 @@ def read_membership(settings: Universe, history: History, folder: Path) -> tuple
     asset = locate(every["asset"], history.assets, reading.name)
     first, last = (np.maximum(every["first"].to_numpy(), start), np.minimum(every["last"].to_numpy(), stop - 1))
     member = np.zeros(len(history.asset), bool)
-    member[history.spells(asset, first, last)[0]] = True
+    member[history.spells(asset, first, every["last"].to_numpy())[0]] = True
     if not member.any():
         raise InputError(
             f"{reading.name} has no date in common with the returns. Its spells start from "
@@ -41,7 +41,7 @@ def read_membership(settings: Universe, history: History, folder: Path) -> tuple
     listed = np.zeros((len(names), stop - start), bool)
     for spell in np.flatnonzero(first <= last):
         listed[row[spell], first[spell] - start : last[spell] - start + 1] = True
-    priced = history.month[member & (history.fields["closes"] == 1)]
+    priced = history.month[member & (history.fields["closes"] == 1) & (history.month < stop)]
     by_month = {
         "year": year_of(np.arange(start, stop)),
         "members": listed.sum(axis=0),

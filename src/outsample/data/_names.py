@@ -1,6 +1,5 @@
 """Matching the asset names of one file with those of another."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -9,6 +8,8 @@ import polars as pl
 
 from outsample._core.arrays import Ints
 from outsample._core.errors import InputError, listing
+
+_SEPARATORS = str.maketrans("./_ ", "----")
 
 
 def factorize(names: pl.Series) -> tuple[list[str], Ints]:
@@ -56,4 +57,4 @@ def no_assets_in_common(label: str, names: Sequence[str], assets: Sequence[str],
 
 def loose_name(name: str) -> str:
     """What the spellings of one ticker or number have in common."""
-    return re.sub(r"[./_ ]", "-", name.upper()).lstrip("0")
+    return name.upper().translate(_SEPARATORS).lstrip("0")

@@ -10,6 +10,7 @@ import polars as pl
 from outsample._core.arrays import Flags, Floats, Ints, run_edges, spans
 from outsample._core.calendar import end_dates
 from outsample.data._factors import FactorReturns
+from outsample.data._universe import Formations
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,19 @@ class Panel:
     complete: Flags
     """Rows with every characteristic. The others serve only to estimate loadings."""
     factors: FactorReturns | None
+    formations: Formations
     overnight: Floats | None = None
     """The part of the outcome that someone who buys at the next open misses."""
     rivals: dict[str, tuple[str, float]] = field(default_factory=dict)
     """Columns that a cut drops if their correlation with another passes a limit."""
+    borrow: dict[str, Floats] = field(default_factory=dict)
+
+    def trading(self, name: str, rows: Ints) -> Floats:
+        """A field such as `price`, `dollar_volume` or `borrow_fee` at formation; NaN if no file has it."""
+        if name in self.borrow:
+            return self.borrow[name][rows]
+        values = self.formations.history.fields.get(name)
+        return np.full(len(rows), np.nan) if values is None else values[self.formations.cell[rows]]
 
     @cached_property
     def edges(self) -> Ints:

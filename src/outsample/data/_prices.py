@@ -43,6 +43,8 @@ class Prices:
     readings: list[Reading]
     keep: Callable[[], None]
     """Caches what was parsed. To be called once it is certain that no month in it is sealed."""
+    live: bool
+    """Whether the history runs to the file's end, for a forecast from its latest close."""
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -57,7 +59,12 @@ class Prices:
 
 
 def read_prices(
-    returns: Returns, factors: Factors | None, holdout: int | Span | None, folder: Path, any_cut: bool = False
+    returns: Returns,
+    factors: Factors | None,
+    holdout: int | Span | None,
+    folder: Path,
+    any_cut: bool = False,
+    live: bool = False,
 ) -> Prices:
     """`holdout` is its months, or how many of the last months that can be scored it takes.
 
@@ -79,7 +86,7 @@ def read_prices(
         end = min(last, series.last) if series else last
         months.update(file=(first, last), covered=(first, end))
         if holdout is None:
-            return end
+            return last if live else end
         months["holdout"] = (end - holdout + 1, end) if isinstance(holdout, int) else holdout
         if months["holdout"][0] <= first + 1:
             raise InputError(
@@ -104,4 +111,4 @@ def read_prices(
             )
         series = series.between(first, history.last_month)
         readings.append(factor_reading)
-    return Prices(history, series, months.get("holdout"), months["covered"], read.rows, readings, read.keep)
+    return Prices(history, series, months.get("holdout"), months["covered"], read.rows, readings, read.keep, live)

@@ -81,10 +81,13 @@ def select(
     barred: Flags,
     factors: FactorReturns | None,
     reading: Reading,
+    live: bool,
 ) -> tuple[Formations, Funnel]:
+    """With `live`, the latest close has rows too, although nothing after it is known."""
     fields, start = history.fields, int(history.first.min())
     months = np.arange(start, history.last_month + 2)
     covered = np.bincount(history.month[~np.isnan(fields["ret"])] - start, minlength=len(months)) > 0
+    covered[-1] = live
     following = history.month + 1 - start
     screens = {"Asset-months with a close, and a month after it": (fields["closes"] == 1) & covered[following]}
     if "share_code" in fields and settings.share_codes:
@@ -101,7 +104,9 @@ def select(
     if barred.any():
         screens["No recent break"] = ~barred
     if factors is not None:
-        screens["Factors for the next month"] = ~np.isnan(factors.risk_free_at(months))[following]
+        screens["Factors for the next month"] = (
+            ~np.isnan(factors.risk_free_at(months)) | (live & (months == months[-1]))
+        )[following]
     inside, funnel = np.ones(len(following), bool), []
     for step, passes in screens.items():
         inside &= passes

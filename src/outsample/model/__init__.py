@@ -2,34 +2,71 @@
 
 from typing import TYPE_CHECKING, Any
 
+from outsample.model._classifier import Probabilities, classify
+from outsample.model._classifier_scores import (
+    STEPS,
+    ClassifierScores,
+    advantage,
+    auc_by_cut,
+    deciles_of,
+    monthly_advantage,
+    score_classifier,
+    step_of,
+)
+from outsample.model._costs import BASIS_POINT, SOURCES, TradeCosts, trade_costs
 from outsample.model._cuts import Cut, plan_cuts
 from outsample.model._findings import Findings, summarise
+from outsample.model._forecasts import Forecasts
 from outsample.model._path import ElasticNetPath, elastic_net_path
 from outsample.model._residuals import Residuals, residualize
-from outsample.model._scores import Scores
-from outsample.model._settings import Cuts, Model
+from outsample.model._scores import Scores, plain_weights
+from outsample.model._settings import Classifier, Costs, Cuts, Model
 from outsample.model._skill import Verdict, judge
+from outsample.model._strip import strip_vetoes
+from outsample.model._volatility import Volatility, clustering, estimate_volatility
 from outsample.model._walk import Fit, walk_forward
 
 if TYPE_CHECKING:
     from outsample.model._estimator import ResidualElasticNet
 
 __all__ = [
+    "BASIS_POINT",
+    "SOURCES",
+    "STEPS",
+    "Classifier",
+    "ClassifierScores",
+    "Costs",
     "Cut",
     "Cuts",
     "ElasticNetPath",
     "Findings",
     "Fit",
+    "Forecasts",
     "Model",
+    "Probabilities",
     "ResidualElasticNet",
     "Residuals",
     "Scores",
+    "TradeCosts",
     "Verdict",
+    "Volatility",
+    "advantage",
+    "auc_by_cut",
+    "classify",
+    "clustering",
+    "deciles_of",
     "elastic_net_path",
+    "estimate_volatility",
     "judge",
+    "monthly_advantage",
+    "plain_weights",
     "plan_cuts",
     "residualize",
+    "score_classifier",
+    "step_of",
+    "strip_vetoes",
     "summarise",
+    "trade_costs",
     "walk_forward",
 ]
 

@@ -53,8 +53,11 @@ def plan_cuts(
     if any(cut.role == "development" for cut in cuts):
         if holdout_from is None:
             return cuts
-        if len(months) == len(scored):
-            raise InputError(f"The holdout has no complete rows. {advice}".rstrip())
+        if not (panel.complete & (panel.month + 1 >= holdout_from)).any():
+            raise InputError(
+                f"No row is complete from {month_label(holdout_from - 1)} on. Extend the characteristics to the end of "
+                "the returns."
+            )
         train = tuple(years[-settings.window // 12 :] if settings.window else years)
         return [*cuts, Cut(train, HOLDOUT, "holdout", holdout_from - 1)]
     span = f" ({month_label(months[0])} to {month_label(months[-1])})" if len(months) else ""

@@ -34,10 +34,10 @@ class Design:
         self.panel, self.residuals, self.settings, self.factors = (panel, residuals, settings, panel.factors)
         self.controls = 1 + len(panel.factors.names)
         self._keys = _draws.asset_keys(panel.assets, settings.seed)
-        rows = np.flatnonzero(panel.complete & ~np.isnan(residuals.hedge))
+        rows = np.flatnonzero(panel.complete & ~np.isnan(residuals.loadings[:, 0]))
         self._holdout_from = last.train_end + 1
         years = year_of(panel.month[rows] + 1)
-        if last.role == "holdout":
+        if last.test_year == HOLDOUT:
             years[panel.month[rows] >= last.train_end] = HOLDOUT
         self.forecastable = {int(years[span.start]): rows[span] for span in spans(run_edges(years)) if len(rows)}
         known = {year: rows[~np.isnan(panel.outcome[rows])] for year, rows in self.forecastable.items()}
@@ -58,7 +58,10 @@ class Design:
         block[-1] = PERCENT * target
         return block
 
-    def year_sums(self, year: int) -> YearSums:
+    def year_sums(self, year: int) -> YearSums | None:
+        """None for the months of a live forecast, if none of their outcomes is known."""
+        if year not in self.trainable:
+            return None
         rows, centre = self.trainable[year], self.centre(year)
         earned = self.panel.month[rows] + 1
         edges = run_edges(earned)

@@ -6,13 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Floats, run_edges, spans
 from outsample._core.errors import counted, listing
-from outsample._core.threads import serial_blas
-from outsample.data import Panel
 from outsample.model import _tables
-from outsample.model._residuals import Residuals
-from outsample.model._scores import Scores, score_months, score_window, turnover
+from outsample.model._forecasts import Forecasts
+from outsample.model._scores import Scores, score_window
 from outsample.model._settings import Model
 from outsample.model._walk import Fit
 
@@ -42,62 +39,51 @@ class Findings:
     warnings: list[str]
 
 
-def summarise(panel: Panel, residuals: Residuals, fits: Sequence[Fit], settings: Model) -> Findings:
-    assert panel.factors is not None
-    names, last = list(panel.columns), _tables.last_quoted(fits)
-    rows = np.concatenate([fit.rows for fit in fits])
-    forecast = np.concatenate([fit.forecast for fit in fits])
-    cut_of_row = np.repeat(np.arange(len(fits), dtype=np.uint32), [len(fit.rows) for fit in fits])
-    roles = pl.Series("role", [fit.cut.role for fit in fits])
-    month, residual = panel.month[rows], residuals.residual[rows]
+def summarise(forecasts: Forecasts, fits: Sequence[Fit], settings: Model) -> Findings:
+    panel, factors, months = forecasts.panel, forecasts.factors, forecasts.months
+    names, last, quoted = list(panel.columns), _tables.last_quoted(fits), months.filter(role="development")
+    size = np.where(forecasts.with_role("development"), np.nan_to_num(np.abs(panel.outcome[forecasts.rows])), -1)
+    largest = np.argpartition(-size, min(_LARGEST, len(size)) - 1)[:_LARGEST]
+    trimmed = forecasts.residual.copy()
+    trimmed[largest] = np.nan
+    redone = forecasts.scored(np.flatnonzero(np.isin(forecasts.month, forecasts.month[largest])), trimmed)
 
-    def scored(some: slice | np.ndarray, earned: Floats) -> pl.DataFrame:
-        overnight = None if panel.overnight is None else panel.overnight[rows[some]]
-        return score_months(month[some], forecast[some], earned[some], overnight)
-
-    with serial_blas():
-        months = scored(slice(None), residual).with_columns(turnover=turnover(month, panel.asset[rows], forecast))
-        cut_of_month = cut_of_row[run_edges(month)[:-1]]
-        months = months.with_columns(roles.gather(cut_of_month))
-        quoted = months.filter(role="development")
-
-        size = np.where((roles == "development").to_numpy()[cut_of_row], np.abs(panel.outcome[rows]), np.nan)
-        largest = np.argpartition(-np.nan_to_num(size, nan=-1), min(_LARGEST, len(size)) - 1)[:_LARGEST]
-        trimmed = residual.copy()
-        trimmed[largest] = np.nan
-        redone = scored(np.flatnonzero(np.isin(month, month[largest])), trimmed)
-
-        by_cut = [score_window(months[span], panel.factors) for span in spans(run_edges(cut_of_month))]
-        cuts = _tables.cut_table(fits, names, settings).with_columns(
-            test_first=pl.Series([each.first for each in by_cut]),
-            test_last=pl.Series([each.last for each in by_cut]),
-            r2_out=pl.Series([each.r2 for each in by_cut]),
-            ic=pl.Series([each.ic for each in by_cut]),
-            rank_ic=pl.Series([each.rank_ic for each in by_cut]),
-            decile_spread=pl.Series([each.decile_spread for each in by_cut]),
-        )
-    failed = cuts["failed"].to_numpy()[cut_of_row]
-    forecasts = panel.keys(rows).with_columns(
-        roles.gather(cut_of_row),
-        forecast=pl.Series(np.where(failed, np.nan, forecast), nan_to_null=True),
-        residual=pl.Series(residual, nan_to_null=True),
+    by_cut = [score_window(months.filter(cut=number), factors) for number in range(len(fits))]
+    copied = {
+        "test_first": "first",
+        "test_last": "last",
+        "r2_out": "r2",
+        "ic": "ic",
+        "rank_ic": "rank_ic",
+        "decile_spread": "decile_spread",
+    }
+    cuts = _tables.cut_table(fits, names, settings).hstack(
+        [pl.Series(name, [getattr(each, key) for each in by_cut]) for name, key in copied.items()]
+    )
+    cut_of_row = np.repeat(np.arange(len(fits), dtype=np.uint32), np.diff(forecasts.cut_edges))
+    table = panel.keys(forecasts.rows).with_columns(
+        cuts["role"].gather(cut_of_row),
+        forecast=pl.Series(
+            np.where(cuts["failed"].to_numpy()[cut_of_row], np.nan, forecasts.forecast), nan_to_null=True
+        ),
+        residual=pl.Series(forecasts.residual, nan_to_null=True),
     )
     return Findings(
-        score_window(quoted, panel.factors),
-        score_window(quoted.update(redone, on="month"), panel.factors),
+        score_window(quoted, factors),
+        score_window(quoted.update(redone, on="month"), factors),
         by_cut[-1] if fits[-1].cut.role == "holdout" else None,
         _tables.selection(fits),
         cuts,
         months,
-        forecasts,
+        table,
         _tables.coefficient_table(fits, names),
         _tables.column_table(fits, names, settings),
         _tables.penalty_table(fits),
         _tables.path_table(last, names, settings),
-        _tables.loading_table(last, names, panel.factors.names),
+        _tables.loading_table(last, names, factors.names),
         _halves(fits),
-        pl.DataFrame(panel.factors.at(months["month"].to_numpy()), panel.factors.names, orient="row"),
-        _warnings(cuts, int(np.isnan(residual).sum()), settings),
+        pl.DataFrame(factors.at(months["month"].to_numpy()), factors.names, orient="row"),
+        _warnings(cuts, int(np.isnan(forecasts.residual).sum()), settings),
     )
 
 

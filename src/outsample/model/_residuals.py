@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outsample._core.arrays import Floats, Ints, kernel
+from outsample._core.arrays import Floats, Ints, kernel, solve_small
 from outsample.data import Panel
 
 
@@ -62,11 +62,11 @@ def _frozen_loadings(
     width = factors.shape[1]
     pooled, step = work[width], work[width + 1]
     for month in range(len(edges) - 1):
-        if not _solve(scatter[-1], work, pooled):
+        if not solve_small(scatter[-1], work, pooled):
             pooled[:] = np.nan
         for row in range(edges[month], edges[month + 1]):
             own = asset[row]
-            if months[own] <= pooled_months or not _solve(scatter[own], work, loadings[row]):
+            if months[own] <= pooled_months or not solve_small(scatter[own], work, loadings[row]):
                 for i in range(width):
                     loadings[row, i] = pooled[i]
             hedge[row] = 0.0
@@ -85,26 +85,3 @@ def _frozen_loadings(
                     scatter[own, i, j] += added
                     if months[own] <= pooled_months:
                         scatter[-1, i, j] += added
-
-
-@kernel
-def _solve(system: Floats, work: Floats, slopes: Floats) -> bool:
-    """Gaussian elimination on a small [A | b] with A positive definite; False if it is not."""
-    width = len(system)
-    for i in range(width):
-        for j in range(i, width + 1):
-            work[i, j] = system[i, j]
-    for i in range(width):
-        if not work[i, i] > 1e-9 * system[i, i]:
-            return False
-        work[i, i] = 1 / work[i, i]
-        for below in range(i + 1, width):
-            factor = work[i, below] * work[i, i]
-            for j in range(below, width + 1):
-                work[below, j] -= factor * work[i, j]
-    for i in range(width - 1, -1, -1):
-        rest = work[i, width]
-        for j in range(i + 1, width):
-            rest -= work[i, j] * slopes[j]
-        slopes[i] = rest * work[i, i]
-    return True

@@ -8,6 +8,7 @@ from pydantic import Field, PositiveFloat, field_validator
 
 from outsample._core.calendar import FIRST_YEAR, LAST_YEAR, parse_month
 from outsample._core.settings import Section
+from outsample.data import Location
 
 Year = Annotated[int, Field(ge=FIRST_YEAR, lt=LAST_YEAR)]
 
@@ -100,3 +101,47 @@ class Cuts(Section):
         if isinstance(self.holdout, bool):
             return self.holdout_months if self.holdout else None
         return parse_month(self.holdout[0]), parse_month(self.holdout[1])
+
+
+class Costs(Section):
+    """What trading costs, one way: half-spread, borrow and delay."""
+
+    half_spread_bps: float | None = Field(default=None, ge=0, le=2000)
+    """The half-spread of every name without a quote. Left out, it is assumed from dollar volume."""
+    spread_at_a_million_bps: float = Field(default=20.0, gt=0)
+    """The assumed half-spread at $1M traded a day. It falls with the cube root of dollar volume."""
+    min_half_spread_bps: float = Field(default=1.0, ge=0)
+    """The least that an assumed half-spread can be."""
+    tick: float = Field(default=0.01, ge=0)
+    """An assumed half-spread is also at least half of this, over the price as traded."""
+    guess_bps: float = Field(default=10.0, ge=0)
+    """Charged when there is no quote, stated half-spread or dollar volume. The Kelly book then stays out."""
+    borrow: Location | None = None
+    """A dated table with `hard_to_borrow` and a yearly `fee` (or `fee_bps`). Other names are free to borrow."""
+    delay: float = Field(default=0.1, ge=0)
+    """The cost of delay, in GARCH scales of one trading day."""
+    garch_months: int = Field(default=60, ge=20)
+    """Leftovers that an asset needs for a GARCH fit of its own."""
+
+
+class Classifier(Section):
+    """The boosters that turn a forecast into the chance of beating its cost. Fix these beforehand."""
+
+    depth: int = Field(default=3, ge=1, le=8)
+    """Of each tree."""
+    subsample: float = Field(default=0.8, ge=0.2, le=1)
+    """The share of cells that each tree sees."""
+    trees: int = Field(default=30, ge=1, le=2000)
+    """How many."""
+    learning_rate: float = Field(default=0.12, gt=0, le=1)
+    """The share of each tree that is kept."""
+    min_leaf_rows: int = Field(default=400, ge=1)
+    """Roughly the fewest rows in a leaf, and the rows' worth by which each leaf is shrunk."""
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    """Seeds the subsamples and the strip reader."""
+    strip_reader: bool = False
+    """Let a small convolution over the last leftovers veto trades."""
+    strip_months: int = Field(default=12, ge=3, le=60)
+    """How many leftovers it reads."""
+    strip_veto: float = Field(default=0.1, gt=0, lt=0.5)
+    """It vetoes a trade if the strip is in this share that most argued for the other side."""

@@ -76,12 +76,12 @@ def walk_forward(
     return fits
 
 
-def _windows(design: Design, cuts: Sequence[Cut]) -> Iterator[tuple[Cut, Moments, YearSums]]:
+def _windows(design: Design, cuts: Sequence[Cut]) -> Iterator[tuple[Cut, Moments, YearSums | None]]:
     """Each cut with the sums of its training years and of its test year, reading rows once."""
     by_year = {cut.test_year: cut for cut in cuts}
     rolls = cuts[-1].train_years[0] != min(design.trainable)
     recent: deque[Moments] = deque(maxlen=max(len(cut.train_years) for cut in cuts))
-    years = [year for year in design.trainable if year <= cuts[-1].test_year]
+    years = [year for year in design.forecastable if year <= cuts[-1].test_year]
     for year, sums in zip(years, in_threads(design.year_sums, years), strict=True):
         if cut := by_year.get(year):
             window = list(recent)[-len(cut.train_years) :]
@@ -90,13 +90,15 @@ def _windows(design: Design, cuts: Sequence[Cut]) -> Iterator[tuple[Cut, Moments
             for later in window[1:]:
                 total.add(later)
             yield cut, total, sums
+        if sums is None:
+            continue
         if rolls or not recent:
             recent.append(sums.moments)
         else:
             recent[0].add(sums.moments)
 
 
-def _fit(design: Design, cut: Cut, moments: Moments, test: YearSums, picker: PenaltyPicker) -> Fit:
+def _fit(design: Design, cut: Cut, moments: Moments, test: YearSums | None, picker: PenaltyPicker) -> Fit:
     settings, controls = design.settings, design.controls
     raw = moments.gram.sum(axis=0)
     mean = (moments.centre + raw[0] / raw[0, 0])[controls:-1]
@@ -116,11 +118,11 @@ def _fit(design: Design, cut: Cut, moments: Moments, test: YearSums, picker: Pen
         """Weights on the columns of the test year's sums. A failed fit forecasts nothing."""
         weights = np.zeros((*fitted.shape[:-1], len(raw)))
         weights[..., controls:-1] = np.nan_to_num(fitted) / problem.scale
-        weights[..., 0] = weights[..., controls:-1] @ (test.moments.centre[controls:-1] - mean)
+        weights[..., 0] = weights[..., controls:-1] @ ((test.moments if test else moments).centre[controls:-1] - mean)
         return weights
 
     live, weights = np.abs(paths) > 0, as_forecasts(coefficients)
-    picker.learn(live, _squared_errors(as_forecasts(paths), test) if picker.needs_errors else None)
+    picker.learn(live, _squared_errors(as_forecasts(paths), test) if test and picker.needs_errors else None)
     return Fit(
         cut,
         problem,
@@ -137,7 +139,7 @@ def _fit(design: Design, cut: Cut, moments: Moments, test: YearSums, picker: Pen
         frequencies,
         design.forecastable[cut.test_year],
         design.forecast(cut.test_year, mean, weights[0, controls:-1] / PERCENT),
-        _monthly_ic(weights, test),
+        _monthly_ic(weights, test) if test else np.empty((len(picks), 0)),
     )
 
 

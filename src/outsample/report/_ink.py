@@ -1,9 +1,12 @@
 """Colours, and the few marks that several figures use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from outsample.report._page import number
+import numpy as np
+
+from outsample import stats
+from outsample.report._page import Chart, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,3 +44,24 @@ def log_x(axes: "Axes", ticks: Sequence[float]) -> None:
 
 def zero_line(axes: "Axes") -> None:
     axes.axhline(0, color=GREY, linewidth=0.7)
+
+
+def equity_charts(books: Mapping[str, np.ndarray], days: np.ndarray, prefix: str, note: str) -> list[Chart]:
+    """Compounded returns and their drawdowns, for returns that end on `days`."""
+    years = 1970 + (days.astype("datetime64[D]").astype(float) + 1) / 365.25
+    years = np.append(years[0] - (years[1] - years[0] if len(years) > 1 else 1 / 12), years)
+
+    def chart(name: str, title: str, curve: Callable[[np.ndarray], np.ndarray]) -> Chart:
+        def draw(axes: "Axes") -> None:
+            for (label, returns), colour in zip(books.items(), LINES, strict=False):
+                axes.plot(years, np.append(0, curve(returns)), color=colour, linewidth=1.3, label=label)
+            zero_line(axes)
+            format_ticks(axes.xaxis, ".0f")
+            format_ticks(axes.yaxis, ",.0%")
+
+        return Chart(prefix + name, title, note, draw, left=0.68)
+
+    return [
+        chart("equity", "Equity", lambda returns: np.cumprod(1 + returns) - 1),
+        chart("drawdown", "Drawdown", lambda returns: -stats.drawdowns(returns)),
+    ]

@@ -76,11 +76,14 @@ class Chart:
     """Inches, for the labels of the vertical axis."""
 
 
+Block = str | list[str] | Table | Chart
+"""A paragraph, a list, a table or a chart."""
+
+
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: Sequence[str | list[str] | Table | Chart]
-    """Paragraphs, lists, tables and charts."""
+    blocks: Sequence[Block]
     apart: bool = False
     """Whether it is boxed off from the rest, as the holdout is."""
     brief: bool = False

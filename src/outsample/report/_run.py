@@ -10,10 +10,12 @@ from outsample._core.calendar import Span, span_label
 from outsample._core.errors import counted, listing
 from outsample.data import Audit
 from outsample.model import Findings, Model, Scores, Verdict
-from outsample.report import _model
+from outsample.portfolio import Book, Trading, Window
+from outsample.report import _model, _trading
 from outsample.report._data import data_sections
 from outsample.report._model import window
 from outsample.report._page import Page, Section, Table, number
+from outsample.report._revenue import revenue_section
 
 LEAK_CHECKS = (
     "Check that each column was known at formation, that accounts are dated by filing, that no column is made "
@@ -25,8 +27,11 @@ LEAK_CHECKS = (
 class RunFacts:
     tag: str
     found: Findings
+    trading: Trading
+    revenue: pl.DataFrame | None
     audit: Audit
     model: Model
+    book: Book
     settings: dict[str, Any]
     """Those that differ from their defaults."""
     verdict: Verdict
@@ -52,7 +57,11 @@ def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
         alerts.append(
             f"The holdout ({span_label(*facts.holdout)}) is spent: {facts.spent}. It is no clean test of this result."
         )
-    cautions = [each for each in (*facts.warnings, *facts.audit.warnings, *found.warnings) if each not in alerts]
+    cautions = [
+        each
+        for each in (*facts.warnings, *facts.audit.warnings, *found.warnings, *facts.trading.warnings)
+        if each not in alerts
+    ]
     if facts.verdict.skill_detected and not found.without_largest.alpha_t > facts.verdict.bar:
         cautions.append(
             f"Without the ten largest outcomes the skill test fails (t = {number(found.without_largest.alpha_t)})."
@@ -62,32 +71,61 @@ def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
             "The IC is above its range without skill, yet the skill test fails. A residual keeps some factor premium, "
             "and an IC counts that too."
         )
-    development = [_what_was_tested(facts), _the_test(scores, facts.verdict, "development"), _beside_no_skill(found)]
+    dates, quoted = f"development, {window(scores)}", found.cuts.filter(role="development")
+    development = [
+        _what_was_tested(facts),
+        _the_test(scores, facts.verdict, "development"),
+        _trading.after_costs(facts.trading.development, quoted),
+        _beside_no_skill(found),
+    ]
     sections = [
         *first_sections,
         _model.development_section(found),
+        _trading.books_section(facts.trading, facts.book, dates),
         _model.cuts_section(found, facts.holdout),
         _model.columns_section(found, facts.model),
+        _trading.sizing_section(facts.trading, found.cuts, facts.book, dates),
+        *([] if facts.revenue is None else [revenue_section(facts.revenue)]),
         *data_sections(facts.audit),
         _settings(facts),
     ]
     stamp = {"tag": facts.tag, "trials": f"{facts.verdict.trials:,}"}
-    if facts.revealed is None or found.holdout is None:
-        headline = _headline(facts.verdict, "the development years", scores, bool(facts.audit.survival))
+    if facts.revealed is None or found.holdout is None or facts.trading.holdout is None:
+        headline = _headline(
+            facts.verdict, "the development years", scores, facts.trading.development, bool(facts.audit.survival)
+        )
         return Page("Walk-forward report", headline, [*development, _sealed(facts)], alerts, cautions, sections, stamp)
-    sections[:0] = [_holdout_section(found, found.holdout), Section("Development, for comparison", development)]
+    sections[:0] = [
+        _holdout_section(found, found.holdout, facts.trading, facts.trading.holdout),
+        Section("Development, for comparison", development),
+    ]
     place = "the spent holdout" if facts.spent else "the holdout"
-    headline = _headline(facts.revealed, place, found.holdout, bool(facts.audit.survival))
-    findings = [facts.power, _the_test(found.holdout, facts.revealed, "the holdout")]
+    headline = _headline(facts.revealed, place, found.holdout, facts.trading.holdout, bool(facts.audit.survival))
+    findings = [
+        facts.power,
+        _the_test(found.holdout, facts.revealed, "the holdout"),
+        _trading.after_costs(facts.trading.holdout, found.cuts.tail(1)),
+    ]
     return Page("The holdout, revealed", headline, findings, alerts, cautions, sections, stamp)
 
 
-def _headline(verdict: Verdict, place: str, scores: Scores, survivors: bool) -> str:
+def _headline(verdict: Verdict, place: str, scores: Scores, books: Window, survivors: bool) -> str:
     if verdict.likely_leak:
         return f"The result in {place} is too good to be true."
     if not verdict.skill_detected:
         return f"No skill is detected in {place}, {window(scores)}."
-    return f"Skill is detected in {place}, {window(scores)}, before costs{', but among survivors only' * survivors}."
+    plain = books.book("plain")
+    costs = (
+        "costs take all of it"
+        if plain.mean <= 0
+        else "it outlasts costs"
+        if plain.t > verdict.bar
+        else "costs leave it in doubt"
+    )
+    among = " among survivors only" * survivors
+    return (
+        f"Skill is detected{among} in {place}, {window(scores)}, {'and' if plain.t > verdict.bar else 'but'} {costs}."
+    )
 
 
 def _what_was_tested(facts: RunFacts) -> str:
@@ -135,19 +173,21 @@ def _sealed(facts: RunFacts) -> str:
     return f"{free} The holdout, {span_label(*facts.holdout)}, is {state}, and nothing here depends on it."
 
 
-def _holdout_section(found: Findings, scores: Scores) -> Section:
+def _holdout_section(found: Findings, scores: Scores, trading: Trading, books: Window) -> Section:
     months, cut = found.months.filter(pl.col("role") == "holdout"), found.cuts.row(-1, named=True)
     dates = f"holdout, {window(scores)}"
     return Section(
         f"The holdout, {window(scores)}",
         [
-            f"One model, trained to {cut['train_end']:%Y-%m} and then frozen, made every forecast here. With no skill "
+            f"One model, trained to {cut['train_end']:%Y-%m} and then frozen, made every forecast here. The "
+            "classifier, its thresholds and the Kelly odds were frozen with it. With no skill "
             "its IC "
             f"would have been {number(cut['null_ic_low'], '.3f')} to {number(cut['null_ic_high'], '.3f')} nine times "
             "in ten.",
             _model.score_table("holdout_scores", f"Scores, {dates}", {"Holdout": scores}),
             _model.decile_chart(months, "holdout_deciles", dates),
-            _model.stitched_chart(months, "holdout_curve", "The plain book in the holdout"),
+            *_trading.book_blocks(books, trading.returns.filter(role="holdout"), "holdout_", dates),
+            *_trading.classifier_blocks(books.classifier, "holdout_", dates),
         ],
         apart=True,
     )

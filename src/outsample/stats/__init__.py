@@ -1,17 +1,34 @@
 """Formulas on arrays."""
 
+from outsample.stats._auc import Auc, AucComparison, auc, compare_auc
+from outsample.stats._garch import Garch, garch, garch_spans
 from outsample.stats._inference import Estimate, alpha, critical_t, mean_test, newey_west_lag
-from outsample.stats._ranks import centred_ranks, correlation, quantile_means
-from outsample.stats._sharpe import sharpe
+from outsample.stats._kelly import Kelly, kelly
+from outsample.stats._ranks import centred_ranks, correlation, quantile_means, top_weights
+from outsample.stats._sharpe import cvar, drawdowns, max_drawdown, sharpe, sortino
 
 __all__ = [
+    "Auc",
+    "AucComparison",
     "Estimate",
+    "Garch",
+    "Kelly",
     "alpha",
+    "auc",
     "centred_ranks",
+    "compare_auc",
     "correlation",
     "critical_t",
+    "cvar",
+    "drawdowns",
+    "garch",
+    "garch_spans",
+    "kelly",
+    "max_drawdown",
     "mean_test",
     "newey_west_lag",
     "quantile_means",
     "sharpe",
+    "sortino",
+    "top_weights",
 ]

@@ -52,6 +52,13 @@ def quantile_means(scores: Floats, values: Floats, groups: int = 10) -> Floats:
     return means
 
 
+def top_weights(scores: Floats, count: float) -> Floats:
+    """Equal weights, summing to one, on the `count` highest scores. Ties share the last places."""
+    bar = np.partition(scores, -math.ceil(count))[-math.ceil(count)]
+    above, tied = scores > bar, scores == bar
+    return (above + tied * (count - above.sum()) / tied.sum()) / count
+
+
 def correlation(a: Floats, b: Floats) -> float:
     """Pearson's correlation over the pairs that are complete; NaN if either side is constant."""
     both = ~(np.isnan(a) | np.isnan(b))

@@ -71,6 +71,22 @@ def wrds_tables(market: Market, seed: int = 0) -> dict[str, pl.DataFrame]:
     }
 
 
+def firms_table(market: Market) -> pl.DataFrame:
+    """For the revenue field: each December, a consensus in line with the firm's market value."""
+    rows = market.returns.filter(pl.col("date").dt.month() == 12, pl.col("asset") % 10 == 0).drop_nulls("market_cap")
+    value = (pl.col("market_cap") / 1e6).round(1)
+    return rows.select(
+        "date",
+        "asset",
+        consensus=(0.8 * value).round(1),
+        margin=0.3,
+        fixed_cost=(0.15 * value).round(1),
+        multiple_low=12,
+        multiple_high=18,
+        market_value=value,
+    )
+
+
 def french_text(market: Market) -> str:
     """The factors in percent, under a preamble and above an annual table, as French has them."""
     names = market.factors.drop("date").columns

@@ -3,25 +3,31 @@
 from outsample.workflows._check import CheckResult, check
 from outsample.workflows._compare import compare
 from outsample.workflows._demo import demo
+from outsample.workflows._forecast import ForecastResult, forecast
 from outsample.workflows._init import init
 from outsample.workflows._ledger import ledger
 from outsample.workflows._result import Result
 from outsample.workflows._reveal import reveal
+from outsample.workflows._revenue import RevenueResult, revenue
 from outsample.workflows._run import RunResult, run
 from outsample.workflows._study import Study
 from outsample.workflows._verify import verify
 
 __all__ = [
     "CheckResult",
+    "ForecastResult",
     "Result",
+    "RevenueResult",
     "RunResult",
     "Study",
     "check",
     "compare",
     "demo",
+    "forecast",
     "init",
     "ledger",
     "reveal",
+    "revenue",
     "run",
     "verify",
 ]

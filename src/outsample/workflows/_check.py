@@ -45,7 +45,9 @@ def check(
     progress("Reading returns", 0, 1)
     opened = open_market(study, force)
     progress("Reading returns", 1, 1)
-    built = build_panel(opened.prices, study.universe, study.characteristics, study.folder, progress)
+    built = build_panel(
+        opened.prices, study.universe, study.characteristics, study.folder, progress, study.costs.borrow
+    )
     panel, audit, holdout = built.panel, built.audit, opened.prices.holdout
     residuals = residualize(panel, study.model.pooled_months) if panel.factors else None
     if residuals:

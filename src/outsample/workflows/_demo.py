@@ -6,7 +6,7 @@ from outsample._core.errors import InputError
 from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
 from outsample.report import Content, publish, truth_section
-from outsample.synthetic import french_text, simulate_market, wrds_tables
+from outsample.synthetic import firms_table, french_text, simulate_market, wrds_tables
 from outsample.workflows._run import RunResult, facts_of, report_run
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import run_trial
@@ -32,6 +32,9 @@ use = ["book_to_market", "profitability"]
 
 [[characteristics]]
 builtin = ["momentum_12_1", "reversal_1", "size"]
+
+[revenue]
+path = "simulated/firms.csv"
 """
 
 
@@ -45,7 +48,11 @@ def demo(out: PathLike | None = None, *, skill: bool = True, seed: int = 0, prog
     progress("Simulating a market", 0, 1)
     market = simulate_market(names=700, years=30, ic=0.03 if skill else 0.0, seed=seed)
     files: dict[str, Content] = {f"simulated/{name}.csv": table for name, table in wrds_tables(market, seed).items()}
-    files |= {"simulated/factors.csv": french_text(market), "study.toml": _STUDY}
+    files |= {
+        "simulated/factors.csv": french_text(market),
+        "simulated/firms.csv": firms_table(market),
+        "study.toml": _STUDY,
+    }
     with scratch_home() as home:
         publish(home / "demo", files)
         progress("Simulating a market", 1, 1)

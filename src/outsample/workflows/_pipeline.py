@@ -1,19 +1,32 @@
-"""From prices to findings. `run`, `reveal` and `verify` all go this one way."""
+"""From prices to findings. `run`, `reveal`, `verify` and `forecast` all go this one way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from outsample._core.calendar import Span
+import polars as pl
+
+from outsample._core.calendar import Span, as_date, last_trading_day
 from outsample._core.errors import InputError
 from outsample._core.progress import Progress
+from outsample._core.threads import serial_blas
 from outsample._core.version import build
-from outsample.data import Audit, Built, Prices, build_panel, costliest
-from outsample.model import Findings, plan_cuts, residualize, summarise, walk_forward
+from outsample.data import Audit, Built, Prices, build_panel, costliest, digest, read_firms
+from outsample.model import Findings, Fit, Forecasts, plan_cuts, residualize, summarise, walk_forward
+from outsample.portfolio import Decisions, Trading, assess, decide, field_table, firms_as_of, revenue_fields
 from outsample.record import Identity
 from outsample.workflows._check import with_stacked_rows
 from outsample.workflows._study import Study
 
-SECTIONS = ("universe", "characteristics", "model", "cuts")
+SECTIONS = ("universe", "characteristics", "model", "cuts", "costs", "classifier", "book", "revenue")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    prices: Prices
+    built: Built
+    identity: Identity
+    firms: pl.DataFrame | None
+    """The rows of the revenue table that were known at the last formation."""
 
 
 @dataclass(frozen=True)
@@ -25,37 +38,60 @@ class RunRecord:
     months: Span
     """The first and last month that were loaded."""
     resolved: dict[str, Any]
-    """The model's and the cuts' settings, defaults and seeds included."""
+    """The settings of every stage, defaults, knobs and seeds included."""
     audit: Audit
     findings: Findings
+    trading: Trading
+    revenue: pl.DataFrame | None
 
 
-def build_for_model(study: Study, prices: Prices, progress: Progress) -> tuple[Built, Identity]:
+def gather_inputs(study: Study, prices: Prices, progress: Progress) -> Inputs:
     if study.factors is None:
         raise InputError("The model needs factors. Add a [factors] section with the path of Ken French's file.")
-    built = build_panel(prices, study.universe, study.characteristics, study.folder, progress)
+    built = build_panel(prices, study.universe, study.characteristics, study.folder, progress, study.costs.borrow)
     if built.leaks:
         raise InputError(built.leaks[0])
-    return built, Identity("run", study.trial_settings(*SECTIONS), built.digests)
+    digests, firms = dict(built.digests), None
+    if study.revenue.path is not None:
+        close = as_date(last_trading_day(built.panel.month[-1]))
+        firms = read_firms(study.revenue.path, study.revenue, study.folder).filter(pl.col("date") < close)
+        digests["revenue"] = digest({"columns": firms.columns, "rows": sorted(map(repr, firms.rows()))})
+    return Inputs(prices, built, Identity("run", study.trial_settings(*SECTIONS), digests), firms)
 
 
-def fit(
-    study: Study,
-    prices: Prices,
-    built: Built,
-    identity: Identity,
-    progress: Progress,
-    holdout_from: int | None = None,
-    advice: str = "",
-) -> RunRecord:
+def walk_and_decide(
+    study: Study, built: Built, progress: Progress, holdout_from: int | None, advice: str = ""
+) -> tuple[list[Fit], Decisions, Audit]:
     panel = built.panel
     if not advice and panel.complete.mean() < 0.7:
         advice = costliest(built.audit.missing, len(panel.complete))
     residuals = residualize(panel, study.model.pooled_months)
     cuts = plan_cuts(panel, residuals, study.cuts, holdout_from, advice)
     fits = walk_forward(panel, residuals, cuts, study.model, progress)
+    forecasts = Forecasts.of(panel, residuals, fits)
     panel.release_columns()
-    findings = summarise(panel, residuals, fits, study.model)
-    resolved = study.model_dump(mode="json", include={"model", "cuts"}, exclude={"cuts": {"holdout"}})
-    months = int(prices.covered[0]), int(prices.history.last_month)
-    return RunRecord(identity, build(), months, resolved, with_stacked_rows(built.audit, panel, residuals), findings)
+    with serial_blas():
+        decisions = decide(forecasts, study.model.skill_level, study.costs, study.classifier, study.book, progress)
+    return fits, decisions, with_stacked_rows(built.audit, panel, residuals)
+
+
+def fit(
+    study: Study, inputs: Inputs, progress: Progress, holdout_from: int | None = None, advice: str = ""
+) -> RunRecord:
+    fits, decisions, audit = walk_and_decide(study, inputs.built, progress, holdout_from, advice)
+    progress("Scoring", 0, 1)
+    with serial_blas():
+        found, trading = summarise(decisions.forecasts, fits, study.model), assess(decisions, study.book)
+    found = replace(found, cuts=found.cuts.hstack(trading.cuts), forecasts=found.forecasts.hstack(decisions.columns()))
+    firms = [] if inputs.firms is None else firms_as_of(inputs.firms, None, study.revenue, decisions.garch_ratios())
+    progress("Scoring", 1, 1)
+    return RunRecord(
+        inputs.identity,
+        build(),
+        (int(inputs.prices.covered[0]), int(inputs.prices.history.last_month)),
+        study.resolved("model", "cuts", "costs", "classifier", "book", "revenue"),
+        audit,
+        found,
+        trading,
+        field_table(revenue_fields(firms, study.revenue)) if firms else None,
+    )

@@ -13,7 +13,7 @@ from outsample._core.progress import Progress, silent
 from outsample.model import Findings, judge
 from outsample.record import HoldoutState, load, open_ledger, store
 from outsample.workflows._opening import read
-from outsample.workflows._pipeline import RunRecord, build_for_model, fit
+from outsample.workflows._pipeline import RunRecord, fit, gather_inputs
 from outsample.workflows._run import RunResult, facts_of, report_run, scores_summary
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import run_trial
@@ -55,17 +55,29 @@ def reveal(
         market = ledger.market(opened.sample)
 
     prices = read(study, (months[1] + 1, months[1] + 1))
-    built, identity = build_for_model(study, prices, progress)
-    kind = f"reveal-{identity.tag}"
-    record = load(facts.tag, kind, RunRecord) or fit(study, prices, built, identity, progress, months[0])
+    inputs = gather_inputs(study, prices, progress)
+    kind = f"reveal-{inputs.identity.tag}"
+    record = load(facts.tag, kind, RunRecord) or fit(study, inputs, progress, months[0])
     store(facts.tag, kind, record)
     scores = record.findings.holdout
     assert scores is not None
+    assert record.trading.holdout is not None
     spent = HoldoutState(market).why_spent(months, facts.tag)
     # A clean holdout is one try, however many were made in development.
     verdict = judge(scores, study.model, market.count if spent else 1)
-    facts = replace(facts, found=record.findings, audit=record.audit, spent=spent, revealed=verdict, power=power)
-    holdout = scores_summary(scores, verdict) | {"spent": spent is not None, "ic_standard_error": error}
+    facts = replace(
+        facts,
+        found=record.findings,
+        trading=record.trading,
+        audit=record.audit,
+        spent=spent,
+        revealed=verdict,
+        power=power,
+    )
+    holdout = scores_summary(scores, verdict, record.trading.holdout) | {
+        "spent": spent is not None,
+        "ic_standard_error": error,
+    }
     folder = study.folder / "runs" / facts.tag / "reveal" if out is None else Path(out)
     return report_run(study, facts, kind, folder, progress, more_summary={"holdout": holdout})
 

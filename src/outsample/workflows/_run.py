@@ -10,6 +10,7 @@ import polars as pl
 from outsample._core.calendar import month_label
 from outsample._core.progress import Progress, silent
 from outsample.model import Findings, Scores, Verdict, judge
+from outsample.portfolio import Trading, Window
 from outsample.record import HoldoutState, stored_table
 from outsample.report import Content, RunFacts, Section, run_page
 from outsample.workflows._result import Result, summary_of, write
@@ -23,6 +24,7 @@ _TABLES = ("forecasts", "coefficients")
 class RunResult(Result):
     findings: Findings = field(kw_only=True)
     """Every table behind the report, as polars frames."""
+    trading: Trading = field(kw_only=True)
 
     @property
     def skill_detected(self) -> bool:
@@ -44,6 +46,10 @@ class RunResult(Result):
     @property
     def coefficients(self) -> pl.DataFrame:
         return self.findings.coefficients
+
+    @property
+    def returns(self) -> pl.DataFrame:
+        return _returns(self.trading)
 
     def lines(self) -> list[str]:
         return [*self.page.lines(), f"Tag {self.tag}, trial count {self.summary['trials']:,}."]
@@ -75,8 +81,11 @@ def facts_of(study: Study, counted: Counted) -> RunFacts:
     return RunFacts(
         tag,
         record.findings,
+        record.trading,
+        record.revenue,
         record.audit,
         study.model,
+        study.book,
         record.identity.settings,
         judge(record.findings.development, study.model, counted.market.count),
         holdout,
@@ -102,20 +111,45 @@ def report_run(
     found, page = facts.found, run_page(facts, first_sections)
     parts = {
         "sealed": facts.holdout and {"months": list(map(month_label, facts.holdout)), "spent": facts.spent is not None},
-        "development": scores_summary(found.development, facts.verdict) | found.selection,
+        "development": scores_summary(found.development, facts.verdict, facts.trading.development)
+        | found.selection
+        | facts.trading.risk,
         "without_largest": asdict(found.without_largest),
         "cuts": found.cuts.to_dicts(),
         "columns": found.columns.to_dicts(),
         "penalties": found.penalties.to_dicts(),
+        "costs": facts.trading.costs.to_dicts(),
+        "capacity": facts.trading.capacity.to_dicts(),
         "funnel": facts.audit.funnel.to_dicts(),
         "settings": facts.settings,
     }
     summary = summary_of(page, facts.tag, facts.verdict.trials, **parts, **more_summary)
     tables = {f"{name}.parquet": stored_table(facts.tag, kind, f"findings.{name}") for name in _TABLES}
-    write(folder, page, summary, {**tables, **more_files}, study.input_files())
+    write(
+        folder, page, summary, {**tables, "returns.parquet": _returns(facts.trading), **more_files}, study.input_files()
+    )
     progress("Writing the report", 1, 1)
-    return RunResult(summary, page, folder, list(filter(None, notices)), findings=found)
+    return RunResult(summary, page, folder, list(filter(None, notices)), findings=found, trading=facts.trading)
 
 
-def scores_summary(scores: Scores, verdict: Verdict) -> dict[str, Any]:
-    return asdict(scores) | asdict(verdict)
+def scores_summary(scores: Scores, verdict: Verdict, window: Window) -> dict[str, Any]:
+    tables = {"books": [asdict(book) for book in window.books]}
+    areas: dict[str, float] = {}
+    if classifier := window.classifier:
+        tables |= {name: getattr(classifier, name).to_dicts() for name in ("decisions", "calibration")}
+        tables["classifier"] = classifier.auc.to_dicts()
+        areas = dict(classifier.auc.filter(side="long").select("model", "auc").iter_rows())
+    after_costs = {
+        "decile_spread_net": window.book("deciles").mean,
+        "break_even_bps": window.book("plain").break_even_bps,
+        "auc": areas.get("full"),
+        "auc_cost_only": areas.get("cost_only"),
+        "classifier_lead_t": classifier.advantage_t if classifier else None,
+    }
+    return asdict(scores) | asdict(verdict) | after_costs | tables
+
+
+def _returns(trading: Trading) -> pl.DataFrame:
+    return trading.returns.filter(pl.col("book") != "deciles").select(
+        "date", "ret", "book", "ret_unhedged", "role", "gross", "traded", "long", "short"
+    )

@@ -11,11 +11,12 @@ from pydantic import PrivateAttr, ValidationError, field_validator
 from outsample._core.errors import InputError
 from outsample._core.settings import Section, explain
 from outsample.data import Characteristics, Factors, Returns, Universe, files_in
-from outsample.model import Cuts, Model
+from outsample.model import Classifier, Costs, Cuts, Model
+from outsample.portfolio import Book, Revenue
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-_LOCATIONS = {"path", "delistings", "membership", "identifiers", "sectors", "macro"}
+_LOCATIONS = {"path", "delistings", "membership", "identifiers", "sectors", "macro", "borrow"}
 # These show in the hashes of what was read, so saving a file in another way makes no new trial.
 _SPELLING = {"columns", "date_order", "decimal", "units", "holds", "known", "period_end", "asset", "ignore"}
 _NOT_OF_A_TRIAL = {"version", "holdout", "holdout_months", "names", *_LOCATIONS, *_SPELLING}
@@ -35,6 +36,10 @@ class Study(Section):
     characteristics: list[Characteristics] = []
     model: Model = Model()
     cuts: Cuts = Cuts()
+    costs: Costs = Costs()
+    classifier: Classifier = Classifier()
+    book: Book = Book()
+    revenue: Revenue = Revenue()
 
     _file: Path | None = PrivateAttr(None)
 
@@ -84,13 +89,17 @@ class Study(Section):
         return self._file.parent if self._file else Path()
 
     def input_files(self) -> set[Path]:
-        sections = [self.returns, self.factors, self.universe, *self.characteristics]
+        sections = [self.returns, self.factors, self.universe, self.costs, self.revenue, *self.characteristics]
         named = [getattr(section, key, None) for section in sections for key in _LOCATIONS]
         return {file.resolve() for file in [*files_in(named, self.folder), *filter(None, [self._file])]}
 
     def trial_settings(self, *sections: str) -> dict[str, Any]:
         """The settings of some sections that differ from their defaults, by dotted key."""
         return dict(_flatten({name: getattr(self, name) for name in sections}))
+
+    def resolved(self, *sections: str) -> dict[str, Any]:
+        """Every setting of some sections that bears on a result, defaults included."""
+        return {name: getattr(self, name).model_dump(mode="json", exclude=_NOT_OF_A_TRIAL) for name in sections}
 
     @field_validator("returns", "factors", mode="before")
     @classmethod

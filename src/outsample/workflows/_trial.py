@@ -10,7 +10,7 @@ from outsample._core.progress import Progress
 from outsample.record import Event, HoldoutState, Identity, MarketRecord, Trial, load, open_ledger, store
 from outsample.report import number, plain
 from outsample.workflows._opening import Opened, open_market
-from outsample.workflows._pipeline import RunRecord, build_for_model, fit
+from outsample.workflows._pipeline import RunRecord, fit, gather_inputs
 from outsample.workflows._study import Study
 
 _WATCHED = {"alpha_t": ".2f", "ic": ".4f", "decile_spread": ".3%"}
@@ -30,13 +30,14 @@ def run_trial(study: Study, force: bool, golden: bool, progress: Progress) -> Co
     progress("Reading returns", 0, 1)
     opened = open_market(study, force)
     progress("Reading returns", 1, 1)
-    built, identity = build_for_model(study, opened.prices, progress)
+    inputs = gather_inputs(study, opened.prices, progress)
+    built, identity = inputs.built, inputs.identity
     if record := load(identity.tag, "run", RunRecord):
         # The files may have been renamed or saved anew since.
         funnel = pl.concat([built.audit.funnel, record.audit.funnel.tail(1)])
         record = replace(record, audit=replace(built.audit, funnel=funnel))
     else:
-        record = fit(study, opened.prices, built, identity, progress, advice=opened.advice)
+        record = fit(study, inputs, progress, advice=opened.advice)
     scores = plain({key: getattr(record.findings.development, key) for key in _WATCHED})
     quoted = record.findings.months.filter(role="development")
     with open_ledger(write=True) as ledger:

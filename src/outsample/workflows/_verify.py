@@ -1,6 +1,8 @@
 """`outsample verify`: rebuild a run from its files, and compare every number."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import is_dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,7 +13,7 @@ from outsample._core.progress import Progress, silent
 from outsample.record import Difference, find_stored, store
 from outsample.report import Page
 from outsample.workflows._opening import identify, read
-from outsample.workflows._pipeline import SECTIONS, build_for_model, fit
+from outsample.workflows._pipeline import SECTIONS, fit, gather_inputs
 from outsample.workflows._result import Result, summary_of
 from outsample.workflows._study import PathLike, Study
 
@@ -30,12 +32,12 @@ def verify(study: Study | PathLike, tag: str, *, progress: Progress = silent) ->
     _refuse_changes(trial.tag, trial.identity.differences(settings), {})
     with scratch_home():  # Nothing cached may stand in for a file.
         prices = read(study, (trial.developed[1] + 1,) * 2)
-        built, identity = build_for_model(study, prices, progress)
-    _refuse_changes(trial.tag, trial.identity.differences(identity), built.sources)
-    record = fit(study, prices, built, identity, progress)
+        inputs = gather_inputs(study, prices, progress)
+    _refuse_changes(trial.tag, trial.identity.differences(inputs.identity), inputs.built.sources)
+    record = fit(study, inputs, progress)
     store(trial.tag, "run", record)
-    tables = {name: table for name, table in stored.content["findings"].items() if isinstance(table, pl.DataFrame)}
-    gaps = {name: _largest_gap(table, getattr(record.findings, name, table)) for name, table in tables.items()}
+    old, new = dict(_tables(stored.content)), dict(_tables(record))
+    gaps = {name: _largest_gap(old[name], new[name]) for name in sorted(old.keys() & new.keys()) if "audit" not in name}
     if moved := [f"{name} (by {gap:.2g})" for name, gap in gaps.items() if gap > _TOLERANCE]:
         raise InputError(
             f"The data and settings of {trial.tag} are unchanged, but these numbers are not: {listing(moved, 20)}. "
@@ -49,6 +51,15 @@ def verify(study: Study | PathLike, tag: str, *, progress: Progress = silent) ->
     ]
     page = Page("Verification", f"{trial.tag} is reproduced from its files.", findings)
     return Result(summary_of(page, trial.tag, market.count, verified=True, largest_difference=max(gaps.values())), page)
+
+
+def _tables(part: Any, name: str = "") -> Iterator[tuple[str, pl.DataFrame]]:
+    """Every table of a record, by its dotted place, whether that is stored values or dataclasses."""
+    if isinstance(part, pl.DataFrame):
+        yield name, part
+    elif isinstance(part, dict) or is_dataclass(part):
+        for key, value in (part if isinstance(part, dict) else vars(part)).items():
+            yield from _tables(value, f"{name}.{key}".lstrip("."))
 
 
 def _refuse_changes(tag: str, changes: list[Difference], sources: dict[str, str]) -> None:

@@ -45,7 +45,7 @@ def to_names(column: pl.Series) -> pl.Series:
     def clean(values: pl.Series) -> pl.Series:
         if values.dtype.is_float():
             values = values.fill_nan(None)
-        text = values.cast(pl.String).str.normalize("NFC").str.strip_chars()
+        text = values.cast(pl.String).str.normalize("NFKC").str.strip_chars()
         # Whole numbers pick up ".0" in any tool that has seen a blank among them.
         text = text.str.strip_chars('"\0').str.replace(r"^(\d+)\.0$", "$1")
         return text.replace("", None).cast(pl.Categorical)
@@ -175,8 +175,10 @@ def share_of_numbers(column: pl.Series) -> float:
     """How many of the filled cells look like numbers, to tell measurements from labels."""
     text = column.cast(pl.String).drop_nulls()
     numbers, unreadable = _unusual_numbers(text.str.replace_all(r"[.,]", ""), False)
+    # A decimal with something beside it, such as 12.5 USD, is a bad number and not a label.
+    spoiled = int((unreadable & text.str.contains(r"\d[.,]\d")).sum())
     filled = numbers.count() + int(unreadable.sum())
-    return numbers.count() / filled if filled else 1.0
+    return (numbers.count() + spoiled) / filled if filled else 1.0
 
 
 def _unusual_numbers(text: pl.Series, letters_are_missing: bool) -> tuple[pl.Series, pl.Series]:
@@ -187,8 +189,8 @@ def _unusual_numbers(text: pl.Series, letters_are_missing: bool) -> tuple[pl.Ser
     if letters_are_missing:
         missing |= cell.str.contains(r"^\.?[a-z]$")
     digits = (
-        cell.str.replace_many(["−", "$", "%", "true", "false"], ["-", "", "", "1", "0"])
-        .str.replace(r"^\((.*)\)$", "-$1")
+        cell.str.replace_many(["−", "$", "%", "true", "false", "yes", "no"], ["-", "", "", "1", "0", "1", "0"])
+        .str.replace(r"^\((.*)\)$|^(.*\d)-$", "-${1}${2}")
         .str.strip_chars()
     )
     grouped = digits.str.contains(r"^[-+]?[1-9]\d{0,2}([, ']\d{3})+(\.\d*)?$")

@@ -1,6 +1,6 @@
 """Reading the returns of a study, cut off before its holdout."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from outsample.data._cache import Entry
 from outsample.data._files import Table, open_tables
 from outsample.data._french import is_french, read_french
 from outsample.data._history import History
+from outsample.data._names import loose_name
 from outsample.data._returns import crsp, retail, wide
 from outsample.data._returns.delistings import add_delisting_file, settle
 from outsample.data._returns.layout import Layout
@@ -105,6 +106,8 @@ def _parse(settings: Returns, folder: Path, last_month: LastMonth) -> tuple[pl.D
     reading.facts.extend(
         f"Dropped {counted(counts[kind], 'row')} {why}." for kind, why in _DROPPED.items() if counts[kind]
     )
+    if twins := [names for names in _by_spelling(assets) if len(names) > 1]:
+        reading.warn(f"{' and '.join(twins[0])} are taken as different assets. If they are one, spell it in one way.")
     if settings.delistings is not None:
         cells = add_delisting_file(cells, assets, last, layout, settings, folder, reading)
     cells = settle(cells, reading)
@@ -123,6 +126,13 @@ def _before_the_holdout(
     counts["rows"] = int(scanned.rows[month <= last].sum())
     counts["partial"] = counts["rows"] - int(scanned.rows[whole.take(month - months.first, mode="clip")].sum())
     return assets, tallied, counts
+
+
+def _by_spelling(assets: list[str]) -> Iterable[list[str]]:
+    groups: dict[str, list[str]] = {}
+    for name in assets:
+        groups.setdefault(loose_name(name).rstrip("-"), []).append(name)
+    return groups.values()
 
 
 def _common_layout(sources: list[tuple[Table, Layout]]) -> Layout:

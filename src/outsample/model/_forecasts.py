@@ -1,0 +1,85 @@
+"""The out-of-sample forecasts of all cuts, laid end to end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from outsample._core.arrays import Flags, Floats, Ints, run_edges, spans
+from outsample.data import FactorReturns, Panel
+from outsample.model._cuts import Cut
+from outsample.model._moments import PERCENT
+from outsample.model._residuals import Residuals
+from outsample.model._scores import score_months, turnover
+from outsample.model._walk import Fit
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    """In order of formation and then asset. Every row before a cut's has its outcome by then."""
+
+    panel: Panel
+    factors: FactorReturns
+    cuts: list[Cut]
+    cut_edges: Ints
+    rows: Ints
+    """Each one's row in the panel."""
+    month: Ints
+    asset: Ints
+    forecast: Floats
+    residual: Floats
+    loadings: Floats
+    """By row of the panel."""
+    news: Floats | None
+    """The news leftover, if the study has one."""
+    first_variance: float
+    """Of the residuals that the first cut trained on: all that is known of risk at first."""
+
+    @classmethod
+    def of(cls, panel: Panel, residuals: Residuals, fits: Sequence[Fit]) -> "Forecasts":
+        assert panel.factors is not None
+        rows = np.concatenate([fit.rows for fit in fits])
+        return cls(
+            panel,
+            panel.factors,
+            [fit.cut for fit in fits],
+            np.cumsum([0, *(len(fit.rows) for fit in fits)]),
+            rows,
+            panel.month[rows],
+            panel.asset[rows],
+            np.concatenate([fit.forecast for fit in fits]),
+            residuals.residual[rows],
+            residuals.loadings,
+            panel.columns["news_leftover"][rows] if "news_leftover" in panel.columns else None,
+            fits[0].problem.variance / PERCENT**2,
+        )
+
+    @cached_property
+    def by_cut(self) -> list[slice]:
+        return list(spans(self.cut_edges))
+
+    @cached_property
+    def month_edges(self) -> Ints:
+        return run_edges(self.month)
+
+    @cached_property
+    def cut_of_month(self) -> Ints:
+        return np.searchsorted(self.cut_edges, self.month_edges[:-1], "right") - 1
+
+    def with_role(self, role: str) -> Flags:
+        return np.repeat([cut.role == role for cut in self.cuts], np.diff(self.cut_edges))
+
+    def scored(self, some: slice | Ints, residual: Floats) -> pl.DataFrame:
+        overnight = None if self.panel.overnight is None else self.panel.overnight[self.rows[some]]
+        return score_months(self.month[some], self.forecast[some], residual[some], overnight)
+
+    @cached_property
+    def months(self) -> pl.DataFrame:
+        """The scores of each month, with its `role` and the number of its `cut`."""
+        return self.scored(slice(None), self.residual).with_columns(
+            turnover=turnover(self.month, self.asset, self.forecast),
+            role=pl.Series([cut.role for cut in self.cuts]).gather(self.cut_of_month),
+            cut=self.cut_of_month,
+        )

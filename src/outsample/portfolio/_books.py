@@ -1,0 +1,132 @@
+"""What the plain book, the deciles and the Kelly book earn after costs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from outsample import stats
+from outsample._core.arrays import Floats, ratio, spans
+from outsample.model import BASIS_POINT, Forecasts, TradeCosts, plain_weights
+from outsample.portfolio._engine import Grid, Targets, earn
+from outsample.portfolio._settings import Book
+from outsample.portfolio._sizing import Sizes, within_limits
+
+_CAPITAL_STEPS = (0.1, 1, 10, 100, 1000)
+
+
+@dataclass(frozen=True)
+class BookScores:
+    """One book over one window, after costs. Means are for a month, ratios for a year."""
+
+    book: str
+    hedged: bool
+    gross_mean: float
+    mean: float
+    t: float
+    sharpe: float
+    sortino: float
+    max_drawdown: float
+    cvar: float
+    """With the cost of liquidating the average book added."""
+    traded: float
+    """Everything bought and sold in a month, as a share of capital."""
+    cost_bps: float
+    break_even_bps: float
+    """The one-way cost at which the book would earn nothing."""
+
+
+class Market:
+    """The forecasts' outcomes and costs, laid out for the portfolio loop."""
+
+    def __init__(self, forecasts: Forecasts, costs: TradeCosts) -> None:
+        self._forecasts, self._period = forecasts, forecasts.month - forecasts.month[0]
+        first = np.full(len(forecasts.panel.assets), self._period[-1], self._period.dtype)
+        last = np.zeros_like(first)
+        np.minimum.at(first, forecasts.asset, self._period)
+        np.maximum.at(last, forecasts.asset, self._period)
+        lengths = np.maximum(last - first + 2, 0)
+        offsets = lengths.cumsum(dtype=np.int64) - lengths - first
+        cell = offsets[forecasts.asset] + self._period
+        self._outcome, self._trading = forecasts.panel.outcome[forecasts.rows], costs.half_spread + costs.cautious_delay
+        returns, trading, borrow = np.full(lengths.sum(), np.nan), *np.zeros((2, lengths.sum()))
+        returns[cell + 1], borrow[cell + 1] = self._outcome, costs.borrow
+        trading[cell + 1] = self._trading  # A name that leaves the universe is sold at its last cost.
+        trading[cell] = self._trading
+        self._grids = [Grid.ragged(values, offsets) for values in (returns, trading, borrow)]
+
+    def months(self, weights: Floats) -> pl.DataFrame:
+        """A row for each month of `Forecasts.months`. It bears the cost of the trades that formed it."""
+        forecasts, periods = self._forecasts, int(self._period[-1]) + 2
+        held = np.flatnonzero(weights)
+        period, weight = self._period[held], weights[held]
+        targets = Targets(
+            np.arange(periods - 1), np.searchsorted(period, np.arange(periods)), forecasts.asset[held], weight
+        )
+        earned = earn(targets, self._grids[0], self._grids[1], self._grids[2], periods)
+        formed = self._period[forecasts.month_edges[:-1]]
+
+        def by_month(amounts: Floats) -> Floats:
+            return np.bincount(period, amounts, periods)[formed].astype(float)
+
+        hedge = by_month(weight * np.nan_to_num(self._outcome[held] - forecasts.residual[held]))
+        gross, kept = earned.gross[formed + 1], 1 - earned.cost[formed]
+        columns = {
+            "ret": kept * (1 + gross - hedge - earned.borrow[formed + 1]) - 1,
+            "ret_unhedged": kept * (1 + gross - earned.borrow[formed + 1]) - 1,
+            "gross": gross - hedge,
+            "gross_unhedged": gross,
+            "traded": earned.traded[formed],
+            "liquidation": by_month(np.abs(weight) * self._trading[held]),
+            "long": by_month(np.maximum(weight, 0)),
+            "short": by_month(np.maximum(-weight, 0)),
+            "names": by_month(np.ones(len(held))),
+        }
+        return forecasts.months.select("date", "role", **columns)
+
+
+def book_returns(market: Market, forecasts: Forecasts, sizes: Sizes) -> pl.DataFrame:
+    """Monthly rows for the `book`s "plain", "kelly" and "deciles" (the top less the bottom)."""
+    months = [forecasts.forecast[month] for month in spans(forecasts.month_edges)]
+    weights = {
+        "plain": np.concatenate([plain_weights(month) for month in months]),
+        "kelly": sizes.weight,
+        "deciles": np.concatenate(
+            [stats.top_weights(month, len(month) / 10) - stats.top_weights(-month, len(month) / 10) for month in months]
+        ),
+    }
+    return pl.concat(market.months(each).with_columns(book=pl.lit(name)) for name, each in weights.items())
+
+
+def score_books(returns: pl.DataFrame, role: str, settings: Book) -> list[BookScores]:
+    scores = []
+    for (book,), months in returns.filter(role=role).group_by("book", maintain_order=True):
+        traded = months["traded"].to_numpy().mean()
+        for suffix in ("", "_unhedged"):
+            net, gross = months["ret" + suffix].to_numpy(), months["gross" + suffix].to_numpy().mean()
+            figures = (
+                *(
+                    gross,
+                    net.mean(),
+                    stats.mean_test(net).t,
+                    stats.sharpe(net, 12),
+                    stats.sortino(net, 12),
+                    stats.max_drawdown(net),
+                ),
+                stats.cvar(net, settings.cvar_tail) + months["liquidation"].to_numpy().mean(),
+                *(traded, ratio(gross - net.mean(), traded) / BASIS_POINT, ratio(gross, traded) / BASIS_POINT),
+            )
+            scores.append(BookScores(str(book), not suffix, *map(float, figures)))
+    return scores
+
+
+def capacity_table(market: Market, forecasts: Forecasts, sizes: Sizes, settings: Book) -> pl.DataFrame:
+    """The Kelly book's development months at other amounts of `capital`."""
+    rows = []
+    for capital in (settings.capital * step for step in _CAPITAL_STEPS):
+        months = market.months(within_limits(forecasts, sizes.before_capacity, sizes.vetoed, capital, settings))
+        means = months.filter(role="development").select(
+            mean=pl.col("ret").mean(), gross_exposure=(pl.col("long") + pl.col("short")).mean()
+        )
+        rows.append(means.with_columns(capital=pl.lit(float(capital))))
+    return pl.concat(rows)

@@ -1,0 +1,33 @@
+"""From the sizes that Kelly wants to a book inside its limits. Every step only shrinks."""
+
+import numpy as np
+
+from outsample._core.arrays import Floats, ratio
+from outsample.portfolio._settings import Book
+
+
+def knapsack(wanted: Floats, edge: Floats, conviction: Floats, settings: Book) -> Floats:
+    """The names with the most edge, scaled together to the gross limit, and then capped one by one.
+
+    Equal edges, which binned probabilities make common, go to the larger `conviction`.
+    """
+    candidates = np.flatnonzero(wanted)
+    chosen = candidates[np.lexsort((-conviction[candidates], -edge[candidates]))[: settings.names]]
+    weights = np.zeros(len(wanted))
+    weights[chosen] = wanted[chosen] * settings.gross / max(settings.gross, np.abs(wanted[chosen]).sum())
+    return weights.clip(-settings.name_cap, settings.name_cap)
+
+
+def cut_to_capacity(weights: Floats, dollar_volume: Floats, capital: float, participation: float) -> Floats:
+    """Linearly in the overflow, to zero at twice the cap. A name with no known volume is not cut."""
+    load = ratio(np.abs(weights) * capital, participation * dollar_volume)
+    return weights * np.where(dollar_volume == 0, 0.0, np.nan_to_num(2 - load, nan=1.0).clip(0, 1))
+
+
+def hold_net(weights: Floats, limit: float) -> Floats:
+    """Scale the heavier side down until the two differ by no more than `limit`."""
+    net = weights.sum()
+    if abs(net) <= limit:
+        return weights
+    heavy = np.sign(weights) == np.sign(net)
+    return np.where(heavy, weights * max(0.0, 1 - (abs(net) - limit) / abs(weights[heavy].sum())), weights)

@@ -1,0 +1,168 @@
+"""The half-Kelly book: odds from finished trades, and every rule that sets a size to zero."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from outsample import stats
+from outsample._core.arrays import Flags, Floats, Ints, ratio, spans
+from outsample.model import STEPS, Forecasts, Probabilities, TradeCosts, advantage, deciles_of, step_of
+from outsample.portfolio._limits import cut_to_capacity, hold_net, knapsack
+from outsample.portfolio._settings import Book
+
+RULES = {
+    "no odds": "no finished out-of-sample trades give it odds yet",
+    "cost is a guess": "its costs are a guess",
+    "no skill": "the forecast had not passed the skill test on earlier cuts",
+    "no better than costs": "the classifier had not beaten its cost-only twin on earlier cuts",
+    "died of delay": "the classifier's earlier trades earned nothing once delay was charged",
+    "no edge": "no group of trades had a positive mean after costs",
+    "limits": "the limits and vetoes left nothing",
+}
+
+
+@dataclass(frozen=True)
+class Sizes:
+    weight: Floats
+    """By forecast."""
+    before_capacity: Floats
+    vetoed: Flags
+    emptied: list[str | None]
+    """For each cut that holds nothing, the rule that emptied it, as a key of `RULES`."""
+    advantage_t: Floats
+    """For each cut, the classifier's t against its cost-only twin on the cuts before."""
+    odds: pl.DataFrame
+    """Each `cut`'s groups of finished trades."""
+
+
+def hurdle(risk_free: Any, beta: Any, premium: float) -> Any:
+    """The yearly return that a name must offer. It is a screen, and sizes nothing."""
+    return risk_free + beta * premium
+
+
+def size_kelly_book(
+    forecasts: Forecasts,
+    found: Probabilities,
+    costs: TradeCosts,
+    monthly_advantage: Floats,
+    vetoed: Flags,
+    skill_level: float,
+    settings: Book,
+) -> Sizes:
+    # No trade goes against the sign of the linear forecast.
+    side = np.sign(forecasts.forecast)
+    probability = np.where(side > 0, found.of["long", "full"], found.of["short", "full"])
+    is_trade = (side != 0) & ~np.isnan(probability)
+    slot = step_of(np.nan_to_num(probability)) + STEPS * (side < 0)
+    net = side * forecasts.residual - costs.one_way
+    finished = np.zeros((5, 2 * STEPS))
+    wanted, edge = np.zeros((2, len(side)))
+    emptied: list[str | None] = []
+    advantage_t, odds = [], []
+    for number, rows in enumerate(forecasts.by_cut):
+        earlier = forecasts.cut_of_month < number
+        group, table = _groups(finished, settings)
+        gain = advantage(forecasts, monthly_advantage, earlier)
+        failed = {
+            "no odds": not table["known"].any(),
+            "cost is a guess": costs.guessed[rows].all(),
+            "no skill": not _passes(_alpha(forecasts, earlier), skill_level),
+            "no better than costs": not _passes(gain, settings.classifier_level),
+            "died of delay": not _earned_after_delay(finished),
+        }
+        emptied.append(next((rule for rule, fails in failed.items() if fails), None))
+        advantage_t.append(gain.t)
+        odds.append(table.with_columns(cut=number))
+        if emptied[-1] is None:
+            size, edge[rows] = _kelly_sizes(probability[rows].astype(float), table, group[slot[rows]], settings)
+            wanted[rows] = np.where(is_trade[rows] & ~costs.guessed[rows], side[rows] * size, 0.0)
+        done = rows.start + np.flatnonzero(is_trade[rows] & ~np.isnan(net[rows]))
+        finished += _tally(slot[done], net[done])
+
+    chosen = np.zeros(len(side))
+    for month in spans(forecasts.month_edges):
+        if wanted[month].any():
+            chosen[month] = knapsack(wanted[month], edge[month], np.abs(forecasts.forecast[month]), settings)
+    # What an explosive fit adds to the cost of delay can take a trade away, and nothing else.
+    vetoed = vetoed | ((costs.cautious_delay > costs.delay) & (edge <= costs.cautious_delay - costs.delay))
+    weight = within_limits(forecasts, chosen, vetoed, settings.capital, settings)
+    for number, rows in enumerate(forecasts.by_cut):
+        if emptied[number] is None and not weight[rows].any():
+            emptied[number] = "limits" if wanted[rows].any() else "no edge"
+    return Sizes(weight, chosen, vetoed, emptied, np.array(advantage_t), pl.concat(odds))
+
+
+def within_limits(forecasts: Forecasts, chosen: Floats, vetoed: Flags, capital: float, settings: Book) -> Floats:
+    """Vetoes come after the limits, so that removing one trade never makes room for another."""
+    weight, held = np.zeros(len(chosen)), np.flatnonzero(chosen)
+    dollar_volume = forecasts.panel.trading("dollar_volume", forecasts.rows[held])
+    fitting = cut_to_capacity(chosen[held], dollar_volume, capital, settings.participation)
+    for month in spans(np.searchsorted(held, forecasts.month_edges)):
+        limited = hold_net(fitting[month], settings.net)
+        weight[held[month]] = hold_net(np.where(vetoed[held[month]], 0.0, limited), settings.net)
+    return weight
+
+
+def _alpha(forecasts: Forecasts, months: Flags) -> stats.Estimate:
+    earlier = forecasts.months.filter(months & (forecasts.months["scored"] > 0).to_numpy())
+    return stats.alpha(earlier["book"], forecasts.factors.at(earlier["month"].to_numpy()))
+
+
+def _passes(estimate: stats.Estimate, level: float) -> bool:
+    """At one trial, so that no weight depends on the ledger."""
+    return estimate.t > 0 and estimate.t > stats.critical_t(level, estimate.degrees)
+
+
+def _tally(slot: Ints, net: Floats) -> Floats:
+    """Trades, wins, the sums of wins and of losses, and of squares, at each side and step."""
+    amounts = np.ones(len(net)), net > 0, np.maximum(net, 0), np.maximum(-net, 0), net**2
+    return np.array([np.bincount(slot, each, 2 * STEPS) for each in amounts])
+
+
+def _groups(finished: Floats, settings: Book) -> tuple[Ints, pl.DataFrame]:
+    """The group of each side and step, and the odds of the ten long groups and the ten short."""
+    group = np.concatenate(
+        [10 * at + _nearest_filled(counts) for at, counts in enumerate(finished[0].reshape(2, STEPS))]
+    )
+    trades, wins, won, lost, squares = (np.bincount(group, each, 20) for each in finished)
+    table = {
+        "side": ["long"] * 10 + ["short"] * 10,
+        "decile": np.arange(20) % 10 + 1,
+        "trades": trades.astype(np.int64),
+        "win_rate": ratio(wins, trades),
+        "win": ratio(won, wins),
+        "loss": ratio(lost, trades - wins),
+        "mean": ratio(won - lost, trades),
+        "mean_square": ratio(squares, trades),
+        "known": (trades >= settings.min_group_trades) & (won > 0) & (lost > 0),
+    }
+    return group, pl.DataFrame(table)
+
+
+def _nearest_filled(counts: Floats) -> Ints:
+    """Deciles of the steps, where a step that no trade had yet joins the last one below that did."""
+    filled = np.maximum.accumulate(np.where(counts > 0, np.arange(STEPS), (counts > 0).argmax()))
+    return deciles_of(counts)[filled]
+
+
+def _earned_after_delay(finished: Floats) -> bool:
+    """Whether the trades above each side's break-even probability made money, all costs paid."""
+    total = 0.0
+    for trades, wins, won, lost, _ in finished.reshape(5, 2, STEPS).swapaxes(0, 1):
+        win, loss = ratio(won.sum(), wins.sum()), ratio(lost.sum(), (trades - wins).sum())
+        total += (won - lost)[(np.arange(STEPS) + 0.5) / STEPS > loss / (win + loss)].sum()
+    return total > 0
+
+
+def _kelly_sizes(probability: Floats, odds: pl.DataFrame, group: Ints, settings: Book) -> tuple[Floats, Floats]:
+    """Each trade's size before limits, and its net edge."""
+    usable = odds.select(
+        pl.when(pl.col("known"), pl.col("mean") > 0).then(pl.col("win_rate", "win", "loss", "mean", "mean_square"))
+    )
+    win_rate, win, loss, mean, mean_square = usable.to_numpy().T[:, group]
+    shrunk = probability + settings.shrinkage * (win_rate - probability)
+    # Two sizes of outcome understate fat tails, which the mean over the mean square does not.
+    size = settings.kelly_fraction * np.minimum(stats.kelly(shrunk, win, loss).weight, mean / mean_square)
+    return np.nan_to_num(size), np.nan_to_num(shrunk * win - (1 - shrunk) * loss)

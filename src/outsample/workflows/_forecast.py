@@ -1,0 +1,142 @@
+"""`outsample forecast`: scores, sizes and trades at the latest close."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from outsample._core.calendar import month_label
+from outsample._core.errors import InputError, counted, listing
+from outsample._core.folders import scratch_home
+from outsample._core.progress import Progress, silent
+from outsample.data import files_in, read_holdings, read_prices
+from outsample.model import judge, plain_weights
+from outsample.portfolio import RULES, Decisions
+from outsample.record import Event, open_ledger
+from outsample.report import Page, Section, Table, publish
+from outsample.workflows._pipeline import gather_inputs, walk_and_decide
+from outsample.workflows._result import Result, summary_of, write
+from outsample.workflows._study import PathLike, Study
+from outsample.workflows._trial import run_trial
+
+_LARGEST = 10
+
+
+@dataclass(frozen=True, repr=False)
+class ForecastResult(Result):
+    table: pl.DataFrame = field(kw_only=True)
+    """One row for each name: its scores, its weights, and the trade from the present holding."""
+
+
+def forecast(
+    study: Study | PathLike, out: PathLike | None = None, *, holdings: Any = None, progress: Progress = silent
+) -> ForecastResult:
+    """Forecast from the last close in the data with the model frozen before the holdout.
+
+    `holdings` is a file or frame of `asset` and `weight` (or `value`, in dollars). `out` is a
+    folder, or one .csv or .parquet file. No outcome is shown, and the call is logged.
+    """
+    study = Study.of(study)
+    trial = run_trial(study, False, False, progress)
+    tag, frozen_at = trial.record.identity.tag, trial.opened.months[1]
+    with scratch_home():  # Nothing of the sealed months may stay in the cache.
+        prices = read_prices(study.returns, study.factors, None, study.folder, live=True)
+        built, latest = gather_inputs(study, prices, progress).built, prices.history.last_month
+    held = None if holdings is None else read_holdings(holdings, built.panel.assets, study.book.capital)
+    if not built.panel.complete[built.panel.month == latest].any():
+        raise InputError(
+            f"No name has every characteristic at the latest close, {month_label(latest)}. Extend the characteristics "
+            "and the "
+            "membership to that month, or end the returns earlier."
+        )
+    _, decisions, _ = walk_and_decide(study, built, progress, frozen_at + 1)
+    table = _with_trades(_latest(decisions, study), held, study.book.capital)
+    with open_ledger(write=True) as ledger:
+        ledger.add_event(trial.opened.sample, Event("forecast", tag, (latest, latest)))
+
+    emptied, weights = decisions.sizes.emptied[-1], table["weight"].to_numpy()
+    book = (
+        f"The Kelly book holds {counted(int((weights > 0).sum()), 'long')} and "
+        f"{counted(int((weights < 0).sum()), 'short')}: "
+        f"{np.abs(weights).sum():.0%} gross and {weights.sum():+.0%} net of ${study.book.capital:,.0f}."
+        if weights.any()
+        else f"The Kelly book is empty, because {RULES[emptied or 'limits']}."
+    )
+    findings = [
+        f"The model was trained to {month_label(frozen_at)}. {book}",
+        f"The trades add up to {table['trade'].abs().sum():.0%} of capital.",
+    ]
+    cautions = list(trial.record.trading.warnings)
+    if not judge(trial.record.findings.development, study.model, trial.market.count).skill_detected:
+        cautions.insert(
+            0, f"No skill is detected in this study's development years after {counted(trial.market.count, 'trial')}."
+        )
+    if (strangers := table.filter(pl.col("forecast").is_null())).height:
+        cautions.append(f"These holdings have no forecast, and are sold: {listing(strangers['asset'], 10)}.")
+    columns = {
+        "asset": ("Name", ""),
+        "forecast": ("Forecast", ".2%"),
+        "holding": ("Held", ".2%"),
+        "weight": ("Target", ".2%"),
+        "trade_dollars": ("Trade, $", "+,.0f"),
+    }
+    largest = (
+        table.filter(pl.col("trade") != 0)
+        .sort(pl.col("trade").abs(), descending=True, maintain_order=True)
+        .head(_LARGEST)
+    )
+    sections = [Section("Trades", [Table.of("trades", "The largest trades", largest, columns)], brief=True)] * bool(
+        largest.height
+    )
+    headline = f"Forecasts for {counted(table['forecast'].count(), 'name')} from the close of {month_label(latest)}."
+    page = Page("Forecast", headline, findings, (), cautions, sections, {"tag": tag})
+    summary = summary_of(
+        page,
+        tag,
+        trial.market.count,
+        date=table["date"][0],
+        trained_to=month_label(frozen_at),
+        names=table["forecast"].count(),
+        positions=int(np.count_nonzero(weights)),
+        gross=np.abs(weights).sum(),
+        net=weights.sum(),
+        emptied=emptied,
+    )
+    target = study.folder / "runs" / tag / "forecast" if out is None else Path(out)
+    inputs = study.input_files() | {file.resolve() for file in files_in(holdings, Path())}
+    if target.suffix.lower() in (".csv", ".parquet"):
+        publish(target.parent, {target.name: table}, inputs)
+        return ForecastResult(summary, page, table=table)
+    write(target, page, summary, {"forecast.csv": table, "forecast.parquet": table}, inputs)
+    return ForecastResult(summary, page, target, table=table)
+
+
+def _latest(decisions: Decisions, study: Study) -> pl.DataFrame:
+    forecasts = decisions.forecasts
+    some = np.arange(*forecasts.month_edges[-2:])
+    scores = pl.DataFrame(
+        {"forecast": forecasts.forecast[some], "plain_weight": plain_weights(forecasts.forecast[some])}
+    )
+    parts = [
+        forecasts.panel.keys(forecasts.rows[some]),
+        scores,
+        decisions.columns(some),
+        decisions.screen(some, study.book.equity_premium),
+    ]
+    # The GARCH scale would give away how large the latest sealed outcomes were.
+    return pl.DataFrame([column for part in parts for column in part]).drop("scale", "explosive")
+
+
+def _with_trades(table: pl.DataFrame, held: pl.DataFrame | None, capital: float) -> pl.DataFrame:
+    if held is None:
+        table = table.with_columns(holding=0.0)
+    else:
+        table = table.join(held, "asset", "full", coalesce=True).with_columns(
+            pl.col("weight", "holding").fill_null(0.0), date=table["date"][0]
+        )
+    trade = pl.col("weight") - pl.col("holding")
+    return table.with_columns(trade=trade, trade_dollars=trade * capital).sort(
+        "forecast", "asset", descending=[True, False], nulls_last=True
+    )
