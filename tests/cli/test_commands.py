@@ -16,15 +16,20 @@ def test_run_writes_its_files_and_json_is_all_that_is_printed():
     folder = Path("project/runs", summary["tag"], "run")
     assert summary == json.loads((folder / "summary.json").read_text())
     assert {"version", "tag", "trials", "warnings"} <= summary.keys()
-    assert {"train_end", "role", "n_train", "live", "kkt", "r2_in", "r2_out", "ic"} <= summary["cuts"][0].keys()
+    assert {"train_end", "role", "n_train", "live", "kkt", "r2_in", "r2_out", "ic", "auc", "auc_cost_only"} <= summary[
+        "cuts"
+    ][0].keys()
     assert {"ic", "ic_t", "alpha_t", "decile_spread", "skill_detected"} <= summary["development"].keys()
-    assert pl.read_parquet(folder / "forecasts.parquet").columns[:5] == [
+    assert pl.read_parquet(folder / "forecasts.parquet").columns[:7] == [
         "date",
         "asset",
         "role",
         "forecast",
         "residual",
+        "probability",
+        "weight",
     ]
+    assert pl.read_parquet(folder / "returns.parquet").columns[:4] == ["date", "ret", "book", "ret_unhedged"]
     assert pl.read_parquet(folder / "coefficients.parquet").columns[:4] == [
         "train_end",
         "column",

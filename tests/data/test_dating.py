@@ -111,6 +111,7 @@ def test_an_announcement_before_its_period_ends_is_flagged_and_waits():
             r"two rows conflict: \(id A, known 2018-03-31, 'x' 1.0\) and .*2.0",
         ),
         ("date,asset,outcome\n2018-03-31,A,1\n", "already has a column called 'outcome'"),
+        ("date,asset,x\n2018-03-31,A,1.5 USD\n", "'1.5 USD' is not a number"),
         ("date,asset\n2018-03-31,A\n", "no column besides its keys"),
         (
             "date,asset,x\n2018-03-31,A,1\n2018-04-30,A,2\n2018-05-31,A,oops\n",

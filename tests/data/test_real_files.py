@@ -75,3 +75,12 @@ def test_apples_restated_assets_appear_only_after_their_own_filing():
     assert by_month(panel, "assets")["2009-12"] == 53_851e6
     assert by_month(panel, "asset_growth")["2009-12"] == pytest.approx(53_851 / 39_572 - 1)
     assert by_month(panel, "asset_growth")["2010-10"] == pytest.approx(75_183 / 47_501 - 1)
+
+
+def test_the_kelly_book_on_real_prices_keeps_its_limits_or_says_why_it_is_empty():
+    result = outsample.run(outsample.Study(returns=OLD / "prices.parquet", factors=FIVE_FACTORS))
+    kelly = result.returns.filter(book="kelly")
+    assert (kelly["long"] + kelly["short"]).max() <= 2 + 1e-9
+    assert (kelly["long"] - kelly["short"]).abs().max() <= 0.2 + 1e-9
+    assert result.forecasts["weight"].abs().max() <= 0.05
+    assert ((result.cuts["kelly_gross"] == 0) == result.cuts["emptied"].is_not_null()).all()

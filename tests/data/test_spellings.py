@@ -58,6 +58,7 @@ SAVED = {
     "trailing separator": lines(lambda line: line + ","),
     "reversed": lines(lambda line: ",".join(line.split(",")[::-1])),
     "missing words": CLEAN.replace(",,", ",#N/A,"),
+    "trailing minus": CLEAN.replace("-0.04", "0.04-"),
     "R's NA": CLEAN.replace(",,", ",NA,"),
     "percent signs and true minus": CLEAN.replace("0.125", "12.5%")
     .replace("-0.04", "−0.04")

@@ -113,14 +113,17 @@ def test_the_in_window_form_is_an_asset_by_asset_regression():
 @pytest.mark.parametrize("rule", ["validation", "keep-rate"])
 def test_a_rule_picks_the_penalty_from_earlier_cuts_alone(rule):
     grid = np.array([0.02, 0.1, 0.2, 0.4, 0.8])
-    run = walked(study_of(model={"penalty": rule, "penalties": list(grid), "min_keep_rate": 0.95}))
+    noise = market().signals.with_columns(**{f"n{at}": np.random.default_rng(at).normal(size=8640) for at in range(8)})
+    run = walked(
+        study_of(characteristics=noise, model={"penalty": rule, "penalties": list(grid), "min_keep_rate": 0.9})
+    )
     errors, live, picked = [], [], []
     for fit in run.fits:
         if rule == "validation" and errors:
             picked.append((grid[np.sum(errors, axis=0).argmin()], fit))
         if rule == "keep-rate" and len(live) > 1:
             before, after = np.array(live[:-1]), np.array(live[1:])
-            passes = (before & after).sum(axis=(0, 2)) >= 0.95 * np.maximum(before.sum(axis=(0, 2)), 1)
+            passes = (before & after).sum(axis=(0, 2)) >= 0.9 * np.maximum(before.sum(axis=(0, 2)), 1)
             picked.append((grid[passes].min(initial=grid.max()), fit))
         rows, test = training(run, fit), run.usable & (run.year == fit.cut.test_year)
         paths = [refit_rows(run, rows, penalty) for penalty in grid]

@@ -85,4 +85,7 @@ def solve_small(system: Floats, work: Floats, slopes: Floats) -> bool:
 def ratio(top: Any, bottom: Any) -> Any:
     """`top / bottom`, missing where the bottom is zero."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(np.equal(bottom, 0), np.nan, np.divide(top, bottom))[()]
+        result = np.asarray(np.divide(top, bottom))
+    if (zero := np.equal(bottom, 0)).any():
+        np.copyto(result, np.nan, where=zero)
+    return result[()]

@@ -38,6 +38,12 @@ def in_threads(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iter
             yield pending.popleft().result()
 
 
+def side_by_side(first: Callable[[], _Item], second: Callable[[], _Result]) -> tuple[_Item, _Result]:
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(second)
+        return first(), other.result()
+
+
 def serial_blas() -> AbstractContextManager[Any]:
     """Keep each matrix product on one thread: our threads split tall products better."""
     return cast(AbstractContextManager[Any], _controller().limit(limits=1, user_api="blas"))

@@ -2,9 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from outsample.model._classifier import Probabilities, classify
+from outsample.model._classifier import STEPS, Probabilities, classify
 from outsample.model._classifier_scores import (
-    STEPS,
     ClassifierScores,
     advantage,
     auc_by_cut,

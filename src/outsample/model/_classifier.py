@@ -19,6 +19,8 @@ from outsample.model._settings import Classifier
 from outsample.model._volatility import Volatility
 
 SIDES = {"long": 1, "short": -1}
+STEPS = 10_000
+"""Probabilities are rounded to this many steps, so that they can be tallied and need no sorting."""
 _FEWEST_OF_A_CLASS = 20
 
 
@@ -92,14 +94,14 @@ def _walk(
     rows, hits = np.zeros((2, len(grid)))
     # A higher forecast may never lower the chance of a long trade, nor raise that of a short.
     rising = [sign * (name == "forecast") for name in bins]
-    probability = np.full(len(cell), np.nan, np.float32)
+    probability = np.full(len(cell), np.nan)
     for cut in forecasts.by_cut:
         if min(hits.sum(), (rows - hits).sum()) >= _FEWEST_OF_A_CLASS:
             seen = rows > 0
             booster = fit_cells(grid[seen], hits[seen] / rows[seen], rows[seen], rising, settings)
             asked = np.bincount(cell[cut], minlength=len(grid)) > 0
             by_cell = np.empty(len(grid))
-            by_cell[asked] = booster.predict(grid[asked], num_threads=1)
+            by_cell[asked] = np.rint(booster.predict(grid[asked], num_threads=1) * STEPS).clip(1, STEPS - 1) / STEPS
             probability[cut] = by_cell[cell[cut]]
         rows += np.bincount(cell[cut], known[cut], len(grid))
         hits += np.bincount(cell[cut], label[cut], len(grid))

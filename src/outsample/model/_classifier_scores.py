@@ -6,18 +6,15 @@ import numpy as np
 import polars as pl
 
 from outsample import stats
-from outsample._core.arrays import Flags, Floats, ratio
+from outsample._core.arrays import Flags, Floats, Ints, ratio
 from outsample._core.threads import in_threads
-from outsample.model._classifier import SIDES, Probabilities
+from outsample.model._classifier import SIDES, STEPS, Probabilities
 from outsample.model._costs import TradeCosts
 from outsample.model._forecasts import Forecasts
 
-STEPS = 10_000
-"""Probabilities are tallied to this many steps."""
 
-
-def step_of(probability: Floats) -> np.ndarray:
-    return np.minimum(probability * STEPS, STEPS - 1).astype(np.int32)
+def step_of(probability: Floats) -> Ints:
+    return (probability * STEPS + 0.5).astype(np.int32)
 
 
 @dataclass(frozen=True)
@@ -78,7 +75,7 @@ def score_classifier(
 
     def of_side(side: str) -> list[pl.DataFrame]:
         label = found.labels[side][inside]
-        scores = {model: values[inside] for (own, model), values in found.of.items() if own == side}
+        scores = {model: step_of(values[inside]) for (own, model), values in found.of.items() if own == side}
         areas = {model: stats.auc(label, values, month) for model, values in scores.items()}
         rows = [
             (
@@ -104,9 +101,9 @@ def score_classifier(
     )
 
 
-def _tally(label: Flags, probability: Floats) -> Floats:
+def _tally(label: Flags, steps: Ints) -> Floats:
     """Misses and hits at each step of probability."""
-    return np.bincount(2 * step_of(probability) + label, minlength=2 * STEPS).reshape(STEPS, 2).T.astype(float)
+    return np.bincount(2 * steps + label, minlength=2 * STEPS).reshape(STEPS, 2).T.astype(float)
 
 
 def _decisions(forecasts: Forecasts, found: Probabilities, costs: TradeCosts, side: str, role: str) -> pl.DataFrame:
@@ -116,11 +113,16 @@ def _decisions(forecasts: Forecasts, found: Probabilities, costs: TradeCosts, si
     for cut, rows in zip(forecasts.cuts, forecasts.by_cut, strict=True):
         scored = found.scored[rows]
         label = found.labels[side][rows][scored]
-        now = _tally(label, found.of[side, "full"][rows][scored])
+        now = _tally(label, step_of(found.of[side, "full"][rows][scored]))
         if cut.role == role and earlier.sum(axis=1).all():
             false, true = earlier[:, ::-1].cumsum(axis=1)[:, ::-1]
             loss, win = payoffs / earlier.sum(axis=1)
-            steps = [int((2 * true / (true + false + true[0])).argmax()), int(STEPS * loss / (win + loss)), 0, STEPS]
+            steps = [
+                STEPS - 1 - int((2 * true / (true + false + true[0]))[::-1].argmax()),
+                int(STEPS * loss / (win + loss)) + 1,
+                0,
+                STEPS,
+            ]
             said_yes += [now[:, step:].sum(axis=1) for step in steps]
             everything += now.sum(axis=1)
             thresholds.append(steps)
@@ -141,24 +143,23 @@ def _decisions(forecasts: Forecasts, found: Probabilities, costs: TradeCosts, si
     )
 
 
-def deciles_of(counts: Floats) -> np.ndarray:
+def deciles_of(counts: Floats) -> Ints:
     """The decile of each step, by the middle of its rows, so that equal probabilities stay together."""
     return np.minimum(10 * (counts.cumsum() - counts / 2) // max(counts.sum(), 1), 9).astype(np.int64)
 
 
-def _calibration(label: Flags, probability: Floats) -> pl.DataFrame:
-    tally = _tally(label, probability)
+def _calibration(label: Flags, steps: Ints) -> pl.DataFrame:
+    tally = _tally(label, steps)
     counts = tally.sum(axis=0)
     rows, said, hits = (
-        np.bincount(deciles_of(counts), each, 10)
-        for each in (counts, counts * (np.arange(STEPS) + 0.5) / STEPS, tally[1])
+        np.bincount(deciles_of(counts), each, 10) for each in (counts, counts * np.arange(STEPS) / STEPS, tally[1])
     )
     return pl.DataFrame({"rows": rows, "predicted": ratio(said, rows), "observed": ratio(hits, rows)}).filter(
         pl.col("rows") > 0
     )
 
 
-def _roc(label: Flags, probability: Floats) -> pl.DataFrame:
-    false, true = (np.append(0, counts[::-1].cumsum()) / counts.sum() for counts in _tally(label, probability))
+def _roc(label: Flags, steps: Ints) -> pl.DataFrame:
+    false, true = (np.append(0, counts[::-1].cumsum()) / counts.sum() for counts in _tally(label, steps))
     grid = np.linspace(0, 1, 51)
     return pl.DataFrame({"false_positive": grid, "true_positive": np.interp(grid, false, true)})

@@ -11,7 +11,7 @@ from outsample.model._forecasts import Forecasts
 
 # An asset's own variance starts from this many months' worth of everyone's.
 _PRIOR_MONTHS = 6
-_POOLED_FROM, _POOLED_VALUES = 12, 20_000
+_POOLED_FROM, _POOLED_VALUES = 12, 12_000
 _CLUSTERING_FROM = 24
 
 
@@ -61,18 +61,26 @@ def estimate_volatility(forecasts: Forecasts, own_from: int) -> Volatility:
     scale, long_run, cautious = np.empty((3, count))
     own, explosive = np.zeros((2, count), bool)
     squares, months = np.zeros((2, len(leftovers.starts)))
+    earlier, before = np.full((len(squares), 4), np.nan), forecasts.asset[:0]
     for rows in forecasts.by_cut:
         assets, place = np.unique(forecasts.asset[rows], return_inverse=True)
         everyone = squares.sum() / months.sum() if months.any() else forecasts.first_variance
-        variance = (squares[assets] + _PRIOR_MONTHS * everyone) / (months[assets] + _PRIOR_MONTHS)
-        starts = leftovers.starts[assets]
+        variances = (squares + _PRIOR_MONTHS * everyone) / (months + _PRIOR_MONTHS)
+        starts, variance = leftovers.starts[assets], variances[assets]
         stops = starts + months[assets].astype(np.int64)
-        alpha, beta = _pooled_persistence(leftovers.values, starts, stops, variance)
+        # The pool is the last cut's names: which names this one will have is not known yet.
+        pool = leftovers.starts[before]
+        alpha, beta = _pooled_persistence(
+            leftovers.values, pool, pool + months[before].astype(np.int64), variances[before]
+        )
+        before = assets
         pooled = np.column_stack(np.broadcast_arrays(0.0, variance * (1 - alpha - beta), alpha, beta, variance))
 
         fitted, long_enough = pooled.copy(), stops - starts >= own_from
-        fit = stats.garch_spans(leftovers.values, starts[long_enough], stops[long_enough])
-        fitted[long_enough, :4] = np.column_stack([fit.mu, fit.omega, fit.alpha, fit.beta])
+        fit = stats.garch_spans(leftovers.values, starts[long_enough], stops[long_enough], earlier[assets[long_enough]])
+        fitted[long_enough, :4] = earlier[assets[long_enough]] = np.column_stack(
+            [fit.mu, fit.omega, fit.alpha, fit.beta]
+        )
         long_enough &= ~np.isnan(fitted[:, 2])
         explodes = long_enough & (fitted[:, 2] + fitted[:, 3] >= 1)
         usable = np.where((long_enough & ~explodes)[:, None], fitted, pooled)

@@ -7,6 +7,8 @@ import polars as pl
 
 from outsample import stats
 from outsample._core.arrays import Floats, ratio, spans
+from outsample._core.calendar import month_of
+from outsample.data import FactorReturns
 from outsample.model import BASIS_POINT, Forecasts, TradeCosts, plain_weights
 from outsample.portfolio._engine import Grid, Targets, earn
 from outsample.portfolio._settings import Book
@@ -23,7 +25,9 @@ class BookScores:
     hedged: bool
     gross_mean: float
     mean: float
-    t: float
+    alpha: float
+    """What is left of the net mean after a regression on the factors."""
+    alpha_t: float
     sharpe: float
     sortino: float
     max_drawdown: float
@@ -98,17 +102,19 @@ def book_returns(market: Market, forecasts: Forecasts, sizes: Sizes) -> pl.DataF
     return pl.concat(market.months(each).with_columns(book=pl.lit(name)) for name, each in weights.items())
 
 
-def score_books(returns: pl.DataFrame, role: str, settings: Book) -> list[BookScores]:
+def score_books(returns: pl.DataFrame, factors: FactorReturns, role: str, settings: Book) -> list[BookScores]:
     scores = []
     for (book,), months in returns.filter(role=role).group_by("book", maintain_order=True):
         traded = months["traded"].to_numpy().mean()
         for suffix in ("", "_unhedged"):
             net, gross = months["ret" + suffix].to_numpy(), months["gross" + suffix].to_numpy().mean()
+            alpha = stats.alpha(net, factors.at(month_of(months["date"].to_physical().to_numpy())))
             figures = (
                 *(
                     gross,
                     net.mean(),
-                    stats.mean_test(net).t,
+                    alpha.value,
+                    alpha.t,
                     stats.sharpe(net, 12),
                     stats.sortino(net, 12),
                     stats.max_drawdown(net),

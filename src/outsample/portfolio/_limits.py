@@ -27,7 +27,7 @@ def cut_to_capacity(weights: Floats, dollar_volume: Floats, capital: float, part
 def hold_net(weights: Floats, limit: float) -> Floats:
     """Scale the heavier side down until the two differ by no more than `limit`."""
     net = weights.sum()
-    if abs(net) <= limit:
+    if abs(net) <= limit + 1e-14:  # A book that was just brought to the limit stays as it is.
         return weights
     heavy = np.sign(weights) == np.sign(net)
     return np.where(heavy, weights * max(0.0, 1 - (abs(net) - limit) / abs(weights[heavy].sum())), weights)

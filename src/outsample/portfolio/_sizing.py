@@ -76,7 +76,7 @@ def size_kelly_book(
         advantage_t.append(gain.t)
         odds.append(table.with_columns(cut=number))
         if emptied[-1] is None:
-            size, edge[rows] = _kelly_sizes(probability[rows].astype(float), table, group[slot[rows]], settings)
+            size, edge[rows] = _kelly_sizes(probability[rows], table, group[slot[rows]], settings)
             wanted[rows] = np.where(is_trade[rows] & ~costs.guessed[rows], side[rows] * size, 0.0)
         done = rows.start + np.flatnonzero(is_trade[rows] & ~np.isnan(net[rows]))
         finished += _tally(slot[done], net[done])
@@ -86,7 +86,7 @@ def size_kelly_book(
         if wanted[month].any():
             chosen[month] = knapsack(wanted[month], edge[month], np.abs(forecasts.forecast[month]), settings)
     # What an explosive fit adds to the cost of delay can take a trade away, and nothing else.
-    vetoed = vetoed | ((costs.cautious_delay > costs.delay) & (edge <= costs.cautious_delay - costs.delay))
+    vetoed = vetoed | ((edge > 0) & (edge <= costs.cautious_delay - costs.delay))
     weight = within_limits(forecasts, chosen, vetoed, settings.capital, settings)
     for number, rows in enumerate(forecasts.by_cut):
         if emptied[number] is None and not weight[rows].any():
@@ -152,7 +152,7 @@ def _earned_after_delay(finished: Floats) -> bool:
     total = 0.0
     for trades, wins, won, lost, _ in finished.reshape(5, 2, STEPS).swapaxes(0, 1):
         win, loss = ratio(won.sum(), wins.sum()), ratio(lost.sum(), (trades - wins).sum())
-        total += (won - lost)[(np.arange(STEPS) + 0.5) / STEPS > loss / (win + loss)].sum()
+        total += (won - lost)[np.arange(STEPS) / STEPS > loss / (win + loss)].sum()
     return total > 0
 
 

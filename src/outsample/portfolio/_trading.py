@@ -9,6 +9,7 @@ from outsample import stats
 from outsample._core.arrays import Floats, Ints
 from outsample._core.errors import counted
 from outsample._core.progress import Progress
+from outsample._core.threads import side_by_side
 from outsample.data import market_betas
 from outsample.model import (
     BASIS_POINT,
@@ -84,7 +85,7 @@ def decide(
 ) -> Decisions:
     stage = "Sizing the books"
     progress(stage, 0, 3)
-    volatility = estimate_volatility(forecasts, costs.garch_months)
+    volatility, _ = side_by_side(lambda: estimate_volatility(forecasts, costs.garch_months), lambda: forecasts.months)
     paid = trade_costs(forecasts, volatility, costs)
     progress(stage, 1, 3)
     found = classify(forecasts, volatility, paid, classifier)
@@ -134,7 +135,7 @@ def assess(decisions: Decisions, settings: Book) -> Trading:
 
     def window(role: str) -> Window:
         classifier = score_classifier(forecasts, decisions.probabilities, costs, decisions.advantage, role)
-        return Window(score_books(returns, role, settings), classifier)
+        return Window(score_books(returns, forecasts.factors, role, settings), classifier)
 
     kelly = returns.filter(book="kelly").with_columns(cut=forecasts.cut_of_month).group_by("cut", maintain_order=True)
     sized = kelly.agg(
@@ -191,12 +192,12 @@ def _warnings(decisions: Decisions) -> list[str]:
     )
     if guessed:
         found.append(
-            f"The half-spread of {_share(guessed)} of the rows is a guess, for lack of a quote or a dollar volume, and "
+            f"The half-spread of {_rows(guessed)} is a guess, for lack of a quote or a dollar volume, and "
             "the Kelly "
             "book holds none of them. State half_spread_bps under [costs]."
         )
     if assumed:
-        found.append(f"The half-spread of {_share(assumed)} of the rows is assumed from dollar volume, not quoted.")
+        found.append(f"The half-spread of {_rows(assumed)} is assumed from dollar volume, not quoted.")
     if unpriced := int((costs.guessed & (costs.source != SOURCES.index("guessed"))).sum()):
         found.append(
             f"With no fee for a name that is hard to borrow, the cost of {counted(unpriced, 'row')} is a guess. The "
@@ -205,5 +206,7 @@ def _warnings(decisions: Decisions) -> list[str]:
     return found
 
 
-def _share(share: float) -> str:
-    return "all" if share == 1 else "under 1%" if share < 0.01 else f"{min(share, 0.99):.0%}"
+def _rows(share: float) -> str:
+    return (
+        "every row" if share == 1 else "under 1% of the rows" if share < 0.01 else f"{min(share, 0.99):.0%} of the rows"
+    )

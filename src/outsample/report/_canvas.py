@@ -39,7 +39,7 @@ def draw(chart: Chart) -> Figure:
     with matplotlib.rc_context(_STYLE):
         figure = Figure((_WIDTH, chart.height))
         left, bottom, top = chart.left / _WIDTH, 0.48 / chart.height, 0.3 / chart.height
-        axes = figure.add_axes((left, bottom, 0.965 - left, 1 - bottom - top))
+        axes = figure.add_axes((left, bottom, 0.95 - left, 1 - bottom - top))
         chart.draw(axes)
         if axes.get_legend_handles_labels()[0]:
             anchor = (0.01, 1.0)

@@ -117,15 +117,13 @@ def _headline(verdict: Verdict, place: str, scores: Scores, books: Window, survi
     plain = books.book("plain")
     costs = (
         "costs take all of it"
-        if plain.mean <= 0
+        if plain.alpha <= 0
         else "it outlasts costs"
-        if plain.t > verdict.bar
+        if plain.alpha_t > verdict.bar
         else "costs leave it in doubt"
     )
     among = " among survivors only" * survivors
-    return (
-        f"Skill is detected{among} in {place}, {window(scores)}, {'and' if plain.t > verdict.bar else 'but'} {costs}."
-    )
+    return f"Skill is detected{among} in {place}, {window(scores)}, {'and' if plain.alpha_t > verdict.bar else 'but'} {costs}."
 
 
 def _what_was_tested(facts: RunFacts) -> str:

@@ -17,7 +17,7 @@ from outsample.report._page import Block, Chart, Section, Table, number
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_BOOKS = {"plain": "Plain book", "kelly": "Kelly book", "deciles": "Top less bottom decile"}
+_BOOKS = {"plain": "Plain book", "kelly": "Kelly book", "deciles": "Decile spread"}
 _SIDES = {"long": BLUE, "short": ORANGE}
 _MODELS = {"full": "all inputs", "cost_only": "costs only", "no_news": "without news"}
 
@@ -33,8 +33,8 @@ def after_costs(window: Window, cuts: pl.DataFrame) -> str:
             else "It loses even at no cost."
         )
         said = (
-            f"After costs of {number(plain.cost_bps, '.0f')} bp on what it trades, that book returned "
-            f"{number(plain.mean, '.2%')} a month, hedged (t = {number(plain.t)}). {even} "
+            f"After costs of {number(plain.cost_bps, '.0f')} bp on what it trades, that book earned "
+            f"{number(plain.alpha, '.2%')} a month beyond the factors (t = {number(plain.alpha_t)}). {even} "
         )
     reasons = Counter(cuts["emptied"].drop_nulls())
     why = RULES[reasons.most_common(1)[0][0]] if reasons else ""
@@ -56,7 +56,8 @@ def book_blocks(window: Window, returns: pl.DataFrame, prefix: str, dates: str) 
         "name": ("Book", ""),
         "gross_mean": ("Gross", ".2%"),
         "mean": ("Net", ".2%"),
-        "t": ("Its t", ".2f"),
+        "alpha": ("Net alpha", ".2%"),
+        "alpha_t": ("Its t", ".2f"),
         "sharpe": ("Sharpe", ".2f"),
         "sortino": ("Sortino", ".2f"),
         "max_drawdown": ("Drawdown", ".0%"),

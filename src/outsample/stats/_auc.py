@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from outsample._core.arrays import Flags, Floats, Ints, run_edges
+from outsample._core.arrays import Flags, Floats, Ints
 from outsample._core.errors import InputError
 
 
@@ -56,17 +56,20 @@ def compare_auc(labels: ArrayLike, a: ArrayLike, b: ArrayLike, groups: ArrayLike
 
 
 def _auc(positive: Flags, scores: Floats, groups: Ints | None) -> Auc:
-    order = scores.argsort()
-    ties, ordered = run_edges(scores[order]), positive[order]
-    sizes = np.diff(ties)
-    ups = np.add.reduceat(ordered, ties[:-1], dtype=np.int64)
-    downs = sizes - ups
+    tie = _tie_numbers(scores)
+    slot = 2 * tie + positive
+    downs, ups = np.bincount(slot, minlength=2 * int(tie.max()) + 2).reshape(-1, 2).T
     # The share of the other class that a row of each tie is rightly ordered against.
     beaten, beating = (downs.cumsum() - downs / 2) / downs.sum(), 1 - (ups.cumsum() - ups / 2) / ups.sum()
-    placements = np.empty(len(order))
-    placements[order] = np.where(ordered, np.repeat(beaten, sizes), np.repeat(beating, sizes))
-    value = float(beaten @ ups / ups.sum())
+    placements, value = np.column_stack([beating, beaten]).ravel()[slot], float(beaten @ ups / ups.sum())
     return Auc(value, *_variances(positive, placements - value, groups), positive, placements, groups)
+
+
+def _tie_numbers(values: np.ndarray) -> Ints:
+    """Numbers from 0 in the order of the values. Small integers need no sort."""
+    if values.dtype.kind == "i" and values.itemsize >= 4 and int(values.max()) - int(values.min()) < len(values):
+        return (values - values.min()).astype(np.int32, copy=False)
+    return np.unique(values, return_inverse=True)[1]
 
 
 def _variances(positive: Flags, centred: Floats, groups: Ints | None) -> tuple[float, float]:
@@ -74,18 +77,26 @@ def _variances(positive: Flags, centred: Floats, groups: Ints | None) -> tuple[f
     downs = len(positive) - ups
     if min(ups, downs) < 2:
         return math.nan, math.nan
-    influence = centred * np.where(positive, 1 / ups, 1 / downs)
-    plain = float(influence**2 @ np.where(positive, ups / (ups - 1), downs / (downs - 1)))
-    if groups is None or (count := int(groups.max()) + 1) < 2:
+    side = positive.view(np.uint8)
+    squares = np.bincount(side, centred**2)
+    plain = float(squares[0] / (downs * (downs - 1)) + squares[1] / (ups * (ups - 1)))
+    if groups is None or (count := np.count_nonzero(np.bincount(groups))) < 2:
         return plain, math.nan
-    return plain, float((np.bincount(groups, influence) ** 2).sum() * count / (count - 1))
+    sums = np.bincount(2 * groups + side, centred, 2 * int(groups.max()) + 2).reshape(-1, 2) @ [1 / downs, 1 / ups]
+    return plain, float(sums @ sums * count / (count - 1))
 
 
 def _checked(
     labels: ArrayLike, scores: list[ArrayLike], groups: ArrayLike | None
 ) -> tuple[Flags, list[Floats], Ints | None]:
     try:
-        classes, values = np.asarray(labels, float), [np.asarray(each, float) for each in scores]
+        classes, values = (
+            np.asarray(labels, float),
+            [
+                each if isinstance(each, np.ndarray) and each.dtype.kind == "i" else np.asarray(each, float)
+                for each in scores
+            ],
+        )
     except (TypeError, ValueError):
         raise InputError("Labels must be 0 and 1 or booleans, and scores must be numbers.") from None
     keys = None if groups is None else np.asarray(groups)
@@ -100,4 +111,4 @@ def _checked(
         raise InputError("The labels are all of one class, so the AUC is undefined. Give rows of both.")
     if any(np.isnan(each).any() for each in values):
         raise InputError("A score is missing. Remove those rows.")
-    return positive, values, None if keys is None else np.searchsorted(np.unique(keys), keys)
+    return positive, values, None if keys is None else _tie_numbers(keys)

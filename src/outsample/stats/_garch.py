@@ -14,11 +14,13 @@ from outsample._core.threads import in_threads
 FEWEST_VALUES = 20
 _SERIES_A_TASK = 250
 _MOST_STEPS = 200
+# A climb ends when the next step promises less log-likelihood than this.
+_PRECISION, _RESUMED_PRECISION = 1e-9, 1e-4
 # For a series scaled to unit variance. Nothing bounds α + β.
 _LOWER = np.array([-np.inf, 1e-8, 0.0, 0.0])
 _UPPER = np.array([np.inf, np.inf, 10.0, 1.0])
-# Short series often have one peak of the likelihood at a low β and another at a high one, so
-# the climb starts from the best point in each of these rows of (α, β).
+# The likelihood often has one peak at a low β and another at a high one, so climbs start from the
+# best of each group of these (α, β). The shorter the series, the more peaks, and the smaller the groups.
 _STARTS = np.array(
     [
         [(alpha, beta) for beta in (0.0, 0.3) for alpha in (0.02, 0.1, 0.3, 0.6)],
@@ -36,7 +38,6 @@ _STARTS = np.array(
     ]
 )
 _START_ALPHAS, _START_BETAS = (np.ascontiguousarray(_STARTS[..., at]).ravel() for at in (0, 1))
-_ROW = _STARTS.shape[1]
 
 
 @dataclass(frozen=True)
@@ -82,15 +83,21 @@ def garch(series: ArrayLike) -> Garch:
     return Garch(*(float(values[0]) for values in vars(fits).values()))
 
 
-def garch_spans(values: Floats, starts: Ints, stops: Ints) -> Garch:
-    """Fit `values[start:stop]` for each start and stop."""
+def garch_spans(values: Floats, starts: Ints, stops: Ints, earlier: Floats | None = None) -> Garch:
+    """Fit `values[start:stop]` for each start and stop.
+
+    A series that has only grown climbs on from its `earlier` mu, omega, alpha and beta (a row of
+    NaN if it has none), which takes a tenth of the steps of a fresh search.
+    """
     fits = np.full((len(starts), 5), np.nan)
+    if earlier is not None:
+        fits[:, :4] = earlier
 
     def some(first: int) -> None:
         part = slice(first, first + _SERIES_A_TASK)
         scaled = np.empty(int((stops[part] - starts[part]).max()))
         _fit_each(
-            values, starts[part], stops[part], scaled, np.empty((3, len(_START_ALPHAS))), np.empty((17, 5)), fits[part]
+            values, starts[part], stops[part], scaled, np.empty((3, len(_START_ALPHAS))), np.empty((15, 5)), fits[part]
         )
 
     list(in_threads(some, range(0, len(starts), _SERIES_A_TASK)))
@@ -103,7 +110,7 @@ def _fit_each(
 ) -> None:
     for series in range(len(starts)):
         count, mean, squares = stops[series] - starts[series], 0.0, 0.0
-        x = scaled[:count]
+        x, fit, point = scaled[:count], fits[series], work[0]
         for t in range(count):
             x[t] = values[starts[series] + t]
             mean += x[t] / count
@@ -115,19 +122,36 @@ def _fit_each(
         for t in range(count):
             x[t] = (x[t] - mean) / deviation
         _score_starts(x, grid)
-        least, point = np.inf, work[0]
-        for first in range(0, grid.shape[1], _ROW):
-            best = first
-            for at in range(first, first + _ROW):
-                best = at if grid[2, at] < grid[2, best] else best
-            alpha, beta = _START_ALPHAS[best], _START_BETAS[best]
-            point[0], point[1], point[2], point[3] = 0.0, 1 - alpha - beta, alpha, beta
-            loss = _climb(x, work)
+        resumes, least, best_start = not np.isnan(fit[0]), np.inf, np.inf
+        for at in range(grid.shape[1]):
+            best_start = min(best_start, grid[2, at] / 2)
+        group = 8 if resumes or count >= 600 else 4 if count >= 200 else 2
+        for first in range(-group if resumes else 0, grid.shape[1], group):
+            if first < 0:
+                point[0], point[1], point[2], point[3] = (
+                    (fit[0] - mean) / deviation,
+                    max(fit[1] / deviation**2, _LOWER[1]),
+                    fit[2],
+                    fit[3],
+                )
+            else:
+                best = first
+                for at in range(first, first + group):
+                    best = at if grid[2, at] < grid[2, best] else best
+                if resumes and grid[2, best] / 2 > min(least, best_start):
+                    continue  # Only a start that already beats the old peak is worth a climb.
+                alpha, beta = _START_ALPHAS[best], _START_BETAS[best]
+                point[0], point[1], point[2], point[3] = 0.0, 1 - alpha - beta, alpha, beta
+            loss = _climb(x, work, _RESUMED_PRECISION if resumes else _PRECISION)
             if loss < least:
                 least = loss
-                fits[series, 0], fits[series, 1] = mean + deviation * point[0], point[1] * deviation**2
-                fits[series, 2], fits[series, 3] = point[2], point[3]
-        fits[series, 4] = -least - count * (math.log(deviation) + 0.5 * math.log(2 * math.pi))
+                fit[0], fit[1], fit[2], fit[3] = (
+                    mean + deviation * point[0],
+                    point[1] * deviation**2,
+                    point[2],
+                    point[3],
+                )
+        fit[4] = -least - count * (math.log(deviation) + 0.5 * math.log(2 * math.pi))
 
 
 @kernel
@@ -148,7 +172,7 @@ def _score_starts(x: Floats, grid: Floats) -> None:
 
 
 @kernel
-def _climb(x: Floats, work: Floats) -> float:
+def _climb(x: Floats, work: Floats, precision: float) -> float:
     """Damped Newton steps from the first row of `work`, inside the bounds. Returns the loss."""
     point, trial, step = work[0], work[1], work[2]
     here, there, system, scratch = work[3:7], work[7:11], work[11:15], work[7:11]
@@ -170,9 +194,7 @@ def _climb(x: Floats, work: Floats) -> float:
         for i in range(4):
             promise += step[i] * system[i, 4]
             trial[i] = min(max(point[i] + step[i], _LOWER[i]), _UPPER[i])
-        if promise < 1e-10 or (promise < 1e-7 and damping < 1e-7):
-            for i in range(4):
-                point[i] = trial[i]
+        if promise < precision:
             break
         new_loss = _derivatives(x, trial, there)
         if new_loss < loss:

@@ -8,7 +8,7 @@ import polars as pl
 from outsample._core.calendar import Span, as_date, last_trading_day
 from outsample._core.errors import InputError
 from outsample._core.progress import Progress
-from outsample._core.threads import serial_blas
+from outsample._core.threads import serial_blas, side_by_side
 from outsample._core.version import build
 from outsample.data import Audit, Built, Prices, build_panel, costliest, digest, read_firms
 from outsample.model import Findings, Fit, Forecasts, plan_cuts, residualize, summarise, walk_forward
@@ -81,7 +81,9 @@ def fit(
     fits, decisions, audit = walk_and_decide(study, inputs.built, progress, holdout_from, advice)
     progress("Scoring", 0, 1)
     with serial_blas():
-        found, trading = summarise(decisions.forecasts, fits, study.model), assess(decisions, study.book)
+        found, trading = side_by_side(
+            lambda: summarise(decisions.forecasts, fits, study.model), lambda: assess(decisions, study.book)
+        )
     found = replace(found, cuts=found.cuts.hstack(trading.cuts), forecasts=found.forecasts.hstack(decisions.columns()))
     firms = [] if inputs.firms is None else firms_as_of(inputs.firms, None, study.revenue, decisions.garch_ratios())
     progress("Scoring", 1, 1)
