@@ -110,12 +110,14 @@ def test_the_in_window_form_is_an_asset_by_asset_regression():
         np.testing.assert_allclose(fit.coefficients[0], refit(both[:, :-1], both[:, -1])[0], atol=1e-6)
 
 
-@pytest.mark.parametrize("rule", ["validation", "keep-rate"])
-def test_a_rule_picks_the_penalty_from_earlier_cuts_alone(rule):
+@pytest.mark.parametrize(
+    ("rule", "bar", "last"), [("validation", 0, 0.4), ("keep-rate", 0.9, 0.02), ("keep-rate", 1, 0.8)]
+)
+def test_a_rule_picks_the_penalty_from_earlier_cuts_alone(rule, bar, last):
     grid = np.array([0.02, 0.1, 0.2, 0.4, 0.8])
     noise = market().signals.with_columns(**{f"n{at}": np.random.default_rng(at).normal(size=8640) for at in range(8)})
     run = walked(
-        study_of(characteristics=noise, model={"penalty": rule, "penalties": list(grid), "min_keep_rate": 0.9})
+        study_of(characteristics=noise, model={"penalty": rule, "penalties": list(grid), "min_keep_rate": bar})
     )
     errors, live, picked = [], [], []
     for fit in run.fits:
@@ -123,14 +125,14 @@ def test_a_rule_picks_the_penalty_from_earlier_cuts_alone(rule):
             picked.append((grid[np.sum(errors, axis=0).argmin()], fit))
         if rule == "keep-rate" and len(live) > 1:
             before, after = np.array(live[:-1]), np.array(live[1:])
-            passes = (before & after).sum(axis=(0, 2)) >= 0.9 * np.maximum(before.sum(axis=(0, 2)), 1)
+            passes = (before & after).sum(axis=(0, 2)) >= bar * np.maximum(before.sum(axis=(0, 2)), 1)
             picked.append((grid[passes].min(initial=grid.max()), fit))
         rows, test = training(run, fit), run.usable & (run.year == fit.cut.test_year)
         paths = [refit_rows(run, rows, penalty) for penalty in grid]
         centred = run.x[test] - run.x[rows].mean(axis=0)
         errors.append([((100 * run.residual[test] - centred / scale @ b) ** 2).sum() for b, scale in paths])
         live.append([b != 0 for b, _ in paths])
-    assert len({penalty for penalty, _ in picked}) > 1
+    assert picked[-1][0] == last
     assert [fit.grid[fit.picks[0]] for _, fit in picked] == [penalty for penalty, _ in picked]
 
 

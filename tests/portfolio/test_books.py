@@ -191,17 +191,18 @@ def test_an_explosive_fit_never_enlarges_a_position():
 def test_the_scale_is_a_garch_filtered_up_to_each_formation():
     made = decisions(study_of(SKILLED))
     forecasts, volatility = made.forecasts, made.volatility
-    # An asset's first fit of its own starts afresh, as `stats.garch` does.
+    # An asset's first fit of its own has no earlier one to start from.
     row = np.flatnonzero(volatility.own & ~volatility.explosive)[0]
     own = np.flatnonzero(forecasts.asset == forecasts.asset[row])
     leftovers = (forecasts.residual - forecasts.forecast)[own]
     known = np.searchsorted(own, row)
-    fit = stats.garch(leftovers[:known])
+    fit = stats.garch_spans(leftovers, np.array([0]), np.array([known]), np.full((1, 4), np.nan))
+    assert fit.log_likelihood == pytest.approx(stats.garch(leftovers[:known]).log_likelihood, abs=0.2)
     variance = np.mean(leftovers[:known] ** 2)
     for leftover in leftovers[: known + 5]:
         variance = fit.omega + fit.alpha * (leftover - fit.mu) ** 2 + fit.beta * variance
     assert known >= 60
-    assert volatility.scale[own[known + 5]] == pytest.approx(variance**0.5, rel=0.03)
+    assert volatility.scale[own[known + 5]] == pytest.approx(variance.item() ** 0.5, rel=0.03)
     assert volatility.latest_leftover[own[known + 5]] == leftovers[known + 4]
     assert not estimate_volatility(forecasts, 1000).own.any()
     assert 0.02 < record().trading.risk["clustering_low"] < record().trading.risk["clustering"] < 0.2

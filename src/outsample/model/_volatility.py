@@ -1,5 +1,6 @@
 """The scale of each asset's leftover (residual less forecast), as it was known at each formation."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -64,7 +65,8 @@ def estimate_volatility(forecasts: Forecasts, own_from: int) -> Volatility:
     earlier, before = np.full((len(squares), 4), np.nan), forecasts.asset[:0]
     for rows in forecasts.by_cut:
         assets, place = np.unique(forecasts.asset[rows], return_inverse=True)
-        everyone = squares.sum() / months.sum() if months.any() else forecasts.first_variance
+        # An exact sum, so that not even its rounding depends on names that list later.
+        everyone = math.fsum(squares) / months.sum() if months.any() else forecasts.first_variance
         variances = (squares + _PRIOR_MONTHS * everyone) / (months + _PRIOR_MONTHS)
         starts, variance = leftovers.starts[assets], variances[assets]
         stops = starts + months[assets].astype(np.int64)
@@ -100,7 +102,7 @@ def _pooled_persistence(values: Floats, starts: Ints, stops: Ints, variance: Flo
     assets = np.flatnonzero(stops - starts >= _POOLED_FROM)
     assets = assets[:: 1 + int((stops - starts)[assets].sum()) // _POOLED_VALUES]
     joined = np.concatenate([np.empty(0), *(values[starts[a] : stops[a]] / np.sqrt(variance[a]) for a in assets)])
-    fit = stats.garch_spans(joined, np.array([0]), np.array([len(joined)]))
+    fit = stats.garch_spans(joined, np.array([0]), np.array([len(joined)]), np.full((1, 4), np.nan))
     return (fit.alpha[0], fit.beta[0]) if fit.alpha[0] + fit.beta[0] < 1 else (0.0, 0.0)
 
 

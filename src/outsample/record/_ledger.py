@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -106,6 +107,7 @@ class Ledger:
 
     def market(self, sample: Sample) -> MarketRecord:
         pool = json.dumps(sorted(self._pool(sample)))
+        parse = cache(json.loads)  # Thousands of trials share the same few sets of data.
         where = "WHERE sample IN (SELECT value FROM json_each(?)) ORDER BY created"
         trials = self._database.execute(
             f"SELECT tag, command, settings, digests, first, last, scores, created FROM trials {where}", [pool]
@@ -117,7 +119,7 @@ class Ledger:
             [
                 Trial(
                     tag,
-                    Identity(command, json.loads(settings), json.loads(digests)),
+                    Identity(command, json.loads(settings), parse(digests)),
                     (first, last),
                     json.loads(scores),
                     created,

@@ -21,7 +21,7 @@ def ledger_page(summary: Mapping[str, Any], done: Sequence[str]) -> Page:
     count, luck, holdout = summary["trials"], summary["luck"], summary["holdout"]
     declared = f" ({summary['declared']:,} declared from elsewhere)" if summary["declared"] else ""
     findings = [*done]
-    if count:
+    if count > 1:
         findings.append(
             f"By luck alone, the best of {count:,} has an expected t of {luck['expected_best_t']:.2f}, and there is "
             f"a {luck['some_significant']:.1%} chance that some |t| passes 1.96."
@@ -36,7 +36,7 @@ def ledger_page(summary: Mapping[str, Any], done: Sequence[str]) -> Page:
             each["tag"] + " (golden)" * each["golden"],
             each["created"][:16].replace("T", " "),
             each["command"],
-            each["changes"],
+            _changes(each["settings"]),
             number(each["t"]),
         ]
         for each in latest
@@ -51,6 +51,11 @@ def ledger_page(summary: Mapping[str, Any], done: Sequence[str]) -> Page:
     ]
     sections = [Section("The record", [table for table in tables if table.rows], brief=True)]
     return Page("Ledger", f"{counted(count, 'trial')} on this market{declared}.", findings, sections=sections)
+
+
+def _changes(settings: Mapping[str, Any]) -> str:
+    plain_first = sorted(settings.items(), key=lambda item: isinstance(item[1], list))
+    return _ink.short(", ".join(f"{key} = {value}" for key, value in plain_first), 48) or "defaults"
 
 
 def comparison_page(summary: Mapping[str, Any], months: pl.DataFrame) -> Page:

@@ -114,16 +114,10 @@ def _headline(verdict: Verdict, place: str, scores: Scores, books: Window, survi
         return f"The result in {place} is too good to be true."
     if not verdict.skill_detected:
         return f"No skill is detected in {place}, {window(scores)}."
-    plain = books.book("plain")
-    costs = (
-        "costs take all of it"
-        if plain.alpha <= 0
-        else "it outlasts costs"
-        if plain.alpha_t > verdict.bar
-        else "costs leave it in doubt"
-    )
-    among = " among survivors only" * survivors
-    return f"Skill is detected{among} in {place}, {window(scores)}, {'and' if plain.alpha_t > verdict.bar else 'but'} {costs}."
+    plain, among = books.book("plain"), " among survivors only" * survivors
+    costs = "but costs take all of it" if plain.alpha <= 0 else "but costs leave it in doubt"
+    costs = "and it outlasts costs" if plain.alpha_t > verdict.bar else costs
+    return f"Skill is detected{among} in {place}, {window(scores)}, {costs}."
 
 
 def _what_was_tested(facts: RunFacts) -> str:

@@ -15,7 +15,7 @@ FEWEST_VALUES = 20
 _SERIES_A_TASK = 250
 _MOST_STEPS = 200
 # A climb ends when the next step promises less log-likelihood than this.
-_PRECISION, _RESUMED_PRECISION = 1e-9, 1e-4
+_PRECISION, _REFIT_PRECISION = 1e-9, 1e-2
 # For a series scaled to unit variance. Nothing bounds α + β.
 _LOWER = np.array([-np.inf, 1e-8, 0.0, 0.0])
 _UPPER = np.array([np.inf, np.inf, 10.0, 1.0])
@@ -86,8 +86,8 @@ def garch(series: ArrayLike) -> Garch:
 def garch_spans(values: Floats, starts: Ints, stops: Ints, earlier: Floats | None = None) -> Garch:
     """Fit `values[start:stop]` for each start and stop.
 
-    A series that has only grown climbs on from its `earlier` mu, omega, alpha and beta (a row of
-    NaN if it has none), which takes a tenth of the steps of a fresh search.
+    `earlier` is for series that are refitted as they grow: their last mu, omega, alpha and beta, or
+    a row of NaN. Each climbs on from there, and stops when a step no longer matters statistically.
     """
     fits = np.full((len(starts), 5), np.nan)
     if earlier is not None:
@@ -97,7 +97,14 @@ def garch_spans(values: Floats, starts: Ints, stops: Ints, earlier: Floats | Non
         part = slice(first, first + _SERIES_A_TASK)
         scaled = np.empty(int((stops[part] - starts[part]).max()))
         _fit_each(
-            values, starts[part], stops[part], scaled, np.empty((3, len(_START_ALPHAS))), np.empty((15, 5)), fits[part]
+            values,
+            starts[part],
+            stops[part],
+            scaled,
+            np.empty((3, len(_START_ALPHAS))),
+            np.empty((15, 5)),
+            earlier is None,
+            fits[part],
         )
 
     list(in_threads(some, range(0, len(starts), _SERIES_A_TASK)))
@@ -106,7 +113,7 @@ def garch_spans(values: Floats, starts: Ints, stops: Ints, earlier: Floats | Non
 
 @kernel
 def _fit_each(
-    values: Floats, starts: Ints, stops: Ints, scaled: Floats, grid: Floats, work: Floats, fits: Floats
+    values: Floats, starts: Ints, stops: Ints, scaled: Floats, grid: Floats, work: Floats, thorough: bool, fits: Floats
 ) -> None:
     for series in range(len(starts)):
         count, mean, squares = stops[series] - starts[series], 0.0, 0.0
@@ -125,7 +132,7 @@ def _fit_each(
         resumes, least, best_start = not np.isnan(fit[0]), np.inf, np.inf
         for at in range(grid.shape[1]):
             best_start = min(best_start, grid[2, at] / 2)
-        group = 8 if resumes or count >= 600 else 4 if count >= 200 else 2
+        group = 8 if not thorough or count >= 600 else 4 if count >= 200 else 2
         for first in range(-group if resumes else 0, grid.shape[1], group):
             if first < 0:
                 point[0], point[1], point[2], point[3] = (
@@ -142,7 +149,7 @@ def _fit_each(
                     continue  # Only a start that already beats the old peak is worth a climb.
                 alpha, beta = _START_ALPHAS[best], _START_BETAS[best]
                 point[0], point[1], point[2], point[3] = 0.0, 1 - alpha - beta, alpha, beta
-            loss = _climb(x, work, _RESUMED_PRECISION if resumes else _PRECISION)
+            loss = _climb(x, work, _PRECISION if thorough else _REFIT_PRECISION)
             if loss < least:
                 least = loss
                 fit[0], fit[1], fit[2], fit[3] = (

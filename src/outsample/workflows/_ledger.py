@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from outsample._core.calendar import month_label, span_label
-from outsample._core.errors import InputError, counted, listing
+from outsample._core.errors import InputError, counted
 from outsample.record import Event, HoldoutState, MarketRecord, luck, open_ledger
 from outsample.report import Page, ledger_page
 from outsample.workflows._opening import identify
@@ -81,8 +81,6 @@ def _describe(market: MarketRecord) -> dict[str, Any]:
                 "t": trial.scores.get("alpha_t"),
                 "scores": trial.scores,
                 "settings": trial.identity.settings,
-                "changes": listing((f"{key} = {value}"[:50] for key, value in trial.identity.settings.items()), 3)
-                or "defaults",
             }
             for trial in market.trials
         ],
