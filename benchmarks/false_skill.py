@@ -1,12 +1,14 @@
-"""How often skill is claimed where the truth is known: `python benchmarks/false_skill.py [single] [best]`."""
+"""How often skill is claimed where the truth is known: `python benchmarks/false_skill.py [NAME...]`."""
 
 import numpy as np
+from backtest_speed import prices_of
 from harness import empty_home, main, show
 
 import outsample
 from outsample._core.progress import silent
 from outsample.model import judge
 from outsample.synthetic import simulate_market
+from outsample.workflows._backtest import backtest_trial
 from outsample.workflows._trial import run_trial
 
 # Halves and sign flips take most of the time here, and have no part in the verdict.
@@ -64,5 +66,39 @@ def best(_):
     )
 
 
+def backtests(_):
+    strategies = {
+        "momentum": {},
+        "the best of 12 variants": {"lookback": [63, 126, 189, 252], "holdings": [10, 20, 40]},
+        "with both overlays": {"kelly": {}, "kill_switch": {}},
+    }
+    for name, strategy in strategies.items():
+        claimed = []
+        for seed in range(200):
+            study = outsample.Study(
+                returns=prices_of(100, 3024, seed),
+                strategy={"holdings": 20, "nulls": 50} | strategy,
+                cpcv={"groups": 3, "test_groups": 1},
+            )
+            with empty_home():
+                claimed.append(backtest_trial(study, False, False, silent)[1].verdict["skill_detected"])
+        show(f"200 rising markets, long only: {name}", f"skill in {np.mean(claimed):.1%}", "at most 7%")
+
+
+def leak(folder):
+    """Returns are unpredictable here, so what the pool remembers of a test block is worth nothing."""
+    (folder / "study.toml").write_text('[returns]\npath = "prices.parquet"\n[strategy]\nholdings = 20\n')
+    outsample.experiment.new(folder / "study.toml", folder / "memo.md")
+    verdicts = []
+    for seed in range(100):
+        prices_of(100, 5040, seed).to_parquet(folder / "prices.parquet")
+        with empty_home() as home:
+            outsample.experiment.pin(folder / "memo.md")
+            summary = outsample.experiment.run(folder / "memo.md", home / "out").summary
+        verdicts.append([summary[key] == "material leak" for key in ("verdict", "verdict_fixed_bars")])
+    default, fixed = np.mean(verdicts, axis=0)
+    show("100 markets with no leak", f"material leak in {default:.0%} (fixed bars: {fixed:.0%})", "at most 10%")
+
+
 if __name__ == "__main__":
-    main({"single": single, "best": best})
+    main({"single": single, "best": best, "backtests": backtests, "leak": leak})

@@ -7,6 +7,7 @@ from typing import get_args
 from outsample import Study
 from outsample._core.settings import Section
 from outsample.data import BUILTINS, Source
+from outsample.portfolio import KellyPool, KillSwitch
 
 HEAD = """\
 # The study file
@@ -55,6 +56,10 @@ def _lines():
                 yield f"\n{section.__doc__}"
                 yield from _keys(section, Source.model_fields)
                 yield ""
+    for name, section in (("kelly", KellyPool), ("kill_switch", KillSwitch)):
+        yield f"## `[strategy.{name}]`\n\n{section.__doc__}"
+        yield from _keys(section)
+        yield ""
     yield f"## In every section that names a file\n\n{Source.__doc__}"
     yield from _keys(Source)
     yield "\n## Built-in characteristics"

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -18,6 +19,7 @@ from outsample.cli import app
 from outsample.synthetic import french_text, simulate_market
 from outsample.workflows._opening import read
 from outsample.workflows._pipeline import fit, gather_inputs
+from outsample.workflows._strategy import Desk
 
 ROOT = Path(__file__).parents[1]
 REAL = ROOT.parent / "shared" / "data"
@@ -107,3 +109,30 @@ def scrambled_after(frame, date, column="date"):
     noise = np.random.default_rng(1).uniform(0.5, 0.9, frame.height)
     numbers = pl.selectors.float()
     return frame.with_columns(pl.when(pl.col(column) > date).then(numbers * noise).otherwise(numbers).name.keep())
+
+
+@cache
+def daily_market(names=60, years=12, seed=0, trend=0.0):
+    """Dates × assets of prices in a rising market. With `trend`, each name's drift persists for years."""
+    random, days = np.random.default_rng(seed), pd.bdate_range(end="2020-12-31", periods=261 * years)
+    market_return = random.normal(0.0004, 0.01, (len(days), 1))
+    own = random.normal(size=(len(days), names)) * random.uniform(0.01, 0.025, names) + trend * random.normal(
+        size=names
+    )
+    return pd.DataFrame(
+        50 * np.cumprod(1 + market_return * random.uniform(0.5, 1.5, names) + own, axis=0), days
+    ).add_prefix("S")
+
+
+def strategy_study(prices=None, cpcv=None, **strategy):
+    prices = daily_market() if prices is None else prices
+    return Study(
+        returns=prices,
+        costs={"half_spread_bps": 5, "delay": 0},
+        strategy={"holdings": 10, "nulls": 20} | strategy,
+        cpcv=cpcv or {},
+    )
+
+
+def variants_of(study):
+    return Desk(study, read(study, study.cuts.sealed)).prepare(study).variants

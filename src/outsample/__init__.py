@@ -10,7 +10,23 @@ if TYPE_CHECKING:
     from outsample import stats, synthetic
     from outsample.model import ResidualElasticNet, elastic_net_path
     from outsample.portfolio import simulate_portfolio
-    from outsample.workflows import Study, check, compare, demo, forecast, init, ledger, reveal, revenue, run, verify
+    from outsample.validate import find_lookahead, measure_reach
+    from outsample.workflows import (
+        Study,
+        backtest,
+        check,
+        compare,
+        demo,
+        experiment,
+        forecast,
+        init,
+        ledger,
+        reveal,
+        revenue,
+        run,
+        score,
+        verify,
+    )
 
 __all__ = [
     "ConvergenceWarning",
@@ -18,23 +34,34 @@ __all__ = [
     "ResidualElasticNet",
     "Study",
     "__version__",
+    "backtest",
     "check",
     "compare",
     "demo",
     "elastic_net_path",
+    "experiment",
+    "find_lookahead",
     "forecast",
     "init",
     "ledger",
+    "measure_reach",
     "reveal",
     "revenue",
     "run",
+    "score",
     "simulate_portfolio",
     "stats",
     "synthetic",
     "verify",
 ]
 
-_HOMES = {"ResidualElasticNet": "model", "elastic_net_path": "model", "simulate_portfolio": "portfolio"}
+_HOMES = {
+    "ResidualElasticNet": "model",
+    "elastic_net_path": "model",
+    "simulate_portfolio": "portfolio",
+    "find_lookahead": "validate",
+    "measure_reach": "validate",
+}
 
 
 def __getattr__(name: str) -> Any:

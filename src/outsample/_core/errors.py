@@ -1,11 +1,21 @@
 """The errors and warnings that outsample raises on purpose."""
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class InputError(ValueError):
     """Bad input or a refusal. The message names the place, the cause and the remedy."""
+
+
+class StrategyError(InputError):
+    """A user's own code failed. `trace` is their traceback, without outsample's frames above it."""
+
+    def __init__(self, message: str, error: Exception) -> None:
+        super().__init__(f"{message}: {error!r}. Its traceback shows where.")
+        theirs = error.__traceback__.tb_next if error.__traceback__ else None
+        self.trace = "".join(traceback.format_exception(type(error), error, theirs))
 
 
 class ConvergenceWarning(UserWarning):

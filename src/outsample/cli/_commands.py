@@ -22,6 +22,7 @@ StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file
 Tag = Annotated[str, typer.Argument(metavar="TAG", help="A run's tag, or its first characters.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write the results.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON, and nothing else.")]
+Golden = Annotated[bool, typer.Option("--golden", help="Pin this run as the baseline of later ones.")]
 Force = Annotated[bool, typer.Option("--force", help="Spend a holdout, for good. This is logged.")]
 
 
@@ -75,22 +76,25 @@ def check(
 
 
 @app.command()
-def run(
-    study: StudyFile,
-    out: Out = None,
-    golden: Annotated[bool, typer.Option("--golden", help="Pin this run as the baseline of later ones.")] = False,
-    force: Force = False,
-    json: Json = False,
-) -> None:
+def run(study: StudyFile, out: Out = None, golden: Golden = False, force: Force = False, json: Json = False) -> None:
     """Fit and score every cut before the holdout."""
     carry_out(lambda progress: outsample.run(study, out, golden=golden, force=force, progress=progress), json)
 
 
 @app.command()
-def reveal(study: StudyFile, out: Out = None, force: Force = False, json: Json = False) -> None:
+def reveal(
+    study: StudyFile,
+    out: Out = None,
+    model: Annotated[bool, typer.Option("--model", help="The model, although the study has a strategy.")] = False,
+    force: Force = False,
+    json: Json = False,
+) -> None:
     """Read the holdout, once."""
     announce = partial(say, err=True)
-    carry_out(lambda progress: outsample.reveal(study, out, force=force, progress=progress, announce=announce), json)
+    carry_out(
+        lambda progress: outsample.reveal(study, out, model=model, force=force, progress=progress, announce=announce),
+        json,
+    )
 
 
 @app.command()
@@ -174,3 +178,59 @@ def revenue(
     carry_out(
         lambda _: outsample.revenue(table, as_of=as_of.date() if as_of else None, out=out, **firm, **settings), json
     )
+
+
+@app.command()
+def backtest(
+    study: StudyFile, out: Out = None, golden: Golden = False, force: Force = False, json: Json = False
+) -> None:
+    """Backtest a strategy, with cross-validation, reach and nulls."""
+    carry_out(lambda progress: outsample.backtest(study, out, golden=golden, force=force, progress=progress), json)
+
+
+@app.command()
+def score(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Dates × series, from any tool.")],
+    units: Annotated[str, typer.Option(help="decimal or percent.")] = "decimal",
+    trials: Annotated[int | None, _number("How many were tried, if more than the table holds.")] = None,
+    blocks: Annotated[int, typer.Option(help="For the PBO.")] = 16,
+    periods_per_year: Annotated[float | None, _number("If the dates do not tell.")] = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Give Sharpe, deflated Sharpe and PBO for a table of returns."""
+    carry_out(
+        lambda _: outsample.score(
+            file, out, units=units, trials=trials, n_blocks=blocks, periods_per_year=periods_per_year
+        ),
+        json,
+    )
+
+
+experiment = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Pre-register an experiment, and run it.")
+app.add_typer(experiment, name="experiment")
+MemoFile = Annotated[Path, typer.Argument(metavar="MEMO", help="Markdown with one TOML block.")]
+
+
+@experiment.command("new")
+def _new(study: StudyFile, memo: MemoFile, json: Json = False) -> None:
+    """Write the memo on the stateful leak."""
+    carry_out(lambda _: outsample.experiment.new(study, memo), json)
+
+
+@experiment.command("pin")
+def _pin(memo: MemoFile, json: Json = False) -> None:
+    """Fix a memo's text, before any run."""
+    carry_out(lambda _: outsample.experiment.pin(memo), json)
+
+
+@experiment.command("run")
+def _run(memo: MemoFile, out: Out = None, json: Json = False) -> None:
+    """Run the unfinished cells, and compute the verdict."""
+    carry_out(lambda progress: outsample.experiment.run(memo, out, progress=progress), json)
+
+
+@experiment.command("note")
+def _note(memo: MemoFile, text: Annotated[str, typer.Argument(metavar="TEXT")], json: Json = False) -> None:
+    """Append a dated note."""
+    carry_out(lambda _: outsample.experiment.note(memo, text), json)

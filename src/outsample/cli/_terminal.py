@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from outsample._core.errors import InputError
+from outsample._core.errors import InputError, StrategyError
 from outsample._core.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -24,6 +24,8 @@ def carry_out(command: Callable[[Progress], "Result"], as_json: bool) -> None:
         with _progress_bars() as progress:
             result = command(progress)
     except InputError as error:
+        if isinstance(error, StrategyError):
+            typer.echo(error.trace, err=True, nl=False)
         say(f"Error: {error}", err=True)
         raise typer.Exit(2) from None
     except OSError as error:

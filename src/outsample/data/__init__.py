@@ -14,7 +14,8 @@ from outsample.data._prices import Prices, read_prices
 from outsample.data._recognise import Recognised, recognise
 from outsample.data._returns.reduce import TRADING_DAYS_A_MONTH
 from outsample.data._settings import Characteristics, Factors, Location, Returns, Source, Universe
-from outsample.data._side_tables import read_firms, read_holdings
+from outsample.data._side_tables import read_firms, read_holdings, read_return_table, read_weights, yearly_fees
+from outsample.data._tape import Tape, read_tape
 from outsample.data._units import LooksLikePercent
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "Recognised",
     "Returns",
     "Source",
+    "Tape",
     "Universe",
     "build_panel",
     "costliest",
@@ -44,5 +46,9 @@ __all__ = [
     "read_firms",
     "read_holdings",
     "read_prices",
+    "read_return_table",
+    "read_tape",
+    "read_weights",
     "recognise",
+    "yearly_fees",
 ]

@@ -21,14 +21,16 @@ class History:
     fields: dict[str, Floats]
     daily: bool
     last_month: int
+    days: Ints
+    """The trading days of a daily file."""
 
     @classmethod
-    def from_cells(cls, assets: list[str], cells: pl.DataFrame, daily: bool, last_month: int) -> "History":
+    def from_cells(cls, assets: list[str], cells: pl.DataFrame, daily: bool, last_month: int, days: Ints) -> "History":
         """From rows of `asset` (a place in `assets`), `month` and fields, sorted by those two."""
         asset, month = cells["asset"].to_numpy(), cells["month"].to_numpy()
         runs = run_edges(asset)
         first, last = month[runs[:-1]], month[runs[1:] - 1]
-        history = cls(assets, first, np.append(0, np.cumsum(last - first + 1)), {}, daily, last_month)
+        history = cls(assets, first, np.append(0, np.cumsum(last - first + 1)), {}, daily, last_month, days)
         places = history.cell(asset, month)
         for column in cells.drop("asset", "month"):
             values = column.cast(pl.Float32 if column.dtype == pl.Boolean else column.dtype).to_numpy()

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Flags
+from outsample._core.arrays import Flags, Ints
 from outsample._core.calendar import month_label, year_of
 from outsample._core.errors import InputError, counted, listing
 from outsample.data._audit import Reading, source_name
@@ -63,6 +63,18 @@ def read_membership(settings: Universe, history: History, folder: Path) -> tuple
             "names that died, so some bias from survival remains."
         )
     return member, coverage, reading
+
+
+def member_spells(settings: Universe, history: History, days: Ints, folder: Path) -> tuple[Flags, list[str]]:
+    """Dates × assets: who was a member on each day; and the warnings of `read_membership`."""
+    reading = read_membership(settings, history, folder)[2]
+    spells = read_spells([(table, _fields(table)) for table in open_tables(settings.membership, settings, folder)])
+    starts = np.searchsorted(days, spells["start"].to_physical().to_numpy())
+    stops = np.searchsorted(days, spells["end"].to_physical().to_numpy(), "right")
+    member = np.zeros((len(days), len(history.assets)), bool)
+    for asset, start, stop in zip(locate(spells["asset"], history.assets, reading.name), starts, stops, strict=True):
+        member[start:stop, asset] |= asset >= 0
+    return member, reading.warnings
 
 
 def _fields(table: Table) -> Fields:

@@ -74,6 +74,20 @@ def apply_breaks(history: History, settings: Universe, reading: Reading) -> tupl
     return replace(history, fields=history.fields | spoiled), barred, breaks
 
 
+def screens_at_close(history: History, settings: Universe, reading: Reading) -> dict[str, Flags]:
+    fields, screens = history.fields, {}
+    if "share_code" in fields and settings.share_codes:
+        screens[f"Share code {listing(settings.share_codes)}"] = np.isin(fields["share_code"], settings.share_codes)
+    if settings.min_price and "price" in fields:
+        screens[f"Price of at least {settings.min_price:g}"] = fields["price"] >= settings.min_price
+    elif settings.min_price:
+        reading.warn(
+            f"it has no price as traded, so the price floor of {settings.min_price:g} was skipped. "
+            "Adjusted prices would drop future winners, whose later splits make them look cheap."
+        )
+    return screens
+
+
 def select(
     history: History,
     settings: Universe,
@@ -90,15 +104,7 @@ def select(
     covered[-1] = live
     following = history.month + 1 - start
     screens = {"Asset-months with a close, and a month after it": (fields["closes"] == 1) & covered[following]}
-    if "share_code" in fields and settings.share_codes:
-        screens[f"Share code {listing(settings.share_codes)}"] = np.isin(fields["share_code"], settings.share_codes)
-    if settings.min_price and "price" in fields:
-        screens[f"Price of at least {settings.min_price:g}"] = fields["price"] >= settings.min_price
-    elif settings.min_price:
-        reading.warn(
-            f"it has no price as traded, so the price floor of {settings.min_price:g} was skipped. "
-            "Adjusted prices would drop future winners, whose later splits make them look cheap."
-        )
+    screens |= screens_at_close(history, settings, reading)
     if member is not None:
         screens["Member at formation"] = member
     if barred.any():

@@ -12,7 +12,7 @@ from outsample.model._classifier_scores import (
     score_classifier,
     step_of,
 )
-from outsample.model._costs import BASIS_POINT, SOURCES, TradeCosts, trade_costs
+from outsample.model._costs import BASIS_POINT, SOURCES, TradeCosts, half_spreads, trade_costs
 from outsample.model._cuts import Cut, plan_cuts
 from outsample.model._findings import Findings, summarise
 from outsample.model._forecasts import Forecasts
@@ -56,6 +56,7 @@ __all__ = [
     "deciles_of",
     "elastic_net_path",
     "estimate_volatility",
+    "half_spreads",
     "judge",
     "monthly_advantage",
     "plain_weights",

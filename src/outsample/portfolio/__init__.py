@@ -1,5 +1,12 @@
 """From forecasts to positions, and what they earn."""
 
+from outsample.portfolio._backtest.backtest import Backtest, Performance, Variants, backtest_variants, performance
+from outsample.portfolio._backtest.cpcv import Plan, cross_validate
+from outsample.portfolio._backtest.effects import Effects, calibrated, verdict
+from outsample.portfolio._backtest.nulls import null_of, z_needed
+from outsample.portfolio._backtest.settings import Cpcv, KellyPool, KillSwitch, Strategy
+from outsample.portfolio._backtest.signals import Signal, built_in, from_class, from_function, from_table
+from outsample.portfolio._backtest.venue import Venue
 from outsample.portfolio._books import BookScores
 from outsample.portfolio._revenue import Firm, RevenueField, field_table, firms_as_of, revenue_fields
 from outsample.portfolio._settings import Book, Revenue
@@ -9,20 +16,42 @@ from outsample.portfolio._trading import Decisions, Trading, Window, assess, dec
 
 __all__ = [
     "RULES",
+    "Backtest",
     "Book",
     "BookScores",
+    "Cpcv",
     "Decisions",
+    "Effects",
     "Firm",
+    "KellyPool",
+    "KillSwitch",
+    "Performance",
+    "Plan",
     "Revenue",
     "RevenueField",
+    "Signal",
     "Simulation",
+    "Strategy",
     "Trading",
+    "Variants",
+    "Venue",
     "Window",
     "assess",
+    "backtest_variants",
+    "built_in",
+    "calibrated",
+    "cross_validate",
     "decide",
     "field_table",
     "firms_as_of",
+    "from_class",
+    "from_function",
+    "from_table",
     "hurdle",
+    "null_of",
+    "performance",
     "revenue_fields",
     "simulate_portfolio",
+    "verdict",
+    "z_needed",
 ]

@@ -4,6 +4,7 @@ from outsample.record._holdout import HoldoutState
 from outsample.record._ledger import Event, Ledger, MarketRecord, Trial, open_ledger
 from outsample.record._luck import Luck, luck
 from outsample.record._market import Sample
+from outsample.record._memo import Memo
 from outsample.record._store import Stored, find_stored, load, store, stored_table
 from outsample.record._tags import Difference, Identity
 
@@ -15,6 +16,7 @@ __all__ = [
     "Ledger",
     "Luck",
     "MarketRecord",
+    "Memo",
     "Sample",
     "Stored",
     "Trial",

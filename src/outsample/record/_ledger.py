@@ -22,7 +22,7 @@ from outsample.record._database import connect
 from outsample.record._market import Sample
 from outsample.record._tags import Identity
 
-EventKind = Literal["seal", "develop", "reveal", "declare", "pin", "forecast"]
+EventKind = Literal["seal", "develop", "reveal", "declare", "pin", "forecast", "memo"]
 
 
 def _now() -> str:

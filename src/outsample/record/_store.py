@@ -70,7 +70,9 @@ def find_stored(tag: str, kind: str) -> Stored:
     """The first numbers that were stored under a tag, by whichever build."""
     folders = (home_folder() / "runs" / tag).glob(f"{kind}-*")
     if not (earliest := min(folders, key=lambda folder: folder.stat().st_mtime_ns, default=None)):
-        raise InputError(f"The numbers of {tag} are not stored on this machine. Run its study here first.")
+        raise InputError(
+            f"The numbers of {tag} are not stored on this machine. Run its study here first, with no other variants."
+        )
     return _open(earliest)
 
 

@@ -1,6 +1,8 @@
 """Pages, tables and figures, and the sentences that say what was found."""
 
+from outsample.report._backtest import BacktestFacts, backtest_page
 from outsample.report._data import data_sections
+from outsample.report._experiment import experiment_markdown, experiment_page, score_page
 from outsample.report._files import Content, as_json, plain, publish, table_name
 from outsample.report._page import Chart, Page, Section, Table, number
 from outsample.report._record import comparison_page, ledger_page, truth_section
@@ -8,6 +10,7 @@ from outsample.report._revenue import revenue_page
 from outsample.report._run import RunFacts, run_page
 
 __all__ = [
+    "BacktestFacts",
     "Chart",
     "Content",
     "Page",
@@ -15,14 +18,18 @@ __all__ = [
     "Section",
     "Table",
     "as_json",
+    "backtest_page",
     "comparison_page",
     "data_sections",
+    "experiment_markdown",
+    "experiment_page",
     "ledger_page",
     "number",
     "plain",
     "publish",
     "revenue_page",
     "run_page",
+    "score_page",
     "table_name",
     "truth_section",
 ]

@@ -41,7 +41,7 @@ def publish(folder: Path, files: Mapping[str, Content], inputs: Collection[Path]
             raise InputError(f"{folder / name} is one of the study's own files. Write the results elsewhere.")
     with staged(folder) as draft:
         for name, content in files.items():
-            (path := draft / name).parent.mkdir(exist_ok=True)
+            (path := draft / name).parent.mkdir(parents=True, exist_ok=True)
             if isinstance(content, str):
                 path.write_text(content, "utf-8")
             elif isinstance(content, Path):

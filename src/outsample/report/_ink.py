@@ -46,7 +46,9 @@ def zero_line(axes: "Axes") -> None:
     axes.axhline(0, color=GREY, linewidth=0.7)
 
 
-def equity_charts(books: Mapping[str, np.ndarray], days: np.ndarray, prefix: str, note: str) -> list[Chart]:
+def equity_charts(
+    books: Mapping[str, np.ndarray], days: np.ndarray, prefix: str, note: str, title: str = "Equity"
+) -> list[Chart]:
     """Compounded returns and their drawdowns, for returns that end on `days`."""
     years = 1970 + (days.astype("datetime64[D]").astype(float) + 1) / 365.25
     years = np.append(years[0] - (years[1] - years[0] if len(years) > 1 else 1 / 12), years)
@@ -62,6 +64,6 @@ def equity_charts(books: Mapping[str, np.ndarray], days: np.ndarray, prefix: str
         return Chart(prefix + name, title, note, draw, left=0.68)
 
     return [
-        chart("equity", "Equity", lambda returns: np.cumprod(1 + returns) - 1),
+        chart("equity", title, lambda returns: np.cumprod(1 + returns) - 1),
         chart("drawdown", "Drawdown", lambda returns: -stats.drawdowns(returns)),
     ]

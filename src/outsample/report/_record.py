@@ -37,7 +37,7 @@ def ledger_page(summary: Mapping[str, Any], done: Sequence[str]) -> Page:
             each["created"][:16].replace("T", " "),
             each["command"],
             _changes(each["settings"]),
-            number(each["t"]),
+            " ".join(f"{key} {number(value)}" for key, value in list(each["scores"].items())[:1]),
         ]
         for each in latest
     ]
@@ -45,7 +45,7 @@ def ledger_page(summary: Mapping[str, Any], done: Sequence[str]) -> Page:
     families = [[name, f"{times:,}"] for name, times in list(summary["families"].items())[:_LATEST]]
     title = "Trials" if len(latest) == len(summary["list"]) else f"The latest {_LATEST} trials (--json has all)"
     tables = [
-        Table("trials", title, ["Tag", "When (UTC)", "Command", "Settings", "t"], trials, labels=4),
+        Table("trials", title, ["Tag", "When (UTC)", "Command", "Settings", "Score"], trials, labels=4),
         Table("families", "Families, by what was varied", ["Varied", "Trials"], families),
         Table("events", "Decisions", ["When (UTC)", "What"], events, labels=2),
     ]

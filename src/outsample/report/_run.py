@@ -53,10 +53,7 @@ def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
                 f"This is likely a leak: an IC of {number(tested.ic)} with a t of {number(tested.ic_t, '.0f')} in "
                 f"{window(tested)} is more than honest signals give. {LEAK_CHECKS}"
             )
-    if facts.spent and facts.holdout:
-        alerts.append(
-            f"The holdout ({span_label(*facts.holdout)}) is spent: {facts.spent}. It is no clean test of this result."
-        )
+    alerts += spent_alert(facts.holdout, facts.spent)
     cautions = [
         each
         for each in (*facts.warnings, *facts.audit.warnings, *found.warnings, *facts.trading.warnings)
@@ -87,7 +84,7 @@ def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
         _trading.sizing_section(facts.trading, found.cuts, facts.book, dates),
         *([] if facts.revenue is None else [revenue_section(facts.revenue)]),
         *data_sections(facts.audit),
-        _settings(facts),
+        settings_section(facts.settings),
     ]
     stamp = {"tag": facts.tag, "trials": f"{facts.verdict.trials:,}"}
     if facts.revealed is None or found.holdout is None or facts.trading.holdout is None:
@@ -107,6 +104,14 @@ def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
         _trading.after_costs(facts.trading.holdout, found.cuts.tail(1)),
     ]
     return Page("The holdout, revealed", headline, findings, alerts, cautions, sections, stamp)
+
+
+def spent_alert(holdout: Span | None, why: str | None) -> list[str]:
+    return (
+        [f"The holdout ({span_label(*holdout)}) is spent: {why}. It is no clean test of this result."]
+        if holdout and why
+        else []
+    )
 
 
 def _headline(verdict: Verdict, place: str, scores: Scores, books: Window, survivors: bool) -> str:
@@ -185,12 +190,10 @@ def _holdout_section(found: Findings, scores: Scores, trading: Trading, books: W
     )
 
 
-def _settings(facts: RunFacts) -> Section:
-    if not facts.settings:
+def settings_section(settings: dict[str, Any]) -> Section:
+    if not settings:
         return Section("Settings", ["Every setting is at its default."])
-    rows = [
-        [key, listing(value, 12) if isinstance(value, list) else str(value)] for key, value in facts.settings.items()
-    ]
+    rows = [[key, listing(value, 12) if isinstance(value, list) else str(value)] for key, value in settings.items()]
     return Section(
         "Settings", [Table("settings", "Those that differ from their defaults", ["Setting", "Value"], rows, labels=2)]
     )

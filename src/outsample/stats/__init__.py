@@ -4,15 +4,27 @@ from outsample.stats._auc import Auc, AucComparison, auc, compare_auc
 from outsample.stats._garch import Garch, garch, garch_spans
 from outsample.stats._inference import Estimate, alpha, critical_t, mean_test, newey_west_lag
 from outsample.stats._kelly import Kelly, kelly
+from outsample.stats._overfitting import (
+    DeflatedSharpe,
+    Pbo,
+    SharpeSample,
+    deflated_sharpe,
+    pbo,
+    probabilistic_sharpe,
+    split_pbo,
+)
 from outsample.stats._ranks import centred_ranks, correlation, quantile_means, top_weights
 from outsample.stats._sharpe import cvar, drawdowns, max_drawdown, sharpe, sortino
 
 __all__ = [
     "Auc",
     "AucComparison",
+    "DeflatedSharpe",
     "Estimate",
     "Garch",
     "Kelly",
+    "Pbo",
+    "SharpeSample",
     "alpha",
     "auc",
     "centred_ranks",
@@ -20,6 +32,7 @@ __all__ = [
     "correlation",
     "critical_t",
     "cvar",
+    "deflated_sharpe",
     "drawdowns",
     "garch",
     "garch_spans",
@@ -27,8 +40,11 @@ __all__ = [
     "max_drawdown",
     "mean_test",
     "newey_west_lag",
+    "pbo",
+    "probabilistic_sharpe",
     "quantile_means",
     "sharpe",
     "sortino",
+    "split_pbo",
     "top_weights",
 ]

@@ -1,5 +1,7 @@
 """The study, and one function for each command: settings in, result out."""
 
+from outsample.workflows import experiment
+from outsample.workflows._backtest import BacktestResult, backtest
 from outsample.workflows._check import CheckResult, check
 from outsample.workflows._compare import compare
 from outsample.workflows._demo import demo
@@ -10,24 +12,30 @@ from outsample.workflows._result import Result
 from outsample.workflows._reveal import reveal
 from outsample.workflows._revenue import RevenueResult, revenue
 from outsample.workflows._run import RunResult, run
+from outsample.workflows._score import ScoreResult, score
 from outsample.workflows._study import Study
 from outsample.workflows._verify import verify
 
 __all__ = [
+    "BacktestResult",
     "CheckResult",
     "ForecastResult",
     "Result",
     "RevenueResult",
     "RunResult",
+    "ScoreResult",
     "Study",
+    "backtest",
     "check",
     "compare",
     "demo",
+    "experiment",
     "forecast",
     "init",
     "ledger",
     "reveal",
     "revenue",
     "run",
+    "score",
     "verify",
 ]

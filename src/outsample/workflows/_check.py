@@ -42,9 +42,7 @@ def check(
     """Build the panel without fitting anything. It is no trial, and writes only what is asked for."""
     study = Study.of(study)
     name = None if export is None else table_name(Path(export))
-    progress("Reading returns", 0, 1)
-    opened = open_market(study, force)
-    progress("Reading returns", 1, 1)
+    opened = open_market(study, force, progress)
     built = build_panel(
         opened.prices, study.universe, study.characteristics, study.folder, progress, study.costs.borrow
     )

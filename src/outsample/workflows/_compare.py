@@ -20,6 +20,11 @@ def compare(study: Study | PathLike, first: str, second: str, out: PathLike | No
     study = Study.of(study)
     _, _, market = identify(study)
     a, b = market.trial(first), market.trial(second)
+    if other := next((trial for trial in (a, b) if trial.identity.command != "run"), None):
+        raise InputError(
+            f"{other.tag} is a {other.identity.command}, and compare takes two runs of the model. List strategies as "
+            "variants of one grid instead."
+        )
     runs = [find_stored(trial.tag, "run") for trial in (a, b)]
     months = _quoted(runs[0]).join(_quoted(runs[1]), "month").sort("month")
     if months.height < _FEWEST_MONTHS:

@@ -78,7 +78,6 @@ def _describe(market: MarketRecord) -> dict[str, Any]:
                 "created": trial.created,
                 "command": trial.identity.command,
                 "golden": trial.tag in golden,
-                "t": trial.scores.get("alpha_t"),
                 "scores": trial.scores,
                 "settings": trial.identity.settings,
             }
@@ -106,6 +105,7 @@ def _in_words(event: Event) -> str:
         "reveal": f"revealed {months} for {event.tag}",
         "declare": f"declared {declared} {event.details.get('note', '')}".rstrip(),
         "pin": f"pinned {event.tag} as golden",
+        "memo": f"pinned the memo {str(event.tag)[:12]}",
         "forecast": f"forecast with {event.tag}",
     }
     return words[event.kind] + " (forced)" * event.forced

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from outsample._core.calendar import Span
 from outsample._core.errors import InputError
+from outsample._core.progress import Progress, silent
 from outsample.data import Prices, read_prices
 from outsample.record import HoldoutState, MarketRecord, Sample, open_ledger
 from outsample.workflows._study import Study
@@ -35,8 +36,9 @@ def identify(study: Study) -> tuple[Prices, Sample, MarketRecord]:
         return prices, sample, ledger.market(sample)
 
 
-def open_market(study: Study, force: bool = False) -> Opened:
+def open_market(study: Study, force: bool = False, progress: Progress = silent) -> Opened:
     """The prices up to the holdout: the study's if it names dates, else the ledger's."""
+    progress("Reading returns", 0, 1)
     prices, sample, market = identify(study)
     state, (first, last) = HoldoutState(market), prices.covered
     holdout = state.current or prices.holdout if study.cuts.holdout is True else prices.holdout
@@ -52,6 +54,7 @@ def open_market(study: Study, force: bool = False) -> Opened:
             raise InputError(f"{error} {advice or ''}".rstrip()) from None
         sample = _sample(prices)
     prices.keep()
+    progress("Reading returns", 1, 1)
     return Opened(prices, sample, market, advice or "")
 
 

@@ -3,68 +3,66 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import NormalDist
 
 from outsample import stats
-from outsample._core.calendar import Span, month_label, span_label
+from outsample._core.calendar import Span, month_label, month_start, span_label
 from outsample._core.errors import InputError, counted
 from outsample._core.progress import Progress, silent
 from outsample.model import Findings, judge
+from outsample.portfolio import Strategy, performance
 from outsample.record import HoldoutState, load, open_ledger, store
-from outsample.workflows._opening import read
+from outsample.workflows._backtest import BacktestResult, backtest_trial, judged, report_backtest
+from outsample.workflows._opening import Opened, read
 from outsample.workflows._pipeline import RunRecord, fit, gather_inputs
 from outsample.workflows._run import RunResult, facts_of, report_run, scores_summary
+from outsample.workflows._strategy import Desk
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import run_trial
 
 _POWER = 0.8
 
 
+Announce = Callable[[str], None]
+
+
 def reveal(
     study: Study | PathLike,
     out: PathLike | None = None,
     *,
+    model: bool = False,
     force: bool = False,
     progress: Progress = silent,
-    announce: Callable[[str], None] = lambda sentence: None,
-) -> RunResult:
-    """Score one frozen model on the holdout. The read is recorded before anything is loaded.
+    announce: Announce = lambda sentence: None,
+) -> RunResult | BacktestResult:
+    """Score the study's strategy on the holdout, or its frozen model if it has none or `model` is set.
 
-    `announce` is first told what so short a block can detect. Showing the same trial again is
-    free; another trial, or months that were developed on, need `force`, and are marked as spent.
+    `announce` is first told what so short a block can detect, and the read is recorded before
+    anything is loaded. Showing the same trial again is free; another trial, or months that were
+    developed on, need `force`, and are marked as spent.
     """
     study = Study.of(study)
     if study.cuts.holdout is False:
         raise InputError("The study has no holdout to reveal. Remove holdout = false from [cuts].")
-    trial = run_trial(study, force, False, progress)
-    facts, opened = facts_of(study, trial), trial.opened
-    assert facts.holdout is not None
-    months = facts.holdout[0], min(facts.holdout[1], opened.prices.covered[1])
-    if months[1] < months[0]:
-        raise InputError(
-            f"The files end in {month_label(months[1])}, before the holdout ({span_label(*facts.holdout)}) starts. Add "
-            "its months."
-        )
-    error, power = _power(trial.record.findings, months, study.model.skill_level)
-    with open_ledger(write=True) as ledger:
-        events = HoldoutState(ledger.market(opened.sample)).reveal(months, facts.tag, force)
-        announce(power)
-        for event in events:
-            ledger.add_event(opened.sample, event)
-        market = ledger.market(opened.sample)
+    of_model = model or (study.strategy.kind == "model" if study.strategy else study.factors is not None)
+    return (_reveal_model if of_model else _reveal_strategy)(study, out, force, progress, announce)
 
-    prices = read(study, (months[1] + 1, months[1] + 1))
-    inputs = gather_inputs(study, prices, progress)
+
+def _reveal_model(study: Study, out: PathLike | None, force: bool, progress: Progress, announce: Announce) -> RunResult:
+    trial = run_trial(study, force, False, progress)
+    facts, months = facts_of(study, trial), _readable(trial.opened)
+    error, power = _power(trial.record.findings, months, study.model.skill_level)
+    spent, trials = _record_the_read(trial.opened, months, facts.tag, force, partial(announce, power))
+    inputs = gather_inputs(study, read(study, (months[1] + 1,) * 2), progress)
     kind = f"reveal-{inputs.identity.tag}"
     record = load(facts.tag, kind, RunRecord) or fit(study, inputs, progress, months[0])
     store(facts.tag, kind, record)
-    scores = record.findings.holdout
+    scores, books = record.findings.holdout, record.trading.holdout
     assert scores is not None
-    assert record.trading.holdout is not None
-    spent = HoldoutState(market).why_spent(months, facts.tag)
-    # A clean holdout is one try, however many were made in development.
-    verdict = judge(scores, study.model, market.count if spent else 1)
+    assert books is not None
+    verdict = judge(scores, study.model, trials)
     facts = replace(
         facts,
         found=record.findings,
@@ -74,12 +72,62 @@ def reveal(
         revealed=verdict,
         power=power,
     )
-    holdout = scores_summary(scores, verdict, record.trading.holdout) | {
-        "spent": spent is not None,
-        "ic_standard_error": error,
-    }
-    folder = study.folder / "runs" / facts.tag / "reveal" if out is None else Path(out)
-    return report_run(study, facts, kind, folder, progress, more_summary={"holdout": holdout})
+    holdout = scores_summary(scores, verdict, books) | {"spent": spent is not None, "ic_standard_error": error}
+    return report_run(study, facts, kind, _folder(study, facts.tag, out), progress, more_summary={"holdout": holdout})
+
+
+def _reveal_strategy(
+    study: Study, out: PathLike | None, force: bool, progress: Progress, announce: Announce
+) -> BacktestResult:
+    opened, facts = backtest_trial(study, force, False, progress)
+    months = _readable(opened)
+    error = math.sqrt(12 / (length := months[1] - months[0] + 1))
+    detectable = error * (NormalDist().inv_cdf(1 - study.model.skill_level) + NormalDist().inv_cdf(_POWER))
+    power = (
+        f"Over {counted(length, 'month')} a Sharpe ratio has a standard error near {error:.2f}, so this holdout can "
+        "detect a true hedged "
+        f"one of about {detectable:.1f} four times in five. A weaker strategy will usually pass unseen."
+    )
+    spent, trials = _record_the_read(opened, months, facts.tag, force, partial(announce, power))
+    # The variant that was best in development is the only one that the holdout sees.
+    chosen = study.model_copy(update={"strategy": (study.strategy or Strategy()).variants()[facts.found.best]})
+    desk = Desk(chosen, read(study, (months[1] + 1,) * 2))
+    (runner,) = desk.prepare(chosen).variants.runners.values()
+    scores = performance(runner, slice(int(desk.tape.days.searchsorted(month_start(months[0]))), None), None, progress)
+    store(facts.tag, f"reveal-{month_label(months[1])}", scores)
+    holdout = judged(scores, study, trials, desk.tape.periods_a_year) | {"spent": spent is not None}
+    return report_backtest(
+        study, replace(facts, spent=spent, revealed=(scores, holdout), power=power), _folder(study, facts.tag, out), []
+    )
+
+
+def _folder(study: Study, tag: str, out: PathLike | None) -> Path:
+    return study.folder / "runs" / tag / "reveal" if out is None else Path(out)
+
+
+def _readable(opened: Opened) -> Span:
+    holdout, last = opened.prices.holdout, opened.prices.covered[1]
+    assert holdout is not None
+    if last < holdout[0]:
+        raise InputError(
+            f"The files end in {month_label(last)}, before the holdout ({span_label(*holdout)}) starts. Add its months."
+        )
+    return holdout[0], min(holdout[1], last)
+
+
+def _record_the_read(
+    opened: Opened, months: Span, tag: str, force: bool, announce: Callable[[], None]
+) -> tuple[str | None, int]:
+    """Why the holdout is spent, if it is, and the count of trials to judge it at."""
+    with open_ledger(write=True) as ledger:
+        events = HoldoutState(ledger.market(opened.sample)).reveal(months, tag, force)
+        announce()
+        for event in events:
+            ledger.add_event(opened.sample, event)
+        market = ledger.market(opened.sample)
+    spent = HoldoutState(market).why_spent(months, tag)
+    # A clean holdout is one try, however many were made in development.
+    return spent, market.count if spent else 1
 
 
 def _power(found: Findings, months: Span, level: float) -> tuple[float, str]:

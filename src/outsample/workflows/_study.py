@@ -12,14 +12,14 @@ from outsample._core.errors import InputError
 from outsample._core.settings import Section, explain
 from outsample.data import Characteristics, Factors, Returns, Universe, files_in
 from outsample.model import Classifier, Costs, Cuts, Model
-from outsample.portfolio import Book, Revenue
+from outsample.portfolio import Book, Cpcv, Revenue, Strategy
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-_LOCATIONS = {"path", "delistings", "membership", "identifiers", "sectors", "macro", "borrow"}
+_LOCATIONS = {"path", "delistings", "membership", "identifiers", "sectors", "macro", "borrow", "weights"}
 # These show in the hashes of what was read, so saving a file in another way makes no new trial.
 _SPELLING = {"columns", "date_order", "decimal", "units", "holds", "known", "period_end", "asset", "ignore"}
-_NOT_OF_A_TRIAL = {"version", "holdout", "holdout_months", "names", *_LOCATIONS, *_SPELLING}
+_NOT_OF_A_TRIAL = {"version", "holdout", "holdout_months", "kind", *_LOCATIONS, *_SPELLING}
 
 
 class Study(Section):
@@ -40,6 +40,8 @@ class Study(Section):
     classifier: Classifier = Classifier()
     book: Book = Book()
     revenue: Revenue = Revenue()
+    strategy: Strategy | None = None
+    cpcv: Cpcv = Cpcv()
 
     _file: Path | None = PrivateAttr(None)
 
@@ -71,12 +73,7 @@ class Study(Section):
 
     def replace(self, **sections: Any) -> "Study":
         """A copy with other settings: `study.replace(model={"penalty": 0.035})` keeps the rest."""
-        merged = {name: getattr(self, name) for name in self.model_fields_set}
-        for name, new in sections.items():
-            old = merged.get(name)
-            kept = {key: getattr(old, key) for key in old.model_fields_set} if isinstance(old, Section) else {}
-            merged[name] = kept | new if isinstance(new, dict) else new
-        return Study(**merged).beside(self._file)
+        return Study(**_merged(self, sections)).beside(self._file)
 
     def beside(self, file: Path | None) -> "Study":
         """A copy whose paths and results are relative to the folder of `file`."""
@@ -89,7 +86,15 @@ class Study(Section):
         return self._file.parent if self._file else Path()
 
     def input_files(self) -> set[Path]:
-        sections = [self.returns, self.factors, self.universe, self.costs, self.revenue, *self.characteristics]
+        sections = [
+            self.returns,
+            self.factors,
+            self.universe,
+            self.costs,
+            self.revenue,
+            self.strategy,
+            *self.characteristics,
+        ]
         named = [getattr(section, key, None) for section in sections for key in _LOCATIONS]
         return {file.resolve() for file in [*files_in(named, self.folder), *filter(None, [self._file])]}
 
@@ -112,10 +117,19 @@ class Study(Section):
         return [cls._source(each) for each in (given if isinstance(given, list | tuple) else [given])]
 
 
+def _merged(old: Any, new: Any) -> Any:
+    if not (isinstance(old, Section) and isinstance(new, dict)):
+        return new
+    kept = {key: getattr(old, key) for key in old.model_fields_set}
+    return kept | {key: _merged(kept.get(key), value) for key, value in new.items()}
+
+
 def _flatten(sections: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     for name, section in sections.items():
         if isinstance(section, list):
             yield from _flatten({f"{name}[{at}]": each for at, each in enumerate(section, 1)})
         elif section is not None:
             changed = section.model_dump(mode="json", exclude=_NOT_OF_A_TRIAL, exclude_defaults=True)
+            if getattr(section, "kind", None) == "mean-reversion":  # A user's own kind shows in the hash of its code.
+                changed["kind"] = section.kind
             yield from ((f"{name}.{key}", value) for key, value in changed.items())

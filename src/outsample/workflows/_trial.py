@@ -1,19 +1,25 @@
-"""Counting a run as a trial, and watching it against the golden run."""
+"""Counting runs as trials, and watching them against the golden run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import polars as pl
 
+from outsample._core.arrays import Floats, Ints
 from outsample._core.errors import listing
 from outsample._core.progress import Progress
-from outsample.record import Event, HoldoutState, Identity, MarketRecord, Trial, load, open_ledger, store
+from outsample.record import Event, HoldoutState, MarketRecord, Trial, load, open_ledger, store
 from outsample.report import number, plain
 from outsample.workflows._opening import Opened, open_market
 from outsample.workflows._pipeline import RunRecord, fit, gather_inputs
 from outsample.workflows._study import Study
 
-_WATCHED = {"alpha_t": ".2f", "ic": ".4f", "decile_spread": ".3%"}
+
+class Tried(NamedTuple):
+    trial: Trial
+    days: Ints
+    returns: Floats
 
 
 @dataclass(frozen=True)
@@ -27,46 +33,53 @@ class Counted:
 
 def run_trial(study: Study, force: bool, golden: bool, progress: Progress) -> Counted:
     """The run's numbers, stored or new. They are in the ledger before anyone can see them."""
-    progress("Reading returns", 0, 1)
-    opened = open_market(study, force)
-    progress("Reading returns", 1, 1)
+    opened = open_market(study, force, progress)
     inputs = gather_inputs(study, opened.prices, progress)
-    built, identity = inputs.built, inputs.identity
+    audit, identity = inputs.built.audit, inputs.identity
     if record := load(identity.tag, "run", RunRecord):
         # The files may have been renamed or saved anew since.
-        funnel = pl.concat([built.audit.funnel, record.audit.funnel.tail(1)])
-        record = replace(record, audit=replace(built.audit, funnel=funnel))
+        record = replace(record, audit=replace(audit, funnel=pl.concat([audit.funnel, record.audit.funnel.tail(1)])))
     else:
         record = fit(study, inputs, progress, advice=opened.advice)
-    scores = plain({key: getattr(record.findings.development, key) for key in _WATCHED})
-    quoted = record.findings.months.filter(role="development")
+    scores = {key: getattr(record.findings.development, key) for key in ("alpha_t", "ic", "decile_spread")}
+    scores |= {f"{name}_net": record.trading.development.book(name).mean for name in ("plain", "kelly")}
+    quoted, trial = (
+        record.findings.months.filter(role="development"),
+        Trial(identity.tag, identity, opened.months, plain(scores)),
+    )
+    market, drift = count_trials(
+        opened, [Tried(trial, quoted["date"].to_physical().to_numpy(), quoted["book"].to_numpy())], force, golden
+    )
+    store(identity.tag, "run", record)
+    return Counted(opened, record, market, drift)
+
+
+def count_trials(opened: Opened, tried: Sequence[Tried], force: bool, golden: bool) -> tuple[MarketRecord, list[str]]:
+    """Record them all at once. The last is the one that is pinned, or set against the golden run."""
+    shown = tried[-1].trial
     with open_ledger(write=True) as ledger:
-        before = ledger.market(opened.sample)
-        events = HoldoutState(before).develop(opened.months, opened.prices.holdout, force)
+        events = HoldoutState(ledger.market(opened.sample)).develop(opened.months, opened.prices.holdout, force)
         if golden:
-            events.append(Event("pin", identity.tag, details={"command": identity.command, "scores": scores}))
+            events.append(Event("pin", shown.tag, details={"command": shown.identity.command, "scores": shown.scores}))
         for event in events:
             ledger.add_event(opened.sample, event)
-        trial = Trial(identity.tag, identity, opened.months, scores)
-        ledger.add_trial(opened.sample, trial, quoted["date"].to_physical().to_numpy(), quoted["book"].to_numpy())
+        for each in tried:
+            ledger.add_trial(opened.sample, *each)
         market = ledger.market(opened.sample)
-    store(identity.tag, "run", record)
-    return Counted(opened, record, market, _drift(market, identity, scores))
+    return market, _drift(market, shown)
 
 
-def _drift(market: MarketRecord, identity: Identity, scores: dict[str, Any]) -> list[str]:
-    if (pin := market.golden(identity.command)) is None:
+def _drift(market: MarketRecord, trial: Trial) -> list[str]:
+    if (pin := market.golden(trial.identity.command)) is None:
         return []
-    pinned = pin.details["scores"]
     moved = [
-        f"{key} from {number(pinned[key], spec)} to {number(scores[key], spec)}"
-        for key, spec in _WATCHED.items()
-        if abs((pinned[key] or 0) - (scores[key] or 0)) > 1e-8
+        f"{key} from {number(pinned, '.4g')} to {number(trial.scores[key], '.4g')}"
+        for key, pinned in pin.details["scores"].items()
+        if key in trial.scores and abs((pinned or 0) - (trial.scores[key] or 0)) > 1e-8
     ]
     if not moved:
         return []
-    baseline = next(trial.identity for trial in market.trials if trial.tag == pin.tag)
-    cause = listing(baseline.differences(identity)) or "the version of outsample"
+    cause = listing(market.trial(str(pin.tag)).identity.differences(trial.identity)) or "the version of outsample"
     return [
         f"This has drifted from the golden run {pin.tag}: {listing(moved)}. What changed: {cause}. Pin it with "
         "--golden if that is intended."

@@ -10,11 +10,14 @@ import polars as pl
 from outsample._core.errors import InputError, counted, listing
 from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
-from outsample.record import Difference, find_stored, store
+from outsample.data import Prices
+from outsample.record import Difference, Trial, find_stored, store
 from outsample.report import Page
+from outsample.workflows._backtest import BacktestRecord
 from outsample.workflows._opening import identify, read
-from outsample.workflows._pipeline import SECTIONS, fit, gather_inputs
+from outsample.workflows._pipeline import SECTIONS, RunRecord, fit, gather_inputs
 from outsample.workflows._result import Result, summary_of
+from outsample.workflows._strategy import Desk
 from outsample.workflows._study import PathLike, Study
 
 _TOLERANCE = 1e-7
@@ -27,15 +30,9 @@ def verify(study: Study | PathLike, tag: str, *, progress: Progress = silent) ->
     study = Study.of(study)
     _, _, market = identify(study)
     trial = market.trial(tag)
-    stored = find_stored(trial.tag, "run")
-    settings = replace(trial.identity, settings=study.trial_settings(*SECTIONS))
-    _refuse_changes(trial.tag, trial.identity.differences(settings), {})
-    with scratch_home():  # Nothing cached may stand in for a file.
-        prices = read(study, (trial.developed[1] + 1,) * 2)
-        inputs = gather_inputs(study, prices, progress)
-    _refuse_changes(trial.tag, trial.identity.differences(inputs.identity), inputs.built.sources)
-    record = fit(study, inputs, progress)
-    store(trial.tag, "run", record)
+    record, kind = (_rebuild_backtest if trial.identity.command == "backtest" else _rebuild_run)(study, trial, progress)
+    stored = find_stored(trial.tag, kind)
+    store(trial.tag, kind, record)
     old, new = dict(_tables(stored.content)), dict(_tables(record))
     gaps = {name: _largest_gap(old[name], new[name]) for name in sorted(old.keys() & new.keys()) if "audit" not in name}
     if moved := [f"{name} (by {gap:.2g})" for name, gap in gaps.items() if gap > _TOLERANCE]:
@@ -51,6 +48,31 @@ def verify(study: Study | PathLike, tag: str, *, progress: Progress = silent) ->
     ]
     page = Page("Verification", f"{trial.tag} is reproduced from its files.", findings)
     return Result(summary_of(page, trial.tag, market.count, verified=True, largest_difference=max(gaps.values())), page)
+
+
+def _prices(study: Study, trial: Trial) -> Prices:
+    with scratch_home():  # Nothing cached may stand in for a file.
+        return read(study, (trial.developed[1] + 1,) * 2)
+
+
+def _rebuild_run(study: Study, trial: Trial, progress: Progress) -> tuple[RunRecord, str]:
+    _refuse_changes(
+        trial.tag, trial.identity.differences(replace(trial.identity, settings=study.trial_settings(*SECTIONS))), {}
+    )
+    prices = _prices(study, trial)
+    with scratch_home():
+        inputs = gather_inputs(study, prices, progress)
+    _refuse_changes(trial.tag, trial.identity.differences(inputs.identity), inputs.built.sources)
+    return fit(study, inputs, progress), "run"
+
+
+def _rebuild_backtest(study: Study, trial: Trial, progress: Progress) -> tuple[BacktestRecord, str]:
+    prices = _prices(study, trial)
+    record = BacktestRecord.of(Desk(study, prices).prepare(study), trial.developed, progress)
+    _refuse_changes(
+        trial.tag, trial.identity.differences(record.identity), {each.role: each.name for each in prices.readings}
+    )
+    return record, record.kind
 
 
 def _tables(part: Any, name: str = "") -> Iterator[tuple[str, pl.DataFrame]]:

@@ -84,6 +84,6 @@ def settle(cells: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     )
     if "delisting_ret" in cells.columns:
         ret, payoff = pl.col("ret").fill_nan(None), pl.col("delisting_ret").fill_nan(None)
-        cells = cells.with_columns(ret=pl.coalesce((1 + ret) * (1 + payoff) - 1, ret, payoff))
+        cells = cells.with_columns(ret=pl.coalesce((1 + ret) * (1 + payoff) - 1, ret, payoff), payoff=payoff)
     closes = pl.col("closes") & pl.col("delisting").ne_missing(SETTLED)
     return cells.with_columns(closes=closes).drop("delisting", "delisting_ret", strict=False)

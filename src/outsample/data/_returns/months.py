@@ -20,6 +20,8 @@ class Months:
     closes: Ints
     has_open: Flags
     has_close: Flags
+    days: Ints
+    """The trading days."""
 
     @property
     def last(self) -> int:
@@ -49,7 +51,7 @@ def covered_months(days: Ints, rows: Ints, daily: bool) -> Months:
         has_close = has_open.copy()
         has_close[-1] = not _cut_short(closes[present] - month_start(months[present]), early[present])
     kept = slice(0, int(np.flatnonzero(has_close).max(initial=-1)) + 1)
-    return Months(first, opens[kept], closes[kept], has_open[kept], has_close[kept])
+    return Months(first, opens[kept], closes[kept], has_open[kept], has_close[kept], days)
 
 
 def _cut_short(days_in: Ints, days_early: Ints) -> bool:

@@ -73,7 +73,9 @@ def read_returns(settings: Returns, folder: Path, last_month: LastMonth, any_cut
         while unsaved:
             entry.save(unsaved.pop(), facts)
 
-    history = History.from_cells(facts["assets"], cells, facts["daily"], facts["last_month"])
+    history = History.from_cells(
+        facts["assets"], cells, facts["daily"], facts["last_month"], np.array(facts["days"], np.int32)
+    )
     return ReadReturns(history, Reading(**facts["reading"]), facts["rows"], keep)
 
 
@@ -112,7 +114,11 @@ def _parse(settings: Returns, folder: Path, last_month: LastMonth) -> tuple[pl.D
         cells = add_delisting_file(cells, assets, last, layout, settings, folder, reading)
     cells = settle(cells, reading)
     facts = {"assets": assets, "daily": daily, "rows": counts["rows"], "reading": asdict(reading)}
-    return cells, facts | {"covered": [months.first, months.last], "last_month": last}
+    return cells, facts | {
+        "covered": [months.first, months.last],
+        "last_month": last,
+        "days": months.days[month_of(months.days) <= last].tolist(),
+    }
 
 
 def _before_the_holdout(

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Ints
+from outsample._core.arrays import Floats, Ints
 from outsample._core.calendar import FIRST_YEAR, LAST_YEAR, december, month_end, month_start
 from outsample._core.errors import InputError
 from outsample._core.threads import in_threads
@@ -27,7 +27,9 @@ _DAYS = int(month_end(december(LAST_YEAR))) - _DAY_ZERO
 class _Seen:
     """The assets and days that have come by."""
 
-    names: list[pl.Series] = field(default_factory=list)
+    names: dict[int, str] = field(default_factory=dict)
+    categories: list[pl.Series] = field(default_factory=list)
+    """Held, since polars hands out its codes anew once no series uses them."""
     rows_by_day: Ints = field(default_factory=lambda: np.zeros(_DAYS, np.int64))
 
 
@@ -42,14 +44,18 @@ class Scan:
     """How many rows each of the distinct `days` has."""
 
 
-def scan(sources: Sources, units: str, label: str) -> Scan:
+Listener = tuple[Callable[[], None], Callable[[Rows, dict[int, str], Floats], None]]
+"""Called when a pass starts; and with each batch, its assets' names, and its rows' growth."""
+
+
+def scan(sources: Sources, units: str, label: str, listener: Listener | None = None) -> Scan:
     try:
-        return _scan(sources, units, label, sort=False)
+        return _scan(sources, units, label, listener, sort=False)
     except OutOfOrder:
-        return _scan(sources, units, label, sort=True)
+        return _scan(sources, units, label, listener, sort=True)
 
 
-def _scan(sources: Sources, units: str, label: str, sort: bool) -> Scan:
+def _scan(sources: Sources, units: str, label: str, listener: Listener | None, sort: bool) -> Scan:
     layout, seen = sources[0][1], _Seen()
     is_price, frames = not layout.has_returns, _frames(sources, seen)
     # Files of one layout may differ in their optional columns.
@@ -59,13 +65,20 @@ def _scan(sources: Sources, units: str, label: str, sort: bool) -> Scan:
     as_rows = partial(Rows.of, inputs=inputs, scale=100 if units == "percent" and not is_price else 1)
     daily, batches = frequency(map(as_rows, in_order_of_day(frames) if sort else frames), label)
     tally = Tally(is_price, daily, inputs, fields_to_tally(inputs, is_price, daily, layout.trusted))
+    if listener:
+        listener[0]()
     for rows in batches:
-        tally.add(rows)
+        if listener:
+            tally.add(rows, growth := np.full((2, len(rows.day)), np.nan))
+            listener[1](
+                rows, {code: seen.names[code] for code in np.flatnonzero(np.bincount(rows.asset)).tolist()}, growth
+            )
+        else:
+            tally.add(rows)
     if not seen.names:
         raise InputError(f"{label}: it has no rows of data. Export it again.")
-    names, days = pl.concat(seen.names).unique(), np.flatnonzero(seen.rows_by_day)
-    by_code = dict(zip(names.to_physical(), names.cast(pl.String), strict=True))
-    return Scan(tally, daily, by_code, days + _DAY_ZERO, seen.rows_by_day[days])
+    days = np.flatnonzero(seen.rows_by_day)
+    return Scan(tally, daily, seen.names, days + _DAY_ZERO, seen.rows_by_day[days])
 
 
 def _frames(sources: Sources, seen: _Seen) -> Iterator[pl.DataFrame]:
@@ -78,7 +91,8 @@ def _frames(sources: Sources, seen: _Seen) -> Iterator[pl.DataFrame]:
             days = rows["day"].to_numpy()
             counts, first = np.bincount(days - days.min()), days.min() - _DAY_ZERO
             seen.rows_by_day[first : first + len(counts)] += counts
-            seen.names.append(names)
+            seen.categories = [names]
+            seen.names.update(zip(names.to_physical().to_list(), names.cast(pl.String).to_list(), strict=True))
             yield rows
 
 

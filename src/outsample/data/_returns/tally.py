@@ -57,6 +57,7 @@ _NEW_MONTH = np.array([0.0 if name in _SUMS else np.nan for name in _FIELDS])
 # An open this many times away from its close is a bad tick.
 _WILDEST_OPEN = 5.0
 _SLICE = 50_000
+_NOT_WANTED = np.empty((2, 0))
 
 
 class OutOfOrder(Exception):
@@ -104,14 +105,15 @@ class Tally:
         self._scratch = np.empty((len(fields), _SLICE))
         self._fault = np.full((2, self._state.shape[1]), np.inf)
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: Rows, growth: Floats = _NOT_WANTED) -> None:
+        """`growth`, if given, gets each good quote's growth to its close and to its open."""
         if (lacking := int(rows.asset.max()) + 1 - len(self._state)) > 0:
             more = np.full((max(lacking, len(self._state) // 2), self._state.shape[1]), np.nan)
             self._state = np.vstack([self._state, more])
         # A slice at a time, so that the scratch space stays in cache and no fresh memory is touched.
         for start in range(0, len(rows.day), _SLICE):
             columns = rows.asset, rows.day, rows.month, rows.values, start, self._places, self._is_price, self._daily
-            count = _tally(*columns, self._state, _NEW_MONTH, self._wanted, self._scratch, self._fault)
+            count = _tally(*columns, self._state, _NEW_MONTH, self._wanted, self._scratch, self._fault, growth)
             if count < 0:
                 raise OutOfOrder
             for parts, values in zip(self._closed.values(), self._scratch, strict=True):
@@ -146,6 +148,7 @@ def _tally(
     wanted: Ints,
     closed: Floats,
     fault: Floats,
+    each_growth: Floats,
 ) -> int:
     """Returns how many months were closed, or −1 if the rows are out of order."""
     count = 0
@@ -211,14 +214,17 @@ def _tally(
         if 0 <= dollars < np.inf:
             state[a, _TRADED_DAYS] += 1
             state[a, _TRADED] += dollars
+        # Without a usable open, a position is entered at the close.
+        at_open = state[a, _PREVIOUS + _OPEN]
+        at_open = at_open if 1 / _WILDEST_OPEN < at_open < _WILDEST_OPEN else 1.0
+        if each_growth.size:
+            each_growth[0, row], each_growth[1, row] = (1.0, 1.0) if np.isnan(growth) else (growth, growth * at_open)
         if np.isnan(growth):
             state[a, _PEAK] = max(state[a, _PEAK], 1.0 if state[a, _DAYS] == 0 else state[a, _GROWTH])
             continue
         ret = growth - 1
         if state[a, _DAYS] == 0:
-            # Without a usable open, a position is entered at the first close.
-            at_open = state[a, _PREVIOUS + _OPEN]
-            state[a, _OVERNIGHT] = growth * (at_open if 1 / _WILDEST_OPEN < at_open < _WILDEST_OPEN else 1.0) - 1
+            state[a, _OVERNIGHT] = growth * at_open - 1
             state[a, _FIRST_VALUE], state[a, _FIRST_DAY] = value, day[row]
             state[a, _GROWTH], state[a, _BEST_DAY] = 1.0, ret
         state[a, _GROWTH] *= growth

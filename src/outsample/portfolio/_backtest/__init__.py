@@ -1,0 +1,1 @@
+"""Strategies through history: signals, overlays, cross-validation, reach and nulls."""

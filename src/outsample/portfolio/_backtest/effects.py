@@ -1,0 +1,61 @@
+"""The effects in an experiment's grid of cells, and the verdict that its bars give."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import numpy as np
+
+from outsample._core.arrays import Floats
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Effects:
+    """For a grid of 2 × 2 cells A, B, C, D, the interaction is (A − B) − (C − D).
+
+    In larger grids each effect is the contrast between levels that is largest in size.
+    """
+
+    interaction: float
+    main: list[float]
+    """For each axis, the mean at an earlier level less that at a later one."""
+
+    @classmethod
+    def of(cls, cells: Floats) -> "Effects":
+        def mean_over_others(*axes: int) -> Floats:
+            return np.nan_to_num(cells).mean(axis=tuple(set(range(cells.ndim)) - set(axes)))
+
+        def largest(contrasts: list[float]) -> float:
+            return float(max(contrasts, key=abs, default=0.0))
+
+        doubles = []
+        for pair in combinations(range(cells.ndim), 2):
+            means = mean_over_others(*pair)
+            for (a, b), (c, d) in product(*(combinations(range(levels), 2) for levels in means.shape)):
+                doubles.append((means[a, c] - means[a, d]) - (means[b, c] - means[b, d]))
+        return cls(
+            largest(doubles),
+            [largest([a - b for a, b in combinations(mean_over_others(axis), 2)]) for axis in range(cells.ndim)],
+        )
+
+
+def verdict(effects: Mapping[str, Effects], bars: Mapping[str, float]) -> str:
+    """ "interaction" if any statistic's reaches its bar in size, else "main_effect" if one does, else "neither"."""
+    if any(abs(each.interaction) >= bars[name] - _ROUNDING for name, each in effects.items()):
+        return "interaction"
+    reached = any(abs(main) >= bars[name] - _ROUNDING for name, each in effects.items() for main in each.main)
+    return "main_effect" if reached else "neither"
+
+
+def calibrated(bars: Mapping[str, float], placebos: Mapping[str, Floats], rate: float) -> dict[str, float]:
+    """Raise all bars, each to the same rank among its placebos' effects, until at most `rate` of them reach one."""
+    sizes = {name: np.abs(values) for name, values in placebos.items()}
+    ordered = {name: np.sort(values) for name, values in sizes.items()}
+    raised = dict(bars)
+    for rank in range(len(next(iter(sizes.values())))):
+        if np.any([sizes[name] >= bar - _ROUNDING for name, bar in raised.items()], axis=0).mean() <= rate:
+            break
+        raised = {name: max(bar, float(ordered[name][rank]) + 1e-6) for name, bar in bars.items()}
+    return raised

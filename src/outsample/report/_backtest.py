@@ -1,0 +1,260 @@
+"""The report of a backtest, or of a strategy's holdout."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from outsample._core.calendar import Span, span_label
+from outsample._core.errors import counted
+from outsample.portfolio import Backtest, Performance
+from outsample.report import _ink
+from outsample.report._ink import BLUE, GREY, ORANGE, PALE
+from outsample.report._page import Block, Chart, Page, Section, Table, number
+from outsample.report._run import settings_section, spent_alert
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FIGURES = {
+    "Sharpe ratio": ("sharpe", ".2f"),
+    "Sortino ratio": ("sortino", ".2f"),
+    "Mean return, a year": ("mean", ".1%"),
+    "The same before costs": ("gross_mean", ".1%"),
+    "Deepest drawdown": ("max_drawdown", ".0%"),
+    "Mean exposure": ("exposure", ".0%"),
+    "Traded, a year": ("traded", ".0%"),
+    "Break-even cost, bp": ("break_even_bps", ".0f"),
+    "Probabilistic Sharpe": ("probabilistic_sharpe", ".3f"),
+    "Deflated Sharpe": ("deflated_sharpe", ".3f"),
+    "The same, counting families": ("deflated_sharpe_by_family", ".3f"),
+    "Minimum track record, years": ("min_track_record_years", ".1f"),
+}
+_NULLS = {
+    "hedged_sharpe": "Hedged Sharpe before costs",
+    "sharpe": "Net Sharpe",
+    "split_pbo": "Split PBO",
+    "correlation": "Correlation of training and test Sharpe",
+}
+
+
+@dataclass(frozen=True)
+class BacktestFacts:
+    tag: str
+    found: Backtest
+    verdict: Mapping[str, Any]
+    settings: dict[str, Any]
+    survival: str | None
+    warnings: Sequence[str]
+    holdout: Span | None
+    spent: str | None
+    revealed: tuple[Performance, Mapping[str, Any]] | None = None
+    power: str = ""
+
+
+def days(count: float | None) -> str:
+    return "unbounded" if count is None or math.isinf(count) else counted(int(count), "day")
+
+
+def backtest_page(facts: BacktestFacts) -> Page:
+    found, verdict, cpcv = facts.found, facts.verdict, facts.found.cpcv
+    dates = f"development, {_window(found.development)}"
+    chosen = (
+        f"The best of {found.variants.height} variants ({found.best})" if found.variants.height > 1 else "The strategy"
+    )
+    development = [
+        *_findings(chosen, verdict, found.development.nulls.height),
+        f"Of {counted(cpcv['n_splits'], 'cross-validation split')}, {cpcv['positive_splits']} have a positive test "
+        "Sharpe, and "
+        f"{cpcv['positive_paths']} of {counted(cpcv['n_paths'], 'path')} a positive return. Reach is "
+        f"{days(cpcv['reach'])} as measured and "
+        f"{days(cpcv['declared_reach'])} as declared. With state {cpcv['state']}, {days(cpcv['purge'])} were purged "
+        "after each test block.",
+    ]
+    if not math.isnan(found.pbo):
+        development.append(
+            f"The variant that is best in sample ranks in the lower half out of sample {found.pbo:.0%} of the time "
+            "(the PBO)."
+        )
+    if not math.isnan(found.without_membership):
+        development.append(
+            "Buying any name in the file, and not only that day's members, would have shown a Sharpe ratio of "
+            f"{number(found.without_membership)}."
+        )
+    null_values = {**cpcv, **verdict}
+    sections = [
+        Section("Returns", _returns(found.development, verdict, "", dates)),
+        Section(
+            "Beside strategies without skill",
+            [_nulls(found.development.nulls, name, null_values[name], "", dates) for name in _NULLS],
+        ),
+        _cross_validation(found, verdict, dates),
+        settings_section(facts.settings),
+    ]
+    alerts = [*filter(None, [facts.survival]), *spent_alert(facts.holdout, facts.spent)]
+    stamp = {"tag": facts.tag, "trials": f"{verdict['counted_trials']:,}"}
+    if facts.revealed is None:
+        sealed = (
+            f"Nothing here depends on the holdout, {span_label(*facts.holdout)}."
+            if facts.holdout
+            else "There is no holdout."
+        )
+        headline = _headline(verdict, f"the development years, {_window(found.development)}", facts)
+        return Page("Backtest", headline, [*development, sealed], alerts, facts.warnings, sections, stamp)
+    scores, judged = facts.revealed
+    dates = f"holdout, {_window(scores)}"
+    blocks = [
+        *_returns(scores, judged, "holdout_", dates),
+        _nulls(scores.nulls, "hedged_sharpe", scores.hedged_sharpe, "holdout_", dates),
+    ]
+    sections[:0] = [Section(f"The {dates}", blocks, apart=True), Section("Development, for comparison", development)]
+    findings = [facts.power, *_findings("In the holdout, the strategy", judged, scores.nulls.height)]
+    return Page(
+        "The holdout, revealed",
+        _headline(judged, f"the {'spent ' * bool(facts.spent)}{dates}", facts),
+        findings,
+        alerts,
+        facts.warnings,
+        sections,
+        stamp,
+    )
+
+
+def _window(scores: Performance) -> str:
+    return f"{scores.first[:7]} to {scores.last[:7]}"
+
+
+def _headline(verdict: Mapping[str, Any], place: str, facts: BacktestFacts) -> str:
+    if verdict["skill_detected"]:
+        return f"Skill is detected{' among survivors only' * bool(facts.survival)} in {place}."
+    return f"No skill is {'left after costs' if verdict['z'] > verdict['bar'] else 'detected'} in {place}."
+
+
+def _findings(subject: str, verdict: Mapping[str, Any], nulls: int) -> list[str]:
+    return [
+        f"{subject} returned {number(verdict['mean'], '.1%')} a year after costs, with a Sharpe ratio of "
+        f"{number(verdict['sharpe'])}. That is above "
+        f"{number(verdict['sharpe_percentile'], '.0%')} of {nulls} random strategies with the same turnover and "
+        "sizing, which ride the same market.",
+        f"Before costs, and with the market hedged, its Sharpe ratio was {number(verdict['hedged_sharpe'])}: a z of "
+        f"{number(verdict['z'])} among "
+        f"those. After {counted(verdict['counted_trials'], 'trial')}, a claim of skill needs {number(verdict['bar'])} "
+        "and a positive net return.",
+    ]
+
+
+def _returns(scores: Performance, verdict: Mapping[str, Any], prefix: str, dates: str) -> list[Block]:
+    rows = [[label, number(verdict[key], spec)] for label, (key, spec) in _FIGURES.items() if key in verdict]
+    note = "Cash earns nothing, and these ratios are against zero: in a rising market they are high without any skill."
+    series = {
+        "strategy": scores.returns["ret"].to_numpy(),
+        "its universe, at no cost": scores.returns["market"].to_numpy(),
+    }
+    return [
+        Table(f"{prefix}figures", f"After costs; {dates}", ["Figure", "Value"], rows, note),
+        *_ink.equity_charts(series, scores.returns["date"].to_numpy(), prefix, f"After costs; {dates}."),
+    ]
+
+
+def _nulls(nulls: pl.DataFrame, name: str, value: float, prefix: str, dates: str) -> Chart:
+    values = nulls[name].drop_nans().to_numpy()
+
+    def draw(axes: "Axes") -> None:
+        axes.hist(values, 21, color=PALE, label="random strategies")
+        axes.axvline(value, color=BLUE, label="this one")
+        axes.set_yticks([])
+        axes.spines["left"].set_visible(False)
+        _ink.format_ticks(axes.xaxis, ".2f")
+
+    return Chart(f"{prefix}null_{name}", _NULLS[name], f"Here {number(value)}; {dates}.", draw, 2.3, 0.25)
+
+
+def _years(dates: pl.Series) -> np.ndarray:
+    return 1970 + dates.to_physical().to_numpy() / 365.25
+
+
+def _cross_validation(found: Backtest, verdict: Mapping[str, Any], dates: str) -> Section:
+    cpcv, splits = found.cpcv, found.splits
+
+    def diagram(axes: "Axes") -> None:
+        for role, colour in (("train", PALE), ("test", BLUE)):
+            part = found.diagram.filter(role=role)
+            axes.barh(
+                part["split"],
+                _years(part["last"]) - _years(part["first"]),
+                0.75,
+                left=_years(part["first"]),
+                color=colour,
+                label=role,
+            )
+        axes.set(yticks=[], ylim=(splits.height - 0.4, -0.6))
+        axes.spines["left"].set_visible(False)
+        _ink.format_ticks(axes.xaxis, ".0f")
+
+    def scatter(axes: "Axes") -> None:
+        axes.plot(splits["train_sharpe"], splits["test_sharpe"], "o", color=BLUE, markersize=4.5)
+        axes.set(xlabel="training Sharpe", ylabel="test Sharpe")
+        _ink.zero_line(axes)
+        _ink.format_ticks(axes.xaxis, ".2f")
+        _ink.format_ticks(axes.yaxis, ".1f")
+
+    def reach(axes: "Axes") -> None:
+        shown = found.reach.filter(pl.col("days") <= 1.3 * max(cpcv["reach"], cpcv["purge"]))
+        axes.fill_between(shown["days"], shown["share"], color=PALE, step="mid", linewidth=0)
+        for key, label, colour in (
+            ("declared_reach", "declared", GREY),
+            ("reach", "measured", BLUE),
+            ("purge", "purge", ORANGE),
+        ):
+            if math.isfinite(cpcv[key]):
+                axes.axvline(
+                    cpcv[key], color=colour, linewidth=1.2, linestyle="--" if key == "purge" else "-", label=label
+                )
+        axes.set(xlabel="trading days after a disturbed block", ylim=(0, 1.04))
+        _ink.format_ticks(axes.yaxis, ".0%")
+
+    paths = {name: found.paths[name].to_numpy() for name in found.paths.columns[1:7]}
+    same = " With one variant, every path is the ordinary run." * (found.variants.height == 1)
+    columns = {
+        "groups": ("Test groups", ""),
+        "variant": ("Best in training", ""),
+        "train_days": ("Training days", ","),
+        "train_sharpe": ("Training Sharpe", ".2f"),
+        "test_sharpe": ("Test Sharpe", ".2f"),
+    }
+    listed = splits.head(60).with_columns(groups=pl.col("test_groups").cast(pl.List(pl.String)).list.join(", "))
+    blocks: list[Block] = [
+        f"Split PBO is {number(cpcv['split_pbo'])}, in steps of {cpcv['split_pbo_step']:.3f} (percentile "
+        f"{number(verdict['split_pbo_percentile'], '.0%')} of the nulls), and the "
+        f"correlation of training and test Sharpe is {number(cpcv['correlation'])} "
+        f"({number(verdict['correlation_percentile'], '.0%')}). Both only describe: training and test "
+        "sets are complements, so one is high and the other negative with or without skill. "
+        f"{counted(cpcv['dropped_splits'], 'split')} fell under the floors.",
+        Chart("splits", "The splits", f"Gaps are the purge and the embargo; {dates}.", diagram, left=0.2),
+        Chart("train_test", "Training against test Sharpe", f"One dot for each split; {dates}.", scatter),
+        Chart(
+            "reach", "Reach", "The share of tries in which the day's return still differed, with state carried.", reach
+        ),
+        *_ink.equity_charts(
+            paths,
+            found.paths["date"].to_numpy(),
+            "paths_",
+            f"Paths train on later dates too, so nobody could have earned them.{same}",
+            "Paths",
+        )[: bool(paths)],
+        Table.of("splits", "Every split" if splits.height <= 60 else "The first 60 splits", listed, columns, labels=2),
+    ]
+    if found.variants.height > 1:
+        best = found.variants.fill_nan(None).sort("sharpe", descending=True, nulls_last=True).head(60)
+        blocks.append(
+            Table.of(
+                "variants",
+                f"Variants, {dates}",
+                best,
+                {"variant": ("Variant", ""), "sharpe": ("Sharpe", ".2f"), "mean": ("Mean, a year", ".1%")},
+            )
+        )
+    return Section("Combinatorial cross-validation", blocks)

@@ -1,0 +1,179 @@
+"""The pages of a pre-registered experiment, and of a table of returns from another tool."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from outsample._core.errors import counted, listing
+from outsample.report import _ink
+from outsample.report._backtest import days
+from outsample.report._page import Block, Chart, Page, Section, Table, number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_NAMES = {
+    "split_pbo": "Split PBO",
+    "correlation": "Correlation",
+    "sharpe": "Sharpe",
+    "alpha_t": "Alpha's t",
+    "ic": "IC",
+}
+
+
+def experiment_page(found: Mapping[str, Any], golden: str, warnings: Sequence[str]) -> Page:
+    cells, keys, axes = found["cells"], list(found["bars"]), list(found["cells"][0]["overrides"])
+
+    def each(values: Mapping[str, Any], spec: str = "+.3f") -> str:
+        return listing(f"{number(values[key], spec)} in {_NAMES[key]}" for key in keys)
+
+    findings = [
+        f"A − B is {each(found['first_contrast'])}.",
+        f"The interaction is {each(found['interaction'])}, against bars of {each(found['bars'], '.3f')}.",
+    ]
+    if found["calibrated"]:
+        findings.append(
+            f"Those bars were raised on placebos. Under the fixed ones ({each(found['fixed_bars'], '.3f')}) the "
+            f"verdict would be “{found['verdict_fixed_bars']}”."
+        )
+    backtests = "n_splits" in cells[0]
+    header = ["Cell", *axes, *(_NAMES[key] for key in keys), *["Splits", "Step", "Measured reach"] * backtests]
+    rows = [
+        [cell["name"], *map(str, cell["overrides"].values()), *(number(cell[key], ".3f") for key in keys)]
+        + ([str(cell["n_splits"]), number(cell["split_pbo_step"], ".3f"), days(cell["reach"])] if backtests else [])
+        for cell in cells
+    ]
+    effects = [
+        [
+            _NAMES[key],
+            *(number(value, "+.3f") for value in (found["interaction"][key], *found["main_effects"][key].values())),
+            *(number(found[bars][key], ".3f") for bars in ("fixed_bars", "bars")),
+        ]
+        for key in keys
+    ]
+    blocks: list[Block] = [
+        Table("cells", "The cells", header, rows, labels=1 + len(axes)),
+        Table("effects", "Effects", ["Statistic", "Interaction", *axes, "Fixed bar", "Deciding bar"], effects),
+        *(_cell_chart(cells, key) for key in keys),
+    ]
+    if backtests:
+        sealed = [
+            [cell["name"], *(number(value, ".3f") for value in (*cell["sealed"].values(), cell["largest_leak"]))]
+            for cell in cells
+        ]
+        note = "What the grid cannot show. Sealing also keeps test returns out of any high-water mark."
+        blocks.append(
+            Table(
+                "sealed",
+                "With state sealed",
+                ["Cell", "Split PBO", "Correlation", "Largest change in a training Sharpe"],
+                sealed,
+                note,
+            )
+        )
+    stamp = {"memo": found["memo_sha256"]}
+    return Page(
+        "Pre-registered experiment",
+        f"Verdict: {found['verdict']}.",
+        [*findings, golden],
+        (),
+        warnings,
+        [Section("The grid", blocks, brief=True)],
+        stamp,
+    )
+
+
+def _cell_chart(cells: Sequence[Mapping[str, Any]], key: str) -> Chart:
+    def draw(axes: "Axes") -> None:
+        axes.bar([cell["name"] for cell in cells], [cell[key] or 0 for cell in cells], 0.6, color=_ink.BLUE)
+        _ink.zero_line(axes)
+        _ink.format_ticks(axes.yaxis, ".2f")
+
+    return Chart(key, f"{_NAMES[key]} in each cell", "On the development years.", draw, 2.3)
+
+
+def experiment_markdown(page: Page) -> str:
+    def text(words: str) -> str:
+        return re.sub(r"([\\`*\[\]<>|#]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(words.split()))
+
+    parts = [f"# {text(page.headline)}", *map(text, page.findings), f"Memo SHA-256: `{page.stamp['memo']}`"]
+    for table in (block for section in page.sections for block in section.blocks if isinstance(block, Table)):
+        lines = [
+            "| " + " | ".join(map(text, row)) + " |" for row in (table.header, ["---"] * len(table.header), *table.rows)
+        ]
+        parts += [f"## {table.title}", "\n".join(lines)]
+    return "\n\n".join(parts) + "\n"
+
+
+def score_page(table: pl.DataFrame, overfitting: Mapping[str, Any] | None, trials: int, per_year: float) -> Page:
+    best, survivors = table.row(0, named=True), int((table["deflated_sharpe"] > 0.95).sum())
+    findings = [
+        f"The strongest is {best['name']}, with a Sharpe ratio of {number(best['sharpe'])} from {best['first']} to "
+        f"{best['last']}, and a deflated "
+        f"Sharpe of {number(best['deflated_sharpe'], '.3f')}. Each series is judged on its own dates, at {per_year:g} "
+        "periods a year."
+    ]
+    cautions = [
+        "The ratios are against zero, not a benchmark, and say nothing of costs, look-ahead, or trials that are not in "
+        "the table."
+    ]
+    if overfitting:
+        findings.append(
+            f"The series that is best in sample ranks in the lower half out of sample {overfitting['probability']:.0%} "
+            "of the time (the PBO), "
+            f"among the {overfitting['series']} that fill {overfitting['first']} to {overfitting['last']}."
+        )
+        cautions += [f"With only {overfitting['series']} series, the PBO says little."] * (overfitting["series"] < 10)
+    else:
+        findings.append(
+            "The PBO is undefined: it needs two or more series on the same dates, and two periods for each block."
+        )
+    columns = {
+        "name": ("Series", ""),
+        "first": ("From", "%Y-%m"),
+        "last": ("To", "%Y-%m"),
+        "sharpe": ("Sharpe", ".2f"),
+        "max_drawdown": ("Drawdown", ".0%"),
+        "probabilistic_sharpe": ("Probabilistic", ".3f"),
+        "deflated_sharpe": ("Deflated", ".3f"),
+        "min_track_record_years": ("Years needed", ".1f"),
+    }
+
+    def draw(axes: "Axes") -> None:
+        passes = (table["deflated_sharpe"] > 0.95).fill_null(False).to_numpy()
+        for some, colour, label in (
+            (~passes, _ink.RULE, "could be luck"),
+            (passes, _ink.BLUE, "deflated Sharpe over 0.95"),
+        ):
+            axes.plot(
+                table["periods"].to_numpy()[some] / per_year,
+                np.asarray(table["sharpe"], float)[some],
+                "o",
+                markersize=3.5,
+                color=colour,
+                label=label,
+            )
+        axes.set(xlabel="years of returns", ylabel="Sharpe")
+        _ink.zero_line(axes)
+        _ink.format_ticks(axes.yaxis, ".1f")
+
+    sections = [
+        Section(
+            "The strongest",
+            [
+                Table.of("strongest", "By deflated Sharpe", table.head(10), columns),
+                Chart("sharpe", "Sharpe ratio against length", "One dot for each series.", draw),
+            ],
+            brief=True,
+        ),
+        *[Section("The rest", [Table.of("rest", "Up to 1,000; scores.csv has all", table.slice(10, 990), columns)])]
+        * (table.height > 10),
+    ]
+    headline = (
+        f"{survivors:,} of {table.height:,} series {'has' if survivors == 1 else 'have'} a deflated Sharpe over 0.95 "
+        f"after {counted(trials, 'trial')}."
+    )
+    return Page("Scores", headline, findings, (), cautions, sections)

@@ -1,0 +1,56 @@
+"""The one splitter core. It works on distinct dates in order, and knows nothing of rows."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from outsample._core.arrays import Flags, Ints
+from outsample._core.errors import InputError
+
+MOST_SPLITS = 2000
+
+
+@dataclass(frozen=True)
+class Split:
+    test_groups: tuple[int, ...]
+    train: Flags
+    test: Flags
+
+
+def training_dates(test: Flags, before: int, after: int, embargo: int = 0) -> Flags:
+    """Every date but those of `test`, a purge around each of its blocks, and an embargo after that."""
+    seen, dates = np.append(0, test.cumsum()), np.arange(len(test))
+    return seen[np.minimum(dates + before + 1, len(test))] == seen[np.maximum(dates - after - embargo, 0)]
+
+
+def group_of_dates(dates: int, groups: int) -> Ints:
+    """Consecutive groups of nearly equal size. The first take any dates left over."""
+    return np.repeat(np.arange(groups), dates // groups + (np.arange(groups) < dates % groups))
+
+
+def combinatorial_splits(
+    dates: int, groups: int, test_groups: int, before: int, after: int, embargo: int = 0
+) -> Iterator[Split]:
+    """One split for each choice of `test_groups` among `groups`."""
+    if not 0 < test_groups < groups <= dates:
+        raise InputError(
+            f"Cannot test {test_groups} of {groups} groups on {dates} dates. Lower the number of groups or of test "
+            "groups."
+        )
+    if (count := math.comb(groups, test_groups)) > MOST_SPLITS:
+        raise InputError(
+            f"{test_groups} of {groups} groups make {count:,} splits, over the limit of {MOST_SPLITS:,}. Lower either."
+        )
+    group = group_of_dates(dates, groups)
+    tests = ((chosen, np.isin(group, chosen)) for chosen in combinations(range(groups), test_groups))
+    return (Split(chosen, training_dates(test, before, after, embargo), test) for chosen, test in tests)
+
+
+def assemble_paths(splits: Sequence[Split], groups: int) -> Ints:
+    """Paths × dates: the split whose test gives each date. Only paths that cover every date are made."""
+    testers = [[at for at, split in enumerate(splits) if group in split.test_groups] for group in range(groups)]
+    paths = np.array(list(zip(*testers, strict=False)), np.int64).reshape(-1, groups)
+    return paths[:, group_of_dates(len(splits[0].test), groups)]

@@ -1,0 +1,163 @@
+"""`outsample backtest`: a strategy's backtest, cross-validation, reach and nulls."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from outsample import stats
+from outsample._core.calendar import Span, month_label
+from outsample._core.progress import Progress, silent
+from outsample._core.version import build
+from outsample.data import digest
+from outsample.model import judge
+from outsample.portfolio import Backtest, Performance, Strategy, backtest_variants, z_needed
+from outsample.record import HoldoutState, Identity, MarketRecord, store
+from outsample.report import BacktestFacts, backtest_page, run_page
+from outsample.workflows._opening import Opened, open_market
+from outsample.workflows._result import Result, summary_of, write
+from outsample.workflows._run import facts_of
+from outsample.workflows._strategy import Desk, Prepared
+from outsample.workflows._study import PathLike, Study
+from outsample.workflows._trial import count_trials, run_trial
+
+
+@dataclass(frozen=True, repr=False)
+class BacktestResult(Result):
+    returns: pl.DataFrame = field(kw_only=True)
+    """`date` and `ret`, net of costs, and more."""
+
+    @property
+    def sharpe(self) -> float | None:
+        return self.summary["sharpe"]
+
+    @property
+    def skill_detected(self) -> bool:
+        return self.summary["skill_detected"]
+
+
+@dataclass(frozen=True)
+class BacktestRecord:
+    """What is stored under the best variant's tag."""
+
+    identity: Identity
+    build: str
+    months: Span
+    backtest: Backtest
+
+    @classmethod
+    def of(cls, prepared: Prepared, months: Span, progress: Progress) -> "BacktestRecord":
+        found = backtest_variants(prepared.variants, prepared.study.cpcv, progress)
+        return cls(prepared.identity(found.best), build(), months, found)
+
+    @property
+    def kind(self) -> str:
+        """Cross-validation picks among all variants, so the same tag in another grid has other numbers."""
+        return "backtest-" + digest({"variants": self.backtest.variants["variant"].to_list()})[:8]
+
+
+def backtest(
+    study: Study | PathLike,
+    out: PathLike | None = None,
+    *,
+    golden: bool = False,
+    force: bool = False,
+    progress: Progress = silent,
+) -> BacktestResult:
+    """Run the study's strategy before the holdout. Every variant of a grid counts as a trial."""
+    study = Study.of(study)
+    if study.strategy and study.strategy.kind == "model":
+        return _models_book(study, study.strategy, out, golden, force, progress)
+    opened, facts = backtest_trial(study, force, golden, progress)
+    folder = study.folder / "runs" / facts.tag / "backtest" if out is None else Path(out)
+    return report_backtest(study, facts, folder, [opened.advice])
+
+
+def backtest_trial(study: Study, force: bool, golden: bool, progress: Progress) -> tuple[Opened, BacktestFacts]:
+    opened = open_market(study, force, progress)
+    prepared = Desk(study, opened.prices).prepare(study)
+    record = BacktestRecord.of(prepared, opened.months, progress)
+    market, drift = count_trials(opened, prepared.trials(opened), force, golden)
+    store(tag := record.identity.tag, record.kind, record)
+    found, holdout = record.backtest, opened.prices.holdout
+    return opened, BacktestFacts(
+        tag,
+        found,
+        judged(found.development, study, market.count, found.periods_a_year) | _by_family(found, study, market),
+        record.identity.settings,
+        prepared.variants.venue.tape.survival,
+        [*drift, *prepared.warnings, *found.warnings],
+        holdout,
+        HoldoutState(market).why_spent(holdout, tag) if holdout else None,
+    )
+
+
+def judged(scores: Performance, study: Study, trials: int, periods_a_year: int) -> dict[str, Any]:
+    """What may be said of one window, at a count of trials."""
+    sample, bar = stats.SharpeSample.of(scores.returns["ret"]), z_needed(study.model.skill_level, trials)
+    earns = float((scores.returns["ret"].to_numpy() + 1).prod()) > 1
+    figures = {name: value for name, value in vars(scores).items() if not isinstance(value, pl.DataFrame)}
+    return figures | {
+        "skill_detected": bool(scores.z > bar and earns),
+        "bar": bar,
+        "counted_trials": trials,
+        "sharpe_percentile": percentile(scores.sharpe, scores.nulls["sharpe"]),
+        "hedged_percentile": percentile(scores.hedged_sharpe, scores.nulls["hedged_sharpe"]),
+        "probabilistic_sharpe": sample.probability(),
+        "deflated_sharpe": sample.deflated(trials, study.cpcv.trial_variance).probability,
+        "min_track_record_years": sample.track_record() / periods_a_year,
+    }
+
+
+def percentile(value: float, nulls: pl.Series) -> float:
+    """Ties count half."""
+    values = nulls.to_numpy()
+    return float(((values < value).mean() + (values <= value).mean()) / 2) if value == value else value
+
+
+def _by_family(found: Backtest, study: Study, market: MarketRecord) -> dict[str, Any]:
+    families = len(market.families()) + market.declared
+    sample, nulls = stats.SharpeSample.of(found.development.returns["ret"]), found.development.nulls
+    return {
+        "families": families,
+        "deflated_sharpe_by_family": sample.deflated(families, study.cpcv.trial_variance).probability,
+        **{f"{name}_percentile": percentile(found.cpcv[name], nulls[name]) for name in ("split_pbo", "correlation")},
+    }
+
+
+def report_backtest(study: Study, facts: BacktestFacts, folder: Path, notices: list[str]) -> BacktestResult:
+    found, page = facts.found, backtest_page(facts)
+    parts = {
+        "best": found.best,
+        "variants": found.variants.to_dicts(),
+        "pbo": found.pbo,
+        "sharpe_without_membership": found.without_membership,
+        "cpcv": found.cpcv | {"splits": found.splits.to_dicts()},
+        "sealed": facts.holdout and {"months": list(map(month_label, facts.holdout)), "spent": facts.spent is not None},
+        "settings": facts.settings,
+    }
+    returns = found.development.returns.with_columns(role=pl.lit("development"))
+    if facts.revealed:
+        parts["holdout"] = facts.revealed[1]
+        returns = pl.concat([returns, facts.revealed[0].returns.with_columns(role=pl.lit("holdout"))])
+    summary = summary_of(page, facts.tag, facts.verdict["counted_trials"], **facts.verdict, **parts)
+    write(folder, page, summary, {"returns.parquet": returns, "paths.parquet": found.paths}, study.input_files())
+    return BacktestResult(summary, page, folder, list(filter(None, notices)), returns=returns)
+
+
+def _models_book(
+    study: Study, strategy: Strategy, out: PathLike | None, golden: bool, force: bool, progress: Progress
+) -> BacktestResult:
+    """The model is already walk-forward, so this is its run, with one book's returns and no CPCV."""
+    counted = run_trial(study, force, golden, progress)
+    facts = facts_of(study, counted)
+    book, page = facts.trading.development.book(strategy.book), run_page(facts)
+    skill = judge(facts.found.development, study.model, counted.market.count).skill_detected and book.mean > 0
+    summary = summary_of(page, facts.tag, counted.market.count, **asdict(book), skill_detected=skill, cpcv=None)
+    returns = facts.trading.returns.filter(book=strategy.book, role="development").select(
+        "date", "ret", "ret_unhedged", "gross", "traded"
+    )
+    folder = study.folder / "runs" / facts.tag / "backtest" if out is None else Path(out)
+    write(folder, page, summary, {"returns.parquet": returns}, study.input_files())
+    return BacktestResult(summary, page, folder, returns=returns)

@@ -1,0 +1,138 @@
+"""The design of a pre-registered experiment, and the built-in one on the stateful leak."""
+
+import string
+from itertools import product
+from typing import Any, Literal, Self
+
+from pydantic import Field, PositiveFloat, field_validator, model_validator
+
+from outsample._core.settings import Section
+from outsample.workflows._study import Study
+
+MOST_CELLS = 100
+OF_THE_MODEL = ("alpha_t", "ic")
+
+STATEFUL_LEAK = """\
+# Does the Kelly pool carry test returns into training?
+
+A strategy that sizes itself from its own history remembers a test block long after a usual purge has ended. If that
+matters, a longer purge should change the cross-validation more for a long pool (A − B) than for a short one (C − D).
+
+| | purge 252 | purge 504 |
+|---|---|---|
+| pool of 24 months | A | B |
+| pool of 12 months | C | D |
+
+The verdict is the first of these that holds, for split PBO or for the correlation of training and test Sharpe:
+
+1. **material leak**: the interaction (A − B) − (C − D) reaches its bar in size.
+2. **design sensitivity**: a main effect does.
+3. **bounded**.
+
+The fixed bars are passed often by chance, so each is raised until placebo runs, whose pool is fed unrelated returns,
+give the first verdict 5% of the time. With `calibrate = false` the fixed bars decide.
+
+```toml
+version = 1
+study = {study}
+calibrate = true
+placebos = 200
+
+[overrides]
+"cpcv.state" = "carried"
+
+[grid]
+"strategy.kelly.months" = [24, 12]
+"cpcv.purge" = [252, 504]
+
+[bars]
+split_pbo = "step"  # the largest step among the cells
+correlation = 0.15
+
+[verdicts]
+interaction = "material leak"
+main_effect = "design sensitivity"
+neither = "bounded"
+```
+"""
+
+
+class Verdicts(Section):
+    interaction: str
+    main_effect: str
+    neither: str
+
+
+class Design(Section):
+    """The TOML block of a memo."""
+
+    version: Literal[1] = 1
+    study: str
+    overrides: dict[str, Any] = Field(default_factory=dict)
+    grid: dict[str, list[Any]] = Field(min_length=1)
+    bars: dict[Literal["split_pbo", "correlation", "sharpe", "alpha_t", "ic"], Any] = Field(min_length=1)
+    verdicts: Verdicts
+    calibrate: bool = True
+    placebos: int = Field(default=200, ge=20, le=5000)
+    false_alarms: PositiveFloat = Field(default=0.05, lt=1)
+
+    @field_validator("overrides", "grid", mode="before")
+    @classmethod
+    def _dotted(cls, given: Any) -> Any:
+        """TOML reads a dotted key without quotes as nested tables."""
+        if not isinstance(given, dict):
+            return given
+        flat: dict[str, Any] = {}
+        for key, value in given.items():
+            flat |= (
+                {f"{key}.{inner}": each for inner, each in cls._dotted(value).items()}
+                if isinstance(value, dict)
+                else {key: value}
+            )
+        return flat
+
+    @model_validator(mode="after")
+    def _can_be_run(self) -> Self:
+        cells = 1
+        for values in self.grid.values():
+            cells *= len(values)
+        if not 2 <= cells <= MOST_CELLS:
+            raise ValueError(f"the grid has {cells:,} cells, and 2 to {MOST_CELLS} are allowed. Change its lists.")
+        for name, bar in self.bars.items():
+            if not (
+                bar == "step"
+                if isinstance(bar, str) and name == "split_pbo"
+                else isinstance(bar, int | float) and bar > 0
+            ):
+                raise ValueError(f'the bar for {name} is {bar!r}. Give a number above 0, or "step" for split_pbo.')
+        if self.of_the_model and (self.calibrate or not set(self.bars) <= set(OF_THE_MODEL)):
+            raise ValueError(
+                "alpha_t and ic are the model's. They cannot be mixed with a backtest's statistics, and need calibrate "
+                "= false."
+            )
+        return self
+
+    @property
+    def of_the_model(self) -> bool:
+        return bool(set(self.bars) & set(OF_THE_MODEL))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.grid.values()))
+
+    def cells(self) -> dict[str, dict[str, Any]]:
+        """Each cell's point of the grid, under its letter. The last key changes fastest."""
+        letters = [*string.ascii_uppercase, *map("".join, product(string.ascii_uppercase, repeat=2))]
+        return {
+            name: dict(zip(self.grid, point, strict=True))
+            for name, point in zip(letters, product(*self.grid.values()), strict=False)
+        }
+
+
+def overridden(study: Study, overrides: dict[str, Any]) -> Study:
+    """A copy with settings given by dotted keys. The study file is never touched."""
+    for key, value in overrides.items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        study = study.replace(**value)
+    return study

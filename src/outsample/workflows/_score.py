@@ -1,0 +1,128 @@
+"""`outsample score`: Sharpe, deflated Sharpe and PBO for returns made by any tool."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from outsample import stats
+from outsample._core.arrays import Flags, Floats, Ints
+from outsample._core.calendar import as_date
+from outsample._core.errors import InputError
+from outsample.data import digest, files_in, read_return_table
+from outsample.report import score_page
+from outsample.workflows._result import Result, summary_of, write
+from outsample.workflows._study import PathLike
+
+_FILLED = 0.9
+_PERIODS = {1: 252, 7: 52, 30: 12, 91: 4, 365: 1}
+
+
+@dataclass(frozen=True, repr=False)
+class ScoreResult(Result):
+    table: pl.DataFrame = field(kw_only=True)
+    """One row for each series, the best first."""
+
+
+def score(
+    returns: Any,
+    out: PathLike | None = None,
+    *,
+    units: str = "decimal",
+    trials: int | None = None,
+    n_blocks: int = 16,
+    periods_per_year: float | None = None,
+) -> ScoreResult:
+    """`returns` is a file or frame of dates × series, which may start and end at different dates.
+
+    Each series is one trial, unless `trials` says that there were more. The ledger is not involved.
+    """
+    if units not in ("decimal", "percent"):
+        raise InputError(f"The units '{units}' are unknown. Give decimal or percent.")
+    days, names, values = read_return_table(returns, units)
+    if trials is not None and trials < len(names):
+        raise InputError(
+            f"The table holds {len(names):,} series, so there were at least that many trials. Raise 'trials'."
+        )
+    count, per_year = trials or len(names), periods_per_year or _periods_a_year(days)
+    table = pl.DataFrame(
+        _row(name, days, series, count, per_year) for name, series in zip(names, values.T, strict=True)
+    )
+    table = table.fill_nan(None).sort(
+        "deflated_sharpe", "sharpe", descending=True, nulls_last=True, maintain_order=True
+    )
+    dates, series = _fullest_window(~np.isnan(values), 2 * n_blocks)
+    overfitting: dict[str, Any] | None = None
+    if series.sum() > 1:
+        overfitting = {
+            "probability": stats.pbo(values[dates][:, series], n_blocks).probability,
+            "series": int(series.sum()),
+        }
+        overfitting |= {"first": as_date(days[dates][0]), "last": as_date(days[dates][-1]), "n_blocks": n_blocks}
+    tag = digest({"days": days, "names": names, "values": values, "settings": (count, n_blocks, per_year)})[:12]
+    page, best = score_page(table, overfitting, count, per_year), table.row(0, named=True)
+    figures = {
+        "best": best["name"],
+        "sharpe": best["sharpe"],
+        "deflated_sharpe": best["deflated_sharpe"],
+        "periods_per_year": per_year,
+    }
+    summary = summary_of(
+        page,
+        tag,
+        count,
+        **figures,
+        pbo=overfitting and overfitting["probability"],
+        pbo_window=overfitting,
+        series=table.to_dicts(),
+    )
+    folder = Path("runs", tag, "score") if out is None else Path(out)
+    write(folder, page, summary, {"scores.csv": table}, {file.resolve() for file in files_in(returns, Path())})
+    return ScoreResult(summary, page, folder, table=table)
+
+
+def _periods_a_year(days: Ints) -> float:
+    gap = float(np.median(np.diff(days)))
+    if gap <= 1.5 and len(days) > 30 and len(days) > 0.95 * np.ptp(days):
+        return 365
+    for usual, per_year in _PERIODS.items():
+        if abs(gap - usual) <= max(2, 0.15 * usual):
+            return per_year
+    raise InputError(
+        f"The dates are {gap:g} days apart, which is no usual frequency. Say how many make a year with "
+        "--periods-per-year."
+    )
+
+
+def _row(name: str, days: Ints, series: Floats, trials: int, per_year: float) -> dict[str, Any]:
+    sample, dated = stats.SharpeSample.of(series), days[~np.isnan(series)]
+    return {
+        "name": name,
+        "first": as_date(dated[0]),
+        "last": as_date(dated[-1]),
+        "periods": sample.periods,
+        "sharpe": stats.sharpe(series, per_year),
+        "max_drawdown": stats.max_drawdown(series),
+        "probabilistic_sharpe": sample.probability(),
+        "deflated_sharpe": sample.deflated(trials).probability,
+        "min_track_record_years": sample.track_record() / per_year,
+    }
+
+
+def _fullest_window(known: Flags, fewest: int) -> tuple[slice, Flags]:
+    """PBO ranks trials on the same dates: the window, and the series that fill it, with the most returns."""
+    seen, periods = np.vstack([np.zeros(known.shape[1]), known.cumsum(axis=0)]), len(known)
+    starts, stops = (
+        np.unique(np.quantile(each, np.linspace(0, 1, 21), method="nearest"))
+        for each in (known.argmax(axis=0), periods - known[::-1].argmax(axis=0))
+    )
+    best, most = (slice(0, 0), np.zeros(known.shape[1], bool)), 0.0
+    for start in starts:
+        for stop in stops[stops - start >= fewest]:
+            filled = seen[stop] - seen[start]
+            series = filled >= _FILLED * (stop - start)
+            if series.sum() > 1 and filled[series].sum() > most:
+                best, most = (slice(start, stop), series), filled[series].sum()
+    return best

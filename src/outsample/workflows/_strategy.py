@@ -1,0 +1,116 @@
+"""From a study's [strategy] to its variants, run through history."""
+
+import inspect
+import runpy
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+from outsample._core.errors import InputError, StrategyError, suggest
+from outsample.data import Prices, digest, read_tape, read_weights, yearly_fees
+from outsample.portfolio import Signal, Strategy, Variants, Venue, built_in, from_class, from_function, from_table
+from outsample.record import Identity, Trial
+from outsample.report import plain
+from outsample.workflows._opening import Opened
+from outsample.workflows._study import Study
+from outsample.workflows._trial import Tried
+
+SECTIONS = ("universe", "costs", "strategy", "cpcv")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    study: Study
+    variants: Variants
+    digests: dict[str, str]
+    warnings: list[str]
+
+    def identity(self, name: str) -> Identity:
+        variant = self.variants.runners[name].strategy
+        settings = self.study.model_copy(update={"strategy": variant}).trial_settings(*SECTIONS)
+        return Identity("backtest", settings, self.digests)
+
+    def trials(self, opened: Opened) -> list[Tried]:
+        """One for each variant, the best last."""
+        variants, tried = self.variants, {}
+        for name, returns, sharpe in zip(variants.runners, variants.returns.T, variants.sharpes, strict=True):
+            trial = Trial((identity := self.identity(name)).tag, identity, opened.months, plain({"sharpe": sharpe}))
+            tried[name] = Tried(trial, variants.venue.tape.days[variants.start :], returns)
+        return sorted(tried.values(), key=lambda each: each is tried[variants.best])
+
+
+class Desk:
+    """The tape of one set of prices, on which any number of strategies can be prepared."""
+
+    def __init__(self, study: Study, prices: Prices) -> None:
+        self._prices, self.tape = prices, read_tape(prices, study.returns, study.universe, study.folder)
+
+    @cached_property
+    def _digests(self) -> dict[str, str]:
+        return self._prices.digests | self.tape.digests()
+
+    def prepare(self, study: Study) -> Prepared:
+        strategy, tape, digests = study.strategy or Strategy(), self.tape, dict(self._digests)
+        fees, warnings, days = None, list(tape.warnings), None
+        if study.costs.borrow is not None:
+            fees, unpriced = yearly_fees(study.costs.borrow, tape, study.folder)
+            digests["borrow"], warnings = digest({"fees": fees}), warnings + unpriced
+        if strategy.weights is not None:
+            days, weights = read_weights(strategy.weights, tape, study.folder)
+            digests["weights"] = digest({"days": days, "weights": weights})
+            warnings.append(
+                "A table of weights cannot be searched for look-ahead, and its reach is unknown. Both are taken on "
+                "trust."
+            )
+        venue = Venue.of(tape, strategy, study.costs, fees, days)
+        if strategy.weights is not None:
+            signal_of: Callable[[Strategy], Signal] = partial(from_table, weights)
+        elif strategy.kind in ("momentum", "mean-reversion"):
+            signal_of = partial(built_in, venue=venue)
+        else:
+            code, digests["code"] = _users_code(strategy.kind, study)
+            signal_of = _users_signals(code, strategy, venue)
+        return Prepared(study, Variants.of(venue, strategy, signal_of), digests, warnings)
+
+
+def _users_signals(code: Any, strategy: Strategy, venue: Venue) -> Callable[[Strategy], Signal]:
+    if strategy.lookback is not None or strategy.skip is not None:
+        raise InputError("lookback and skip are for the built-in signals. Remove them, and set them inside your own.")
+    if inspect.isclass(code):
+        return lambda _: from_class(code)
+    reach = from_function(code, strategy, venue).declared_reach
+    return lambda variant: from_function(code, variant, venue, reach)
+
+
+def _users_code(kind: Any, study: Study) -> tuple[Any, str]:
+    """The function or class, and a hash of its source."""
+    if callable(kind):
+        try:
+            source = inspect.getsource(kind)
+        except (OSError, TypeError):
+            source = repr(getattr(getattr(kind, "__code__", None), "co_code", kind))
+        # Two functions with one source can differ in the numbers that they close over or name.
+        seen = inspect.getclosurevars(kind) if inspect.isfunction(kind) else None
+        values = {**seen.nonlocals, **seen.globals, "": (kind.__defaults__, kind.__code__.co_consts)} if seen else {}
+        return kind, digest({"source": source, "values": _plain_values(values)})
+    file, _, name = kind.rpartition(":")
+    if not (path := study.folder / file).is_file():
+        raise InputError(f"{path}: there is no such file. Correct 'kind' under [strategy].")
+    try:
+        defined = runpy.run_path(str(path), run_name=path.stem)
+    except Exception as error:
+        raise StrategyError(f"{path} failed while it was loaded", error) from error
+    if not callable(defined.get(name)):
+        raise InputError(
+            f"{path} defines no '{name}'. {suggest(name, (key for key, value in defined.items() if callable(value)))}"
+        )
+    return defined[name], digest({"source": path.read_bytes().splitlines(), "name": name})
+
+
+def _plain_values(values: Any) -> Any:
+    if isinstance(values, dict):
+        return {key: _plain_values(value) for key, value in values.items()}
+    if isinstance(values, list | tuple):
+        return [_plain_values(value) for value in values]
+    return values if isinstance(values, int | float | str) else None

@@ -1,0 +1,270 @@
+"""`outsample experiment`: write a memo, pin it, run its cells, and add notes."""
+
+import json
+import os
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from outsample._core.errors import InputError, listing
+from outsample._core.progress import Progress, silent
+from outsample._core.settings import validated
+from outsample._core.threads import in_threads
+from outsample._core.version import build
+from outsample.portfolio import Effects, calibrated, cross_validate, null_of, verdict
+from outsample.record import Event, Identity, Memo, open_ledger
+from outsample.report import Page, as_json, experiment_markdown, experiment_page, number, plain, publish
+from outsample.stats import sharpe
+from outsample.workflows._design import STATEFUL_LEAK, Design, overridden
+from outsample.workflows._opening import Opened, open_market
+from outsample.workflows._result import Result, summary_of, write
+from outsample.workflows._strategy import Desk, Prepared
+from outsample.workflows._study import PathLike, Study
+from outsample.workflows._trial import count_trials, run_trial
+
+CELL_FORMAT = 1
+
+
+def new(study: PathLike, memo: PathLike) -> Result:
+    """Write the memo of the built-in experiment on the stateful leak, to be edited and then pinned."""
+    Study.load(study)
+    if Path(memo).exists():
+        raise InputError(f"{memo} exists already. Name a new file for the memo.")
+    relative = Path(os.path.relpath(study, Path(memo).parent)).as_posix()
+    Memo(Path(memo), STATEFUL_LEAK.format(study=json.dumps(relative, ensure_ascii=False)), None, "").write()
+    return _said(f"Wrote {memo}. Edit it now: after `outsample experiment pin {memo}` its text cannot change.")
+
+
+def pin(memo: PathLike) -> Result:
+    """Fix the memo's text, and the study's settings and prices, before any cell is run."""
+    pinned = Memo.read(Path(memo)).pinned()
+    design, study = _design_of(pinned)
+    for point in design.cells().values():
+        overridden(study, design.overrides | point)
+    opened = open_market(study)
+    if _pin_of(opened, pinned) is None:
+        with open_ledger(write=True) as ledger:
+            ledger.add_event(opened.sample, Event("memo", pinned.sha256, details=asdict(_base(study, opened))))
+    pinned.write()
+    return _said(f"Pinned {memo} as {pinned.sha256}.", memo_sha256=pinned.sha256)
+
+
+def note(memo: PathLike, text: str) -> Result:
+    """Append a dated note below the pinned text."""
+    read = Memo.read(Path(memo))
+    if read.pinned_as is None or not text.strip():
+        raise InputError(
+            f"{memo} is not pinned yet, so edit its text instead."
+            if text.strip()
+            else "The note is empty. Give its text."
+        )
+    read.with_note(text).write()
+    return _said(f"Added a note to {memo}.", memo_sha256=read.sha256)
+
+
+def run(memo: PathLike, out: PathLike | None = None, *, progress: Progress = silent) -> Result:
+    """Run every cell that is not finished yet, and compute the verdict."""
+    read = Memo.read(Path(memo))
+    design, study = _design_of(read)
+    opened = open_market(study, progress=progress)
+    if read.pinned_as is None or (pinned := _pin_of(opened, read)) is None:
+        raise InputError(f"{memo} is not pinned in this ledger. Run `outsample experiment pin {memo}` first.")
+    if changes := Identity(
+        pinned.details["command"], pinned.details["settings"], pinned.details["digests"]
+    ).differences(_base(study, opened)):
+        raise InputError(
+            f"The study has changed since {memo} was pinned: {listing(changes)}. Restore it, or write a new memo."
+        )
+    folder = study.folder / "runs" / read.sha256[:12] / "experiment" if out is None else Path(out)
+    bench = _Bench(design, study, opened)
+    cells: list[dict[str, Any]] = []
+    for name in design.cells():
+        progress("Running cells", len(cells), len(design.cells()))
+        if (cell := _finished(folder / "cells" / f"{name}.json", read.sha256)) is None:
+            cell = plain(
+                {"version": CELL_FORMAT, "memo_sha256": read.sha256, "build": build(), "name": name} | bench.cell(name)
+            )
+            publish(folder / "cells", {f"{name}.json": as_json(cell)})
+        cells.append(cell)
+    progress("Running cells", 1, 1)
+
+    def effects_of(figures: list[dict[str, Any]]) -> dict[str, Effects]:
+        return {
+            key: Effects.of(np.array([each[key] for each in figures], float).reshape(design.shape))
+            for key in design.bars
+        }
+
+    effects = effects_of(cells)
+    fixed: dict[str, float] = {
+        key: max(cell["split_pbo_step"] for cell in cells) if bar == "step" else bar for key, bar in design.bars.items()
+    }
+    bars = fixed
+    if design.calibrate:
+        placebos = [effects_of(figures) for figures in bench.placebos(progress)]
+        deciding = {
+            key: np.array([each[key].interaction if len(design.shape) > 1 else each[key].main[0] for each in placebos])
+            for key in fixed
+        }
+        bars = calibrated(fixed, deciding, design.false_alarms)
+    parts = plain(
+        {
+            "memo_sha256": read.sha256,
+            "cells": cells,
+            "first_contrast": {key: np.subtract(*np.array([cell[key] for cell in cells[:2]], float)) for key in fixed},
+            "interaction": {key: each.interaction for key, each in effects.items()},
+            "main_effects": {key: dict(zip(design.grid, each.main, strict=True)) for key, each in effects.items()},
+            "fixed_bars": fixed,
+            "bars": bars,
+            "calibrated": design.calibrate,
+            "verdict": getattr(design.verdicts, verdict(effects, bars)),
+            "verdict_fixed_bars": getattr(design.verdicts, verdict(effects, fixed)),
+        }
+    )
+    with open_ledger() as ledger:
+        market = ledger.market(opened.sample)
+    page = experiment_page(
+        parts,
+        _against_golden(cells[0], market.golden("run" if design.of_the_model else "backtest")),
+        cells[0]["warnings"],
+    )
+    summary = summary_of(page, read.sha256[:12], market.count, **parts)
+    write(folder, page, summary, {"summary.md": experiment_markdown(page)}, study.input_files() | {read.path.resolve()})
+    return Result(summary, page, folder)
+
+
+class _Bench:
+    """Runs cells and placebos. Cells that differ only in cross-validation share one run of the strategy."""
+
+    def __init__(self, design: Design, study: Study, opened: Opened) -> None:
+        self._design, self._opened = design, opened
+        self._studies = {name: overridden(study, design.overrides | point) for name, point in design.cells().items()}
+        self._desks: dict[str, Desk] = {}
+        self._prepared: dict[str, Prepared] = {}
+
+    def prepared(self, name: str) -> Prepared:
+        study = self._studies[name]
+        if (universe := repr(study.universe)) not in self._desks:
+            self._desks[universe] = Desk(study, self._opened.prices)
+        if (key := repr((study.universe, study.costs, study.strategy))) not in self._prepared:
+            self._prepared[key] = self._desks[universe].prepare(study)
+        return replace(self._prepared[key], study=study)
+
+    def cell(self, name: str) -> dict[str, Any]:
+        study, point = self._studies[name], {"overrides": self._design.cells()[name]}
+        if self._design.of_the_model:
+            record = run_trial(study, False, False, silent).record
+            scores = record.findings.development
+            return point | {
+                "tag": record.identity.tag,
+                "alpha_t": scores.alpha_t,
+                "ic": scores.ic,
+                "warnings": record.audit.warnings,
+            }
+        prepared = self.prepared(name)
+        variants, plan = prepared.variants, self._plans[name]
+        found, venue = variants.validate(plan), variants.venue
+        other = variants.validate(replace(plan, sealed=not plan.sealed))
+        sealed, carried = (found, other) if plan.sealed else (other, found)
+        count_trials(self._opened, prepared.trials(self._opened), False, False)
+        return point | {
+            "tag": prepared.identity(variants.best).tag,
+            "sharpe": float(np.nanmax(variants.sharpes, initial=-np.inf)),
+            "split_pbo": found.split_pbo,
+            "correlation": found.correlation,
+            "split_pbo_step": found.step,
+            "n_splits": len(plan.splits),
+            "reach": venue.days(variants.reaches[variants.best].measured),
+            "sealed": {"split_pbo": sealed.split_pbo, "correlation": sealed.correlation},
+            "largest_leak": float(np.abs(carried.train - sealed.train).max()),
+            "warnings": [*filter(None, [venue.tape.survival]), *prepared.warnings],
+        }
+
+    @cached_property
+    def _plans(self) -> dict[str, Any]:
+        return {
+            name: self.prepared(name).variants.plan(study.cpcv, study_the_purge=True)
+            for name, study in self._studies.items()
+        }
+
+    def placebos(self, progress: Progress) -> list[list[dict[str, float]]]:
+        """Every cell again, with each Kelly pool fed its returns in a random order; without one, on random names."""
+        grids = {name: self.prepared(name).variants for name in self._studies}
+        longest = max(len(runner.orders.periods) for grid in grids.values() for runner in grid.runners.values())
+        plans = self._plans
+
+        def one(number: int) -> list[dict[str, float]]:
+            order, fed, figures = np.random.default_rng([3, number]).permutation(longest), {}, []
+            for name, grid in grids.items():
+                if id(grid) not in fed:
+                    fed[id(grid)] = [
+                        each.fed(order) if each.strategy.kelly else null_of(each, number)
+                        for each in grid.runners.values()
+                    ]
+                found = cross_validate(fed[id(grid)], plans[name])
+                best = max(
+                    np.nan_to_num(sharpe(each.ordinary.net[grid.start :], grid.venue.tape.periods_a_year))
+                    for each in fed[id(grid)]
+                )
+                figures.append({"split_pbo": found.split_pbo, "correlation": found.correlation, "sharpe": best})
+            return figures
+
+        done = []
+        for figures in in_threads(one, range(self._design.placebos)):
+            done.append(figures)
+            progress("Running placebos", len(done), self._design.placebos)
+        return done
+
+
+def _design_of(memo: Memo) -> tuple[Design, Study]:
+    given = memo.design
+    try:
+        design = validated(Design, given)
+    except InputError as error:
+        raise InputError(f"{memo.path}: {error}") from None
+    if locked := [
+        key
+        for key in (*design.overrides, *design.grid)
+        if key.split(".")[0] in ("returns", "factors") or "holdout" in key
+    ]:
+        raise InputError(
+            f"{memo.path}: all cells share their prices, factors and holdout, so '{locked[0]}' cannot be overridden."
+        )
+    return design, Study.load(memo.path.parent / design.study)
+
+
+def _base(study: Study, opened: Opened) -> Identity:
+    sections = [name for name in type(study).model_fields if name not in ("version", "returns", "factors")]
+    return Identity("experiment", study.trial_settings(*sections), opened.prices.digests)
+
+
+def _pin_of(opened: Opened, memo: Memo) -> Event | None:
+    return next((event for event in opened.market.of_kind("memo") if event.tag == memo.sha256), None)
+
+
+def _finished(file: Path, sha256: str) -> dict[str, Any] | None:
+    try:
+        cell: dict[str, Any] = json.loads(file.read_text("utf-8"))
+    except (OSError, ValueError):
+        return None
+    return cell if (cell.get("version"), cell.get("memo_sha256")) == (CELL_FORMAT, sha256) else None
+
+
+def _against_golden(first: dict[str, Any], golden: Event | None) -> str:
+    if golden is None:
+        return "No golden run is pinned to check cell A against."
+    key = "sharpe" if "sharpe" in first else "alpha_t"
+    ours, pinned = first[key], golden.details["scores"][key]
+    if abs((ours or 0) - (pinned or 0)) < 1e-8:
+        return f"Cell A reproduces the {key} of the golden run {golden.tag}."
+    return (
+        f"Cell A does not reproduce the golden run {golden.tag}: its {key} is {number(ours, '.3f')}, against "
+        f"{number(pinned, '.3f')}."
+    )
+
+
+def _said(sentence: str, **more: Any) -> Result:
+    page = Page("Experiment", sentence)
+    return Result(summary_of(page, None, 0, **more), page)

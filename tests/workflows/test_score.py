@@ -1,0 +1,24 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import outsample
+from outsample import stats
+
+
+def test_ragged_series_are_scored_on_their_own_dates_and_ranked_on_common_ones():
+    returns = pd.DataFrame(
+        np.random.default_rng(0).normal(0.002, 0.03, (240, 12)), pd.date_range("2000-01", periods=240, freq="ME")
+    ).add_prefix("=s")
+    returns.iloc[:40, 0] = returns.iloc[:40, 1] = returns.iloc[:40, 2] = returns.iloc[:200, 3] = np.nan
+    result = outsample.score(returns, "out")
+    row = result.table.filter(name="=s0").row(0, named=True)
+    assert (row["periods"], row["sharpe"]) == (200, pytest.approx(stats.sharpe(returns["=s0"], 12)))
+    assert row["deflated_sharpe"] == pytest.approx(stats.deflated_sharpe(returns["=s0"], 12).probability)
+    assert result.summary["pbo"] == stats.pbo(returns.drop(columns="=s3")[40:]).probability
+    long = (100 * returns).stack().dropna().rename("ret").rename_axis(["date", "strategy"])
+    assert outsample.score(long.reset_index(), units="percent").table["sharpe"].to_list() == pytest.approx(
+        result.table["sharpe"].to_list()
+    )
+    assert (result.folder / "scores.csv").read_text().splitlines()[1].startswith("'=s")
+    assert outsample.score(returns[["=s0"]]).summary["pbo"] is None
