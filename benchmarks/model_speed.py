@@ -124,7 +124,7 @@ def path(_):
         show(f"one path of 50 penalties, {rows:,} × {columns}", f"{ours:.4f} s")
         for name, peer in peers.items():
             with warnings.catch_warnings(action="ignore"):
-                seconds, theirs = best_of(peer, 5 if "scikit" in name else 2)
+                seconds, theirs = best_of(peer, 5 if "scikit" in name or rows < 10**6 else 1)
             show(
                 f"  {name}", f"{seconds:.4f} s: {seconds / ours:.1f}×, within {np.abs(theirs - found).max():.0e}", "2×"
             )

@@ -31,7 +31,10 @@ class Tape:
     factors: FactorReturns | None
     days: Ints
     returns: Floats
-    """From close to close. NaN on a day without a good quote, and zero on an asset's first."""
+    """From close to close. NaN on a day without a good quote, and zero on an asset's first.
+
+    Each asset's dates lie together in memory, which is how a held position reads them.
+    """
     overnight: Floats | None
     """From the last close to the open, if the file has opens."""
     screened: Flags
@@ -59,7 +62,7 @@ class Tape:
         return _by_month(self.history, self.first_month, values)
 
     def digests(self) -> dict[str, str]:
-        parts = {"days": self.days, "returns": self.returns}
+        parts = {"days": self.days, "returns": self.returns.T}
         return {"daily returns": digest(parts)} | (
             {} if self.member is None else {"membership": digest({"member": self.member})}
         )
@@ -105,7 +108,7 @@ def read_tape(prices: Prices, returns: Returns, universe: Universe, folder: Path
         history,
         prices.factors,
         days,
-        ret,
+        np.asfortranarray(ret),
         overnight,
         screened,
         member,
@@ -123,7 +126,7 @@ def _by_month(history: History, first: int, values: Floats) -> Floats:
 def _daily(history: History, days: Ints, settings: Returns, folder: Path) -> tuple[Floats, Floats | None]:
     """A second pass over the files, now that it is known where each row belongs."""
     shape, column_of = (len(days), len(history.assets)), {name: at for at, name in enumerate(history.assets)}
-    ret = np.empty(shape)
+    ret = np.empty(shape, order="F")
     overnight = np.empty(shape if "overnight" in history.fields else (0, 0), np.float32)
     # A row on a holiday joins the next trading day, and one in the holdout has no place.
     place = np.searchsorted(days, np.arange(days[0] - 400, days[-1] + 2)).astype(np.int32)

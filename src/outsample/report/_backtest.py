@@ -153,10 +153,8 @@ def _returns(scores: Performance, verdict: Mapping[str, Any], prefix: str, dates
         "strategy": scores.returns["ret"].to_numpy(),
         "its universe, at no cost": scores.returns["market"].to_numpy(),
     }
-    return [
-        Table(f"{prefix}figures", f"After costs; {dates}", ["Figure", "Value"], rows, note),
-        *_ink.equity_charts(series, scores.returns["date"].to_numpy(), prefix, f"After costs; {dates}."),
-    ]
+    charts = _ink.equity_charts(series, scores.returns["date"].to_numpy(), prefix, f"After costs; {dates}.")
+    return [*charts, Table(f"{prefix}figures", f"After costs; {dates}", ["Figure", "Value"], rows, note)]
 
 
 def _nulls(nulls: pl.DataFrame, name: str, value: float, prefix: str, dates: str) -> Chart:
@@ -216,7 +214,9 @@ def _cross_validation(found: Backtest, verdict: Mapping[str, Any], dates: str) -
         axes.set(xlabel="trading days after a disturbed block", ylim=(0, 1.04))
         _ink.format_ticks(axes.yaxis, ".0%")
 
-    paths = {name: found.paths[name].to_numpy() for name in found.paths.columns[1:7]}
+    paths = {
+        name: found.paths[name].to_numpy() for name in found.paths.columns[1 : 5 if found.variants.height > 1 else 2]
+    }
     same = " With one variant, every path is the ordinary run." * (found.variants.height == 1)
     columns = {
         "groups": ("Test groups", ""),
@@ -243,7 +243,7 @@ def _cross_validation(found: Backtest, verdict: Mapping[str, Any], dates: str) -
             found.paths["date"].to_numpy(),
             "paths_",
             f"Paths train on later dates too, so nobody could have earned them.{same}",
-            "Paths",
+            "The first paths" if len(paths) > 1 else "The path",
         )[: bool(paths)],
         Table.of("splits", "Every split" if splits.height <= 60 else "The first 60 splits", listed, columns, labels=2),
     ]

@@ -56,7 +56,14 @@ def equity_charts(
     def chart(name: str, title: str, curve: Callable[[np.ndarray], np.ndarray]) -> Chart:
         def draw(axes: "Axes") -> None:
             for (label, returns), colour in zip(books.items(), LINES, strict=False):
-                axes.plot(years, np.append(0, curve(returns)), color=colour, linewidth=1.3, label=label)
+                axes.plot(
+                    years,
+                    np.append(0, curve(returns)),
+                    color=colour,
+                    linewidth=1.3 if len(years) < 1500 else 0.8,
+                    label=label,
+                    zorder=9 - LINES.index(colour),
+                )
             zero_line(axes)
             format_ticks(axes.xaxis, ".0f")
             format_ticks(axes.yaxis, ",.0%")

@@ -37,14 +37,16 @@ def measure(signal: Signal, runner: Runner) -> Reach:
     periods, length = len(venue.tape.days), max(2, venue.periods(_BLOCK_DAYS))
     random, room = np.random.default_rng([strategy.seed, 1]), periods - runner.start
     ends = (runner.start + length + np.linspace(0.02, 0.3, _TRIES) * room).astype(int).clip(length, periods - 1)
+    # Taken now, since a runner computes on first use, and the tape is about to be disturbed.
+    ordinary, paper = runner.ordinary.net, runner.paper.net
     changed, alone = np.zeros((2, _TRIES, periods), bool)
     for at, end in enumerate(ends):
         with disturbed(venue, slice(end - length + 1, end + 1), random):
             other = replace(runner, orders=signal.orders(venue))
-            changed[at, : periods - end] = _differs(other.ordinary.net, runner.ordinary.net)[end:]
-            alone[at, : periods - end] = _differs(other.paper.net, runner.paper.net)[end:]
+            changed[at, : periods - end] = _differs(other.ordinary.net, ordinary)[end:]
+            alone[at, : periods - end] = _differs(other.paper.net, paper)[end:]
     with disturbed(venue, slice(ends[0] - length + 1, ends[0] + 1), random, keep_total=False):
-        moved = _differs(replace(runner, orders=signal.orders(venue)).paper.net, runner.paper.net)
+        moved = _differs(replace(runner, orders=signal.orders(venue)).paper.net, paper)
 
     def longest(differs: np.ndarray) -> float:
         lasts = np.array([np.flatnonzero(each).max(initial=0) for each in differs])

@@ -47,22 +47,21 @@ def built_in(strategy: Strategy, venue: Venue) -> Signal:
 
 def levels_on(returns: Floats, days: Ints) -> Floats:
     """Each asset's growth since its first quote, on some `days` in order; NaN before that quote."""
-    levels = np.empty((len(days), returns.shape[1]))
-    _compound(returns, days.astype(np.int64), np.full(returns.shape[1], np.nan), levels)
-    return levels
+    levels = np.empty((returns.shape[1], len(days)))
+    _compound(returns.T, days.astype(np.int64), levels)
+    return levels.T
 
 
 @kernel
-def _compound(returns: Floats, days: Ints, level: Floats, levels: Floats) -> None:
-    done = 0
-    for at in range(len(days)):
-        for day in range(done, days[at] + 1):
-            for asset in range(len(level)):
-                ret, old = returns[day, asset], level[asset]
-                level[asset] = old if ret != ret else 1.0 if old != old else old * (1 + ret)
-        done = days[at] + 1
-        for asset in range(len(level)):
-            levels[at, asset] = level[asset]
+def _compound(returns: Floats, days: Ints, levels: Floats) -> None:
+    for asset in range(len(returns)):
+        level, done, listed = 1.0, 0, False
+        for at in range(len(days)):
+            for day in range(done, days[at] + 1):
+                ret = returns[asset, day]
+                level *= 1 + ret if listed and ret == ret else 1.0
+                listed |= ret == ret
+            done, levels[asset, at] = days[at] + 1, level if listed else np.nan
 
 
 def rank_and_hold(scores: Floats, eligible: Flags, strategy: Strategy) -> Targets:

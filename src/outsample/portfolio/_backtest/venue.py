@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from outsample._core.arrays import Flags, Floats, Ints, kernel
+from outsample._core.arrays import Flags, Floats, Ints
 from outsample._core.calendar import month_of
 from outsample._core.errors import InputError
 from outsample.data import TRADING_DAYS_A_MONTH, Tape
@@ -118,23 +118,12 @@ class Venue:
 
     @cached_property
     def market(self) -> Floats:
-        """The equal-weighted return of the universe as it stood at the last signal."""
-        total, latest = (
-            np.zeros(len(self.tape.days)),
-            np.searchsorted(self.signal_days + self.lag, np.arange(len(self.tape.days))) - 1,
-        )
-        _mean_returns(self.tape.returns, self.eligible, latest, total)
-        return total
-
-
-@kernel
-def _mean_returns(returns: Floats, eligible: Flags, latest: Ints, means: Floats) -> None:
-    for day in range(len(returns)):
-        total, count = 0.0, 0
-        for asset in range(returns.shape[1] if latest[day] >= 0 else 0):
-            if eligible[latest[day], asset] and not np.isnan(returns[day, asset]):
-                total, count = total + returns[day, asset], count + 1
-        means[day] = total / max(count, 1)
+        """The return of the whole universe, bought at equal weights once a month, before costs."""
+        month = month_of(self.tape.days[self.signal_days])
+        periods = np.flatnonzero(np.diff(month, prepend=month[0] - 1))
+        row, asset = np.nonzero(self.eligible[periods])
+        counts = np.bincount(row, minlength=len(periods))
+        return self.earn(Targets(periods, np.append(0, counts.cumsum()), asset, 1 / counts[row])).gross
 
 
 def _monthly_costs(tape: Tape, settings: Costs) -> tuple[Floats, list[str]]:
