@@ -10,16 +10,28 @@ if TYPE_CHECKING:
     from outsample import stats, synthetic
     from outsample.model import ResidualElasticNet, elastic_net_path
     from outsample.portfolio import simulate_portfolio
-    from outsample.validate import find_lookahead, measure_reach
+    from outsample.validate import (
+        CombinatorialPurged,
+        LeaveOneDateOut,
+        PurgedKFold,
+        TrainValidationTest,
+        WalkForward,
+        assert_no_lookahead,
+        find_lookahead,
+        measure_reach,
+    )
     from outsample.workflows import (
         Study,
         backtest,
         check,
         compare,
         demo,
+        draw_splits,
+        evaluate,
         experiment,
         forecast,
         init,
+        learn,
         ledger,
         reveal,
         revenue,
@@ -29,20 +41,29 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "CombinatorialPurged",
     "ConvergenceWarning",
     "InputError",
+    "LeaveOneDateOut",
+    "PurgedKFold",
     "ResidualElasticNet",
     "Study",
+    "TrainValidationTest",
+    "WalkForward",
     "__version__",
+    "assert_no_lookahead",
     "backtest",
     "check",
     "compare",
     "demo",
+    "draw_splits",
     "elastic_net_path",
+    "evaluate",
     "experiment",
     "find_lookahead",
     "forecast",
     "init",
+    "learn",
     "ledger",
     "measure_reach",
     "reveal",
@@ -56,11 +77,10 @@ __all__ = [
 ]
 
 _HOMES = {
-    "ResidualElasticNet": "model",
-    "elastic_net_path": "model",
+    **dict.fromkeys(("ResidualElasticNet", "elastic_net_path"), "model"),
+    **dict.fromkeys(("WalkForward", "PurgedKFold", "CombinatorialPurged", "LeaveOneDateOut"), "validate"),
+    **dict.fromkeys(("TrainValidationTest", "find_lookahead", "assert_no_lookahead", "measure_reach"), "validate"),
     "simulate_portfolio": "portfolio",
-    "find_lookahead": "validate",
-    "measure_reach": "validate",
 }
 
 

@@ -27,7 +27,7 @@ def record():
 
 
 def decisions(study):
-    return walk_and_decide(study, gather_inputs(study, read(study, 18), silent).built, silent, None)[1]
+    return walk_and_decide(study, gather_inputs(study, read(study, 18), silent), silent, None)[1]
 
 
 def with_market_data(forecasts):

@@ -22,3 +22,15 @@ def test_ragged_series_are_scored_on_their_own_dates_and_ranked_on_common_ones()
     )
     assert (result.folder / "scores.csv").read_text().splitlines()[1].startswith("'=s")
     assert outsample.score(returns[["=s0"]]).summary["pbo"] is None
+
+
+def test_frenchs_file_is_scored_on_its_monthly_table_in_percent(tmp_path):
+    percent = np.random.default_rng(0).normal(0.5, 4, (48, 2)).round(2)
+    months = [f"{2000 + at // 12}{at % 12 + 1:02},{a},{b}" for at, (a, b) in enumerate(percent)]
+    lines = ["Made from the 200401 CRSP database.", "", ",Mkt-RF,SMB", *months, "", "Annual", ",Mkt-RF,SMB", "2000,9,9"]
+    (tmp_path / "french.csv").write_text("\n".join(lines))
+    market = outsample.score(tmp_path / "french.csv").table.filter(name="Mkt-RF").row(0, named=True)
+    assert market["periods"] == 48
+    assert market["sharpe"] == pytest.approx(percent[:, 0].mean() / percent[:, 0].std(ddof=1) * 12**0.5)
+    wealth = np.cumprod([1, *(1 + percent[:, 0] / 100)])
+    assert abs(market["max_drawdown"]) == pytest.approx((1 - wealth / np.maximum.accumulate(wealth)).max())

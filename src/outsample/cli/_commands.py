@@ -234,3 +234,17 @@ def _run(memo: MemoFile, out: Out = None, json: Json = False) -> None:
 def _note(memo: MemoFile, text: Annotated[str, typer.Argument(metavar="TEXT")], json: Json = False) -> None:
     """Append a dated note."""
     carry_out(lambda _: outsample.experiment.note(memo, text), json)
+
+
+@app.command()
+def learn(
+    lesson: Annotated[str | None, typer.Argument(metavar="LESSON", help="Left out, the lessons are listed.")] = None,
+    setting: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one of its settings.")
+    ] = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """See by simulation how skill appears from nothing."""
+    settings = {key.strip(): value for key, _, value in (each.partition("=") for each in setting or ())}
+    carry_out(lambda _: outsample.learn(lesson, out, **settings), json)

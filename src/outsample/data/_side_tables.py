@@ -14,6 +14,7 @@ from outsample._core.errors import InputError, listing
 from outsample.data._audit import Reading
 from outsample.data._digest import digest
 from outsample.data._files import Field, Table, open_tables, read_all
+from outsample.data._french import is_french, read_french
 from outsample.data._keys import collapse, date_column
 from outsample.data._names import factorize, positions
 from outsample.data._settings import Characteristics, Source
@@ -99,7 +100,12 @@ def read_weights(location: Any, tape: Tape, folder: Path) -> tuple[Ints, Floats]
 def read_return_table(location: Any, units: str) -> tuple[Ints, list[str], Floats]:
     """The days, the names, and days × names in decimals, of returns that another tool made."""
     (table, *_) = open_tables(location, Source(), Path())
-    rows = _long(table, "ret", "return", "returns").filter(pl.col("value").is_finite())
+    if is_french(table):
+        rows = read_french(table).unpivot(index="date", variable_name="asset").cast({"asset": pl.Categorical})
+        units = "decimal"
+    else:
+        rows = _long(table, "ret", "return", "returns")
+    rows = rows.filter(pl.col("value").is_finite())
     if rows["date"].n_unique() < 3:
         raise table.fail("it has fewer than three dates with a return. Give more.")
     (names, name), (days, day) = (

@@ -16,9 +16,10 @@ from outsample.model._costs import BASIS_POINT, SOURCES, TradeCosts, half_spread
 from outsample.model._cuts import Cut, plan_cuts
 from outsample.model._findings import Findings, summarise
 from outsample.model._forecasts import Forecasts
+from outsample.model._own import with_own_forecasts
 from outsample.model._path import ElasticNetPath, elastic_net_path
 from outsample.model._residuals import Residuals, residualize
-from outsample.model._scores import Scores, plain_weights
+from outsample.model._scores import Scores, plain_weights, score_window
 from outsample.model._settings import Classifier, Costs, Cuts, Model
 from outsample.model._skill import Verdict, judge
 from outsample.model._strip import strip_vetoes
@@ -63,11 +64,13 @@ __all__ = [
     "plan_cuts",
     "residualize",
     "score_classifier",
+    "score_window",
     "step_of",
     "strip_vetoes",
     "summarise",
     "trade_costs",
     "walk_forward",
+    "with_own_forecasts",
 ]
 
 

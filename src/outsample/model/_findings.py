@@ -22,6 +22,8 @@ class Findings:
     without_largest: Scores
     """The same without the ten outcomes that are largest in size."""
     holdout: Scores | None
+    elastic_net: Scores | None
+    """Its development scores, if the forecasts are from a user's own model."""
     selection: dict[str, float]
     """The development cuts' live count and keep-rate, and those and the IC without skill."""
     cuts: pl.DataFrame
@@ -60,18 +62,20 @@ def summarise(forecasts: Forecasts, fits: Sequence[Fit], settings: Model) -> Fin
     cuts = _tables.cut_table(fits, names, settings).hstack(
         [pl.Series(name, [getattr(each, key) for each in by_cut]) for name, key in copied.items()]
     )
+    failed = cuts["failed"].to_numpy() & (forecasts.elastic_net is None)
     cut_of_row = np.repeat(np.arange(len(fits), dtype=np.uint32), np.diff(forecasts.cut_edges))
     table = panel.keys(forecasts.rows).with_columns(
         cuts["role"].gather(cut_of_row),
-        forecast=pl.Series(
-            np.where(cuts["failed"].to_numpy()[cut_of_row], np.nan, forecasts.forecast), nan_to_null=True
-        ),
+        forecast=pl.Series(np.where(failed[cut_of_row], np.nan, forecasts.forecast), nan_to_null=True),
         residual=pl.Series(forecasts.residual, nan_to_null=True),
     )
     return Findings(
         score_window(quoted, factors),
         score_window(quoted.update(redone, on="month"), factors),
         by_cut[-1] if fits[-1].cut.role == "holdout" else None,
+        score_window(forecasts.elastic_net.months.filter(role="development"), factors)
+        if forecasts.elastic_net
+        else None,
         _tables.selection(fits),
         cuts,
         months,

@@ -36,6 +36,8 @@ class Forecasts:
     """The news leftover, if the study has one."""
     first_variance: float
     """Of the residuals that the first cut trained on: all that is known of risk at first."""
+    elastic_net: "Forecasts | None" = None
+    """The elastic net's, if these are from a user's own model."""
 
     @classmethod
     def of(cls, panel: Panel, residuals: Residuals, fits: Sequence[Fit]) -> "Forecasts":

@@ -2,9 +2,9 @@
 
 import datetime as dt
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, field_validator
+from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from outsample._core.calendar import FIRST_YEAR, LAST_YEAR, parse_month
 from outsample._core.settings import Section
@@ -28,6 +28,8 @@ class Model(Section):
     """The keep-rate that `penalty = "keep-rate"` asks for."""
     residuals: Literal["frozen", "in-window"] = "frozen"
     """`in-window` fits the textbook form, which is biased, to reproduce published work."""
+    estimator: Any = None
+    """Your own regressor in place of the elastic net: `"file.py:make_model"`, a function that returns a new one."""
     pooled_months: int = Field(default=14, ge=2, le=600)
     """An asset with this many months or fewer gets pooled loadings."""
     pairs: int = Field(default=50, ge=1, le=1000)
@@ -60,6 +62,15 @@ class Model(Section):
         if not (0 < penalty < 1e6 if number else penalty in ("keep-rate", "validation")):
             raise ValueError(f'{penalty!r} is not a penalty. Give a number above 0, "keep-rate" or "validation".')
         return penalty
+
+    @model_validator(mode="after")
+    def _own_model(self) -> Self:
+        named = isinstance(self.estimator, str) and ".py:" in self.estimator
+        if not (self.estimator is None or named or callable(self.estimator) or hasattr(self.estimator, "fit")):
+            raise ValueError(f'estimator = {self.estimator!r} names no model. Write "file.py:make_model".')
+        if self.estimator is not None and self.residuals == "in-window":
+            raise ValueError("in-window residuals are for the elastic net alone. Remove 'residuals' or 'estimator'.")
+        return self
 
 
 class Cuts(Section):

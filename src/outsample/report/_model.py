@@ -47,6 +47,12 @@ def score_table(name: str, title: str, scores: dict[str, Scores], note: str = ""
 def development_section(found: Findings) -> Section:
     dates = f"development, {window(found.development)}"
     scores = {"All rows": found.development, "Less ten largest": found.without_largest}
+    if found.elastic_net:
+        scores = {
+            "Your model": found.development,
+            "Elastic net": found.elastic_net,
+            "Yours less ten largest": found.without_largest,
+        }
     note = (
         "The plain book weights each name's hedged return by its demeaned forecast, 100% long and 100% short. "
         "The last column leaves out the ten outcomes that are largest in size."

@@ -130,7 +130,8 @@ def _what_was_tested(facts: RunFacts) -> str:
     quoted, names = (found.months.filter(role="development"), found.coefficients["column"].unique(maintain_order=True))
     gaps = found.cuts.filter(role="gap")["test_year"]
     return (
-        f"An elastic net on {counted(len(names), 'characteristic')} ({listing(names, 3)}) forecast next month's "
+        f"{'Your own model' if found.elastic_net else 'An elastic net'} on {counted(len(names), 'characteristic')} "
+        f"({listing(names, 3)}) forecast next month's "
         "return, "
         f"hedged for {listing(found.factors.columns, 6)}, of about {quoted['scored'].to_numpy().mean():,.0f} names. It "
         "was refitted "
@@ -153,6 +154,11 @@ def _the_test(scores: Scores, verdict: Verdict, place: str) -> str:
 
 def _beside_no_skill(found: Findings) -> str:
     each = found.selection
+    if net := found.elastic_net:
+        return (
+            f"On the same rows the elastic net had an IC of {number(net.ic, '.3f')} and a t of {number(net.alpha_t)}. "
+            "Coefficients, in-sample fits and every range without skill in this report are the elastic net's."
+        )
     return (
         f"With no skill (random signs on the same rows), the IC would have been {number(each['null_ic_low'], '.3f')} "
         f"to {number(each['null_ic_high'], '.3f')} "

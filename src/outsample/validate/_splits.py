@@ -20,10 +20,15 @@ class Split:
     test: Flags
 
 
-def training_dates(test: Flags, before: int, after: int, embargo: int = 0) -> Flags:
-    """Every date but those of `test`, a purge around each of its blocks, and an embargo after that."""
+def training_dates(test: Flags, before: int | Ints, after: int | Ints, embargo: int = 0) -> Flags:
+    """Every date but those of `test`, a purge around each of its blocks, and an embargo after that.
+
+    A date is purged if it reaches a test date `before` dates ahead, or a test date reaches it
+    `after` dates ahead. Either may differ from date to date.
+    """
     seen, dates = np.append(0, test.cumsum()), np.arange(len(test))
-    return seen[np.minimum(dates + before + 1, len(test))] == seen[np.maximum(dates - after - embargo, 0)]
+    reaches_a_test = seen[np.minimum(dates + before + 1, len(test))] > seen[dates]
+    return ~reaches_a_test & (dates > np.maximum.accumulate(np.where(test, dates + after + embargo, -1)))
 
 
 def group_of_dates(dates: int, groups: int) -> Ints:
@@ -32,7 +37,7 @@ def group_of_dates(dates: int, groups: int) -> Ints:
 
 
 def combinatorial_splits(
-    dates: int, groups: int, test_groups: int, before: int, after: int, embargo: int = 0
+    dates: int, groups: int, test_groups: int, before: int | Ints, after: int | Ints, embargo: int = 0
 ) -> Iterator[Split]:
     """One split for each choice of `test_groups` among `groups`."""
     if not 0 < test_groups < groups <= dates:

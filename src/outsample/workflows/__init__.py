@@ -5,8 +5,10 @@ from outsample.workflows._backtest import BacktestResult, backtest
 from outsample.workflows._check import CheckResult, check
 from outsample.workflows._compare import compare
 from outsample.workflows._demo import demo
+from outsample.workflows._evaluate import EvaluationResult, draw_splits, evaluate
 from outsample.workflows._forecast import ForecastResult, forecast
 from outsample.workflows._init import init
+from outsample.workflows._learn import learn
 from outsample.workflows._ledger import ledger
 from outsample.workflows._result import Result
 from outsample.workflows._reveal import reveal
@@ -19,6 +21,7 @@ from outsample.workflows._verify import verify
 __all__ = [
     "BacktestResult",
     "CheckResult",
+    "EvaluationResult",
     "ForecastResult",
     "Result",
     "RevenueResult",
@@ -29,9 +32,12 @@ __all__ = [
     "check",
     "compare",
     "demo",
+    "draw_splits",
+    "evaluate",
     "experiment",
     "forecast",
     "init",
+    "learn",
     "ledger",
     "reveal",
     "revenue",

@@ -43,7 +43,8 @@ def forecast(
     tag, frozen_at = trial.record.identity.tag, trial.opened.months[1]
     with scratch_home():  # Nothing of the sealed months may stay in the cache.
         prices = read_prices(study.returns, study.factors, None, study.folder, live=True)
-        built, latest = gather_inputs(study, prices, progress).built, prices.history.last_month
+        given = gather_inputs(study, prices, progress)
+    built, latest = given.built, prices.history.last_month
     held = None if holdings is None else read_holdings(holdings, built.panel.assets, study.book.capital)
     if not built.panel.complete[built.panel.month == latest].any():
         raise InputError(
@@ -51,7 +52,7 @@ def forecast(
             "and the "
             "membership to that month, or end the returns earlier."
         )
-    _, decisions, _ = walk_and_decide(study, built, progress, frozen_at + 1)
+    _, decisions, _ = walk_and_decide(study, given, progress, frozen_at + 1)
     table = _with_trades(_latest(decisions, study), held, study.book.capital)
     with open_ledger(write=True) as ledger:
         ledger.add_event(trial.opened.sample, Event("forecast", tag, (latest, latest)))

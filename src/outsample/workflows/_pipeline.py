@@ -1,5 +1,6 @@
 """From prices to findings. `run`, `reveal`, `verify` and `forecast` all go this one way."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,10 +12,20 @@ from outsample._core.progress import Progress
 from outsample._core.threads import serial_blas, side_by_side
 from outsample._core.version import build
 from outsample.data import Audit, Built, Prices, build_panel, costliest, digest, read_firms
-from outsample.model import Findings, Fit, Forecasts, plan_cuts, residualize, summarise, walk_forward
+from outsample.model import (
+    Findings,
+    Fit,
+    Forecasts,
+    plan_cuts,
+    residualize,
+    summarise,
+    walk_forward,
+    with_own_forecasts,
+)
 from outsample.portfolio import Decisions, Trading, assess, decide, field_table, firms_as_of, revenue_fields
 from outsample.record import Identity
 from outsample.workflows._check import with_stacked_rows
+from outsample.workflows._code import users_code
 from outsample.workflows._study import Study
 
 SECTIONS = ("universe", "characteristics", "model", "cuts", "costs", "classifier", "book", "revenue")
@@ -25,6 +36,7 @@ class Inputs:
     prices: Prices
     built: Built
     identity: Identity
+    make_model: Callable[[], Any] | None
     firms: pl.DataFrame | None
     """The rows of the revenue table that were known at the last formation."""
 
@@ -52,23 +64,29 @@ def gather_inputs(study: Study, prices: Prices, progress: Progress) -> Inputs:
     if built.leaks:
         raise InputError(built.leaks[0])
     digests, firms = dict(built.digests), None
+    make_model = None
+    if study.model.estimator is not None:
+        make_model, digests["code"] = users_code(study.model.estimator, study.folder)
     if study.revenue.path is not None:
         close = as_date(last_trading_day(built.panel.month[-1]))
         firms = read_firms(study.revenue.path, study.revenue, study.folder).filter(pl.col("date") < close)
         digests["revenue"] = digest({"columns": firms.columns, "rows": sorted(map(repr, firms.rows()))})
-    return Inputs(prices, built, Identity("run", study.trial_settings(*SECTIONS), digests), firms)
+    return Inputs(prices, built, Identity("run", study.trial_settings(*SECTIONS), digests), make_model, firms)
 
 
 def walk_and_decide(
-    study: Study, built: Built, progress: Progress, holdout_from: int | None, advice: str = ""
+    study: Study, inputs: Inputs, progress: Progress, holdout_from: int | None, advice: str = ""
 ) -> tuple[list[Fit], Decisions, Audit]:
-    panel = built.panel
+    built, panel = inputs.built, inputs.built.panel
     if not advice and panel.complete.mean() < 0.7:
         advice = costliest(built.audit.missing, len(panel.complete))
     residuals = residualize(panel, study.model.pooled_months)
     cuts = plan_cuts(panel, residuals, study.cuts, holdout_from, advice)
     fits = walk_forward(panel, residuals, cuts, study.model, progress)
     forecasts = Forecasts.of(panel, residuals, fits)
+    if inputs.make_model:
+        own = with_own_forecasts(inputs.make_model, panel, residuals, fits, study.model, progress)
+        forecasts = replace(Forecasts.of(panel, residuals, own), elastic_net=forecasts)
     panel.release_columns()
     with serial_blas():
         decisions = decide(forecasts, study.model.skill_level, study.costs, study.classifier, study.book, progress)
@@ -78,7 +96,7 @@ def walk_and_decide(
 def fit(
     study: Study, inputs: Inputs, progress: Progress, holdout_from: int | None = None, advice: str = ""
 ) -> RunRecord:
-    fits, decisions, audit = walk_and_decide(study, inputs.built, progress, holdout_from, advice)
+    fits, decisions, audit = walk_and_decide(study, inputs, progress, holdout_from, advice)
     progress("Scoring", 0, 1)
     with serial_blas():
         found, trading = side_by_side(

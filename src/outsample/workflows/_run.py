@@ -115,6 +115,7 @@ def report_run(
         | found.selection
         | facts.trading.risk,
         "without_largest": asdict(found.without_largest),
+        "elastic_net": found.elastic_net and asdict(found.elastic_net),
         "cuts": found.cuts.to_dicts(),
         "columns": found.columns.to_dicts(),
         "penalties": found.penalties.to_dicts(),

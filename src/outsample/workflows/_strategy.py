@@ -1,17 +1,17 @@
 """From a study's [strategy] to its variants, run through history."""
 
 import inspect
-import runpy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-from outsample._core.errors import InputError, StrategyError, suggest
+from outsample._core.errors import InputError
 from outsample.data import Prices, digest, read_tape, read_weights, yearly_fees
 from outsample.portfolio import Signal, Strategy, Variants, Venue, built_in, from_class, from_function, from_table
 from outsample.record import Identity, Trial
 from outsample.report import plain
+from outsample.workflows._code import users_code
 from outsample.workflows._opening import Opened
 from outsample.workflows._study import Study
 from outsample.workflows._trial import Tried
@@ -69,7 +69,7 @@ class Desk:
         elif strategy.kind in ("momentum", "mean-reversion"):
             signal_of = partial(built_in, venue=venue)
         else:
-            code, digests["code"] = _users_code(strategy.kind, study)
+            code, digests["code"] = users_code(strategy.kind, study.folder)
             signal_of = _users_signals(code, strategy, venue)
         return Prepared(study, Variants.of(venue, strategy, signal_of), digests, warnings)
 
@@ -81,36 +81,3 @@ def _users_signals(code: Any, strategy: Strategy, venue: Venue) -> Callable[[Str
         return lambda _: from_class(code)
     reach = from_function(code, strategy, venue).declared_reach
     return lambda variant: from_function(code, variant, venue, reach)
-
-
-def _users_code(kind: Any, study: Study) -> tuple[Any, str]:
-    """The function or class, and a hash of its source."""
-    if callable(kind):
-        try:
-            source = inspect.getsource(kind)
-        except (OSError, TypeError):
-            source = repr(getattr(getattr(kind, "__code__", None), "co_code", kind))
-        # Two functions with one source can differ in the numbers that they close over or name.
-        seen = inspect.getclosurevars(kind) if inspect.isfunction(kind) else None
-        values = {**seen.nonlocals, **seen.globals, "": (kind.__defaults__, kind.__code__.co_consts)} if seen else {}
-        return kind, digest({"source": source, "values": _plain_values(values)})
-    file, _, name = kind.rpartition(":")
-    if not (path := study.folder / file).is_file():
-        raise InputError(f"{path}: there is no such file. Correct 'kind' under [strategy].")
-    try:
-        defined = runpy.run_path(str(path), run_name=path.stem)
-    except Exception as error:
-        raise StrategyError(f"{path} failed while it was loaded", error) from error
-    if not callable(defined.get(name)):
-        raise InputError(
-            f"{path} defines no '{name}'. {suggest(name, (key for key, value in defined.items() if callable(value)))}"
-        )
-    return defined[name], digest({"source": path.read_bytes().splitlines(), "name": name})
-
-
-def _plain_values(values: Any) -> Any:
-    if isinstance(values, dict):
-        return {key: _plain_values(value) for key, value in values.items()}
-    if isinstance(values, list | tuple):
-        return [_plain_values(value) for value in values]
-    return values if isinstance(values, int | float | str) else None

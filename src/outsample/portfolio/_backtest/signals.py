@@ -16,6 +16,8 @@ from outsample.portfolio._simulate import targets_of
 from outsample.stats import top_weights
 from outsample.validate import find_lookahead, measure_reach
 
+_CUTS = 24
+
 
 @dataclass(frozen=True)
 class Signal:
@@ -93,14 +95,15 @@ def from_function(
     scores_of.__name__ = name
     if reach is None:
         prices = prices_frame(venue)
-        if (found := find_lookahead(scores_of, prices, strategy.seed)).leaks:
+        if (found := find_lookahead(scores_of, prices, cuts=_CUTS, seed=strategy.seed)).leaks:
+            first = min(leak.first_date for leak in found.columns.values())
             raise InputError(
                 f"{name} reads the future: its scores for {listing(found.leaks, 3)} change, from "
-                f"{min(found.first_dates.values()):%Y-%m-%d} "
+                f"{str(first)[:10]} "
                 "on, when only later prices do. Look for shift(-1), a centred window, a backward fill or a full-sample "
                 "mean."
             )
-        reach = measure_reach(scores_of, prices, strategy.seed)
+        reach = measure_reach(scores_of, prices, seed=strategy.seed)
 
     def orders(venue: Venue) -> Targets:
         prices = prices_frame(venue)
