@@ -1,9 +1,12 @@
 """Splitters, `evaluate` and lessons: `python benchmarks/validate_speed.py [splits] [evaluation] [lessons]`."""
 
+import cProfile
+import pstats
+from itertools import islice
+
 import numpy as np
 import pandas as pd
 from harness import best_of, command, main, show
-from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
@@ -15,8 +18,8 @@ def splits(_):
     from purgedcv import CombinatorialPurgedCV
     from skfolio.model_selection import CombinatorialPurgedCV as Skfolio
 
-    def count(splitter, *arguments, **options):
-        return sum(len(train) for train, _ in splitter.split(*arguments, **options))
+    def count(splitter, *arguments, first=None, **options):
+        return sum(len(train) for train, _ in islice(splitter.split(*arguments, **options), first))
 
     # One row a date, where the rules are the same.
     ours, theirs = (
@@ -29,8 +32,11 @@ def splits(_):
     seconds = best_of(lambda: count(CombinatorialPurged(10, 3, horizon=1), x, groups=dates))[0]
     peers = {
         "skfolio": lambda: count(Skfolio(10, 3, purged_size=3334), x),
-        "purgedcv": lambda: count(
-            CombinatorialPurgedCV(10, 3, prediction_times=dates, evaluation_times=dates + pd.Timedelta(days=1)), x
+        # All 120 splits take it over ten minutes.
+        "purgedcv's first split alone": lambda: count(
+            CombinatorialPurgedCV(10, 3, prediction_times=dates, evaluation_times=dates + pd.Timedelta(days=1)),
+            x,
+            first=1,
         ),
     }
     for name, peer in peers.items():
@@ -52,25 +58,21 @@ def evaluation(_):
     random = np.random.default_rng(0)
     x, dates = random.normal(size=(200_000, 40)), np.arange(200_000) // 200
     y, cv = 0.1 * x[:, 0] + random.normal(size=len(x)), WalkForward(5, horizon=1)
-    for model in (LinearRegression(), HistGradientBoostingRegressor(early_stopping=False)):
-
-        def by_hand(model=model, predict=True):
-            for train, test in cv.split(groups=dates):
-                fitted = clone(model).fit(x[train], y[train])
-                if predict:
-                    fitted.predict(x[train]), fitted.predict(x[test])
-
-        ours, plain, bare = (
-            best_of(call)[0]
-            for call in (
-                lambda model=model: evaluate(model, x, y, cv, groups=dates),
-                by_hand,
-                lambda by_hand=by_hand: by_hand(predict=False),
-            )
+    for kind in (LinearRegression, HistGradientBoostingRegressor):
+        # Timed inside the same call, since two runs of the same fits differ by more than the overhead.
+        evaluate(kind(), x, y, cv, groups=dates)
+        profile = cProfile.Profile()
+        whole = best_of(
+            lambda kind=kind, profile=profile: profile.runcall(evaluate, kind(), x, y, cv, groups=dates), 1
+        )[0]
+        spent = pstats.Stats(profile).stats
+        fits, predictions = (
+            max(times[3] for (file, _, name), times in spent.items() if name == method and "sklearn" in file)
+            for method in ("fit", "predict")
         )
         show(
-            f"evaluate, {type(model).__name__}",
-            f"{ours / plain - 1:+.0%} on fits and predictions, {ours / bare - 1:+.0%} on fits",
+            f"evaluate, {kind.__name__}",
+            f"{whole / (fits + predictions) - 1:+.1%} on fits and predictions, {whole / fits - 1:+.0%} on fits",
             "under 10%",
         )
 

@@ -27,9 +27,9 @@ def test_ragged_series_are_scored_on_their_own_dates_and_ranked_on_common_ones()
 def test_frenchs_file_is_scored_on_its_monthly_table_in_percent(tmp_path):
     percent = np.random.default_rng(0).normal(0.5, 4, (48, 2)).round(2)
     months = [f"{2000 + at // 12}{at % 12 + 1:02},{a},{b}" for at, (a, b) in enumerate(percent)]
-    lines = ["Made from the 200401 CRSP database.", "", ",Mkt-RF,SMB", *months, "", "Annual", ",Mkt-RF,SMB", "2000,9,9"]
+    lines = ["Made from the 200401 CRSP database.", "", ",Mkt-RF,RF", *months, "", "Annual", ",Mkt-RF,RF", "2000,9,9"]
     (tmp_path / "french.csv").write_text("\n".join(lines))
-    market = outsample.score(tmp_path / "french.csv").table.filter(name="Mkt-RF").row(0, named=True)
+    (market,) = outsample.score(tmp_path / "french.csv").table.to_dicts()
     assert market["periods"] == 48
     assert market["sharpe"] == pytest.approx(percent[:, 0].mean() / percent[:, 0].std(ddof=1) * 12**0.5)
     wealth = np.cumprod([1, *(1 + percent[:, 0] / 100)])

@@ -101,8 +101,9 @@ def read_return_table(location: Any, units: str) -> tuple[Ints, list[str], Float
     """The days, the names, and days × names in decimals, of returns that another tool made."""
     (table, *_) = open_tables(location, Source(), Path())
     if is_french(table):
-        rows = read_french(table).unpivot(index="date", variable_name="asset").cast({"asset": pl.Categorical})
-        units = "decimal"
+        # The risk-free rate is no strategy, and would have the best Sharpe ratio of all.
+        series, units = read_french(table).drop("RF", strict=False), "decimal"
+        rows = series.unpivot(index="date", variable_name="asset").cast({"asset": pl.Categorical})
     else:
         rows = _long(table, "ret", "return", "returns")
     rows = rows.filter(pl.col("value").is_finite())
