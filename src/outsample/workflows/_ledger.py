@@ -30,7 +30,7 @@ def ledger(
     file, and `merge` adds such a copy to this one; neither needs a study.
     """
     if study is None and (declare is not None or (export is None and merge is None)):
-        raise InputError("Name a study, to say which market is meant.")
+        raise InputError("Trials are counted by market. Name a study of yours, as in: outsample ledger study.toml")
     if declare is not None and not 0 < declare <= _MOST_DECLARED:
         raise InputError(f"Cannot declare {declare:,} trials. Give a number from 1 to {_MOST_DECLARED:,}.")
     done = []
