@@ -63,3 +63,14 @@ def test_persistence_is_never_forced():
 def test_what_cannot_be_fitted_is_an_error(series, cause):
     with pytest.raises(InputError, match=cause):
         stats.garch(series)
+
+
+def test_a_short_series_finds_the_peak_at_a_high_alpha():
+    """The arch package stops at alpha = 1 and beta = 0 here. There is a lower peak near alpha = 0.19."""
+    random = np.random.default_rng(0)
+    alpha, beta = random.uniform(0.02, 0.15, 5000)[479], random.uniform(0.5, 0.84, 5000)[479]
+    series, variance = random.standard_t(6, (120, 5000))[:, 479] * np.sqrt(4 / 6), 50.0
+    for t in range(120):
+        series[t] *= np.sqrt(variance)
+        variance = 50 * (1 - alpha - beta) + alpha * series[t] ** 2 + beta * variance
+    assert stats.garch(series).alpha > 0.9

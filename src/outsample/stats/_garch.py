@@ -23,7 +23,7 @@ _UPPER = np.array([np.inf, np.inf, 10.0, 1.0])
 # best of each group of these (α, β). The shorter the series, the more peaks, and the smaller the groups.
 _STARTS = np.array(
     [
-        [(alpha, beta) for beta in (0.0, 0.3) for alpha in (0.02, 0.1, 0.3, 0.6)],
+        [(0.03, 0.0), (0.2, 0.0), (0.6, 0.0), (0.9, 0.0), (0.02, 0.3), (0.1, 0.3), (0.3, 0.3), (0.6, 0.3)],
         [(alpha, beta) for beta in (0.6, 0.78) for alpha in (0.02, 0.06, 0.12, 0.2)],
         [
             (0.01, 0.9),
