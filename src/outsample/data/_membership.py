@@ -23,11 +23,22 @@ def is_membership(table: Table) -> bool:
 
 def read_membership(settings: Universe, history: History, folder: Path) -> tuple[Flags, pl.DataFrame, Reading]:
     """Which cells are members; and by `year`, the `members` and the `share` with a price."""
+    every, asset, reading = _read(settings, history, folder)
+    return *_by_month(every, asset, history, settings, reading), reading
+
+
+def _read(settings: Universe, history: History, folder: Path) -> tuple[pl.DataFrame, Ints, Reading]:
+    """The spells, and the place of each one's asset in the history."""
     tables = open_tables(settings.membership, settings, folder)
     reading = Reading("membership", source_name(tables), "spells")
-    every = read_spells([(table, _fields(table)) for table in tables])
+    spells = read_spells([(table, _fields(table)) for table in tables])
+    return spells, locate(spells["asset"], history.assets, reading.name), reading
+
+
+def _by_month(
+    every: pl.DataFrame, asset: Ints, history: History, settings: Universe, reading: Reading
+) -> tuple[Flags, pl.DataFrame]:
     start, stop = int(history.first.min()), history.last_month
-    asset = locate(every["asset"], history.assets, reading.name)
     first, last = (np.maximum(every["first"].to_numpy(), start), np.minimum(every["last"].to_numpy(), stop - 1))
     member = np.zeros(len(history.asset), bool)
     member[history.spells(asset, first, every["last"].to_numpy())[0]] = True
@@ -62,17 +73,17 @@ def read_membership(settings: Universe, history: History, folder: Path) -> tuple
             f"({worst['share']:.0%} in {worst['year']}). A membership table cannot bring back the "
             "names that died, so some bias from survival remains."
         )
-    return member, coverage, reading
+    return member, coverage
 
 
 def member_spells(settings: Universe, history: History, days: Ints, folder: Path) -> tuple[Flags, list[str]]:
     """Dates × assets: who was a member on each day; and the warnings of `read_membership`."""
-    reading = read_membership(settings, history, folder)[2]
-    spells = read_spells([(table, _fields(table)) for table in open_tables(settings.membership, settings, folder)])
+    spells, assets, reading = _read(settings, history, folder)
+    _by_month(spells, assets, history, settings, reading)  # For its checks of overlap and coverage.
     starts = np.searchsorted(days, spells["start"].to_physical().to_numpy())
     stops = np.searchsorted(days, spells["end"].to_physical().to_numpy(), "right")
     member = np.zeros((len(days), len(history.assets)), bool)
-    for asset, start, stop in zip(locate(spells["asset"], history.assets, reading.name), starts, stops, strict=True):
+    for asset, start, stop in zip(assets, starts, stops, strict=True):
         member[start:stop, asset] |= asset >= 0
     return member, reading.warnings
 

@@ -50,8 +50,7 @@ class Tape:
     @cached_property
     def last_close(self) -> Ints:
         """For each date, the latest month that has closed, counted from `first_month`; −1 before any."""
-        month = month_of(self.days)
-        return month - self.first_month - np.append(month[1:] == month[:-1], False)
+        return _last_close(self.days)
 
     @property
     def first_month(self) -> int:
@@ -94,7 +93,7 @@ def read_tape(prices: Prices, returns: Returns, universe: Universe, folder: Path
         [history.fields["closes"] == 1, ~barred, *screens_at_close(history, universe, reading).values()]
     )
     month = month_of(days)
-    closed = month - first - np.append(month[1:] == month[:-1], False)
+    closed = _last_close(days)
     screened = np.vstack([_by_month(history, first, 1.0 * passes) == 1, np.zeros(len(history.assets), bool)])[closed]
     # A break is known only from its own day. The rest of that month has no returns.
     for name, date in breaks.filter(~breaks["kept"]).select("asset", breaks["date"].to_physical()).iter_rows():
@@ -115,6 +114,11 @@ def read_tape(prices: Prices, returns: Returns, universe: Universe, folder: Path
         survival_warning(history) if member is None else None,
         warnings,
     )
+
+
+def _last_close(days: Ints) -> Ints:
+    month = month_of(days)
+    return month - month[0] - np.append(month[1:] == month[:-1], False)
 
 
 def _by_month(history: History, first: int, values: Floats) -> Floats:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from outsample._core.arrays import Floats
+from outsample._core.arrays import Floats, Ints
 from outsample._core.settings import Section as Settings
 from outsample._core.threads import serial_blas
 from outsample.model import elastic_net_path
@@ -75,6 +75,11 @@ class Lesson(Settings):
 
 def least_squares(x: Floats, y: Floats) -> Floats:
     return elastic_net_path(x, y, [0.0]).coefficients[0]
+
+
+def shuffled_folds(random: np.random.Generator, rows: Ints) -> list[tuple[Ints, Ints]]:
+    fold = random.permutation(rows) % 5
+    return [(rows[fold != number], rows[fold == number]) for number in range(5)]
 
 
 def histograms(title: str, along: str, series: Mapping[str, Any]) -> Chart:

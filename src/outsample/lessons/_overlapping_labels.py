@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from outsample._core.arrays import Ints
-from outsample.lessons._lesson import Lesson, Measured, histograms
+from outsample.lessons._lesson import Lesson, Measured, histograms, shuffled_folds
 from outsample.report import Chart
 from outsample.validate import WalkForward
 
@@ -30,8 +30,7 @@ class OverlappingLabels(Lesson):
         scores: dict[str, list[float]] = {"shuffled": [], "walk-forward": []}
         for _ in range(self.repeats):
             y = np.convolve(random.normal(size=len(days) + self.horizon - 1), np.ones(self.horizon), "valid")
-            fold = random.permutation(days) % 5
-            shuffled = [(days[fold != number], days[fold == number]) for number in range(5)]
+            shuffled = shuffled_folds(random, days)
             for name, splits in (("shuffled", shuffled), ("walk-forward", forward)):
                 scores[name].append(
                     np.mean([(y[test] * y[_nearest(train, test)]).mean() for train, test in splits]) / self.horizon

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from outsample import stats
 from outsample._core.arrays import Floats, Ints
-from outsample.lessons._lesson import Lesson, Measured, histograms
+from outsample.lessons._lesson import Lesson, Measured, histograms, shuffled_folds
 from outsample.model import elastic_net_path
 from outsample.report import Chart
 from outsample.validate import WalkForward
@@ -50,8 +50,7 @@ class ProtocolStress(Lesson):
             mixing = np.linalg.qr(random.normal(size=(_COLUMNS, _COLUMNS)))[0] * np.sqrt(sizes / sizes.mean())
             x = _autoregressive(random, (self.rows + 1, _COLUMNS), 0.9) @ mixing.T
             noise = _autoregressive(random, (self.rows + 1,), self.noise_memory)
-            y, fold = x @ truth + noise, random.permutation(months) % 5
-            shuffled = [(months[fold != number], months[fold == number]) for number in range(5)]
+            y, shuffled = x @ truth + noise, shuffled_folds(random, months)
             for name, splits in (("shuffled", shuffled), ("expanding", forward)):
                 *figures, fitted = _choose(x[:-1], y[:-1], splits)
                 found[name].append([*figures, (x[-1] @ (truth - fitted) + self.noise_memory * noise[-2]) ** 2])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from outsample._core.arrays import Floats, Ints
+from outsample._core.calendar import month_label
 from outsample._core.errors import InputError, StrategyError
 from outsample._core.progress import Progress
 from outsample.data import Panel
@@ -45,7 +46,7 @@ def with_own_forecasts(
 
 
 def _forecast(make_model: Callable[[], Any], X: Floats, y: Floats, later: Floats, seed: int, fit: Fit) -> Floats:
-    where = f"on the cut trained to {np.datetime64(fit.cut.train_end, 'M')}"
+    where = f"on the cut trained to {month_label(fit.cut.train_end)}"
     try:
         model = make_model()
         # An unseeded model would give other numbers under the same tag.

@@ -2,7 +2,7 @@
 
 from outsample.stats._auc import Auc, AucComparison, auc, compare_auc
 from outsample.stats._garch import Garch, garch, garch_spans
-from outsample.stats._inference import Estimate, alpha, critical_t, mean_test, newey_west_lag
+from outsample.stats._inference import Estimate, alpha, critical_t, level_of_one_trial, mean_test, newey_west_lag
 from outsample.stats._kelly import Kelly, kelly
 from outsample.stats._overfitting import (
     DeflatedSharpe,
@@ -37,6 +37,7 @@ __all__ = [
     "garch",
     "garch_spans",
     "kelly",
+    "level_of_one_trial",
     "max_drawdown",
     "mean_test",
     "newey_west_lag",

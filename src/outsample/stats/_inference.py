@@ -64,6 +64,11 @@ def alpha(returns: ArrayLike, factors: ArrayLike) -> Estimate:
     return Estimate(intercept, math.sqrt(variance), degrees)
 
 
+def level_of_one_trial(level: float, trials: int) -> float:
+    """The chance for each of `trials` independent tries that makes `level` for any of them."""
+    return -math.expm1(math.log1p(-level) / trials)
+
+
 def critical_t(level: float, degrees: int, trials: int = 1) -> float:
     """The t that the best of `trials` independent tries passes with one-sided chance `level`.
 
@@ -71,4 +76,4 @@ def critical_t(level: float, degrees: int, trials: int = 1) -> float:
     """
     from scipy.special import stdtrit
 
-    return -float(stdtrit(degrees, -math.expm1(math.log1p(-level) / trials)))
+    return -float(stdtrit(degrees, level_of_one_trial(level, trials)))

@@ -16,7 +16,7 @@ from outsample.portfolio import Backtest, Performance, Strategy, backtest_varian
 from outsample.record import HoldoutState, Identity, MarketRecord, store
 from outsample.report import BacktestFacts, backtest_page, run_page
 from outsample.workflows._opening import Opened, open_market
-from outsample.workflows._result import Result, summary_of, write
+from outsample.workflows._result import Result, result_folder, summary_of, write
 from outsample.workflows._run import facts_of
 from outsample.workflows._strategy import Desk, Prepared
 from outsample.workflows._study import PathLike, Study
@@ -70,7 +70,7 @@ def backtest(
     if study.strategy and study.strategy.kind == "model":
         return _models_book(study, study.strategy, out, golden, force, progress)
     opened, facts = backtest_trial(study, force, golden, progress)
-    folder = study.folder / "runs" / facts.tag / "backtest" if out is None else Path(out)
+    folder = result_folder(out, facts.tag, "backtest", study.folder)
     return report_backtest(study, facts, folder, [opened.advice])
 
 
@@ -158,6 +158,6 @@ def _models_book(
     returns = facts.trading.returns.filter(book=strategy.book, role="development").select(
         "date", "ret", "ret_unhedged", "gross", "traded"
     )
-    folder = study.folder / "runs" / facts.tag / "backtest" if out is None else Path(out)
+    folder = result_folder(out, facts.tag, "backtest", study.folder)
     write(folder, page, summary, {"returns.parquet": returns}, study.input_files())
     return BacktestResult(summary, page, folder, returns=returns)

@@ -1,7 +1,5 @@
 """`outsample compare`: what differs between two runs, and whether it matters."""
 
-from pathlib import Path
-
 import polars as pl
 
 from outsample import stats
@@ -9,7 +7,7 @@ from outsample._core.errors import InputError
 from outsample.record import Stored, find_stored
 from outsample.report import comparison_page, plain
 from outsample.workflows._opening import identify
-from outsample.workflows._result import Result, summary_of, write
+from outsample.workflows._result import Result, result_folder, summary_of, write
 from outsample.workflows._study import PathLike, Study
 
 _FEWEST_MONTHS = 12
@@ -57,7 +55,7 @@ def compare(study: Study | PathLike, first: str, second: str, out: PathLike | No
     )
     page = comparison_page(parts | {"trials": market.count}, months)
     summary = summary_of(page, b.tag, market.count, **parts)
-    folder = study.folder / "runs" / b.tag / f"compare-{a.tag}" if out is None else Path(out)
+    folder = result_folder(out, b.tag, f"compare-{a.tag}", study.folder)
     write(folder, page, summary, {}, study.input_files())
     return Result(summary, page, folder)
 

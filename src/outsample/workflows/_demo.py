@@ -9,6 +9,7 @@ from outsample.report import Content, Section, publish, truth_section
 from outsample.synthetic import firms_table, french_text, simulate_market, wrds_tables
 from outsample.workflows import experiment
 from outsample.workflows._backtest import backtest
+from outsample.workflows._result import result_folder
 from outsample.workflows._run import RunResult, facts_of, report_run
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import run_trial
@@ -84,7 +85,7 @@ def demo(out: PathLike | None = None, *, skill: bool = True, seed: int = 0, prog
             study,
             facts,
             "run",
-            Path("runs", facts.tag, "demo") if out is None else Path(out),
+            result_folder(out, facts.tag, "demo"),
             progress,
             first_sections=[truth_section(market.truth, market.ic, facts.found), strategy],
             more_summary={"truth": {"ic": market.ic, "coefficients": market.truth}},

@@ -1,5 +1,6 @@
 """The design of a pre-registered experiment, and the built-in one on the stateful leak."""
 
+import math
 import string
 from itertools import product
 from typing import Any, Literal, Self
@@ -93,9 +94,7 @@ class Design(Section):
 
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
-        cells = 1
-        for values in self.grid.values():
-            cells *= len(values)
+        cells = math.prod(self.shape)
         if not 2 <= cells <= MOST_CELLS:
             raise ValueError(f"the grid has {cells:,} cells, and 2 to {MOST_CELLS} are allowed. Change its lists.")
         for name, bar in self.bars.items():

@@ -1,7 +1,6 @@
 """`outsample forecast`: scores, sizes and trades at the latest close."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,14 @@ from outsample._core.calendar import month_label
 from outsample._core.errors import InputError, counted, listing
 from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
-from outsample.data import files_in, read_holdings, read_prices
+from outsample.data import read_holdings, read_prices
 from outsample.model import judge, plain_weights
 from outsample.portfolio import RULES, Decisions
 from outsample.record import Event, open_ledger
 from outsample.report import Page, Section, Table, publish
 from outsample.workflows._pipeline import gather_inputs, walk_and_decide
-from outsample.workflows._result import Result, summary_of, write
-from outsample.workflows._study import PathLike, Study
+from outsample.workflows._result import Result, result_folder, summary_of, write
+from outsample.workflows._study import PathLike, Study, resolved_files
 from outsample.workflows._trial import run_trial
 
 _LARGEST = 10
@@ -105,8 +104,8 @@ def forecast(
         net=weights.sum(),
         emptied=emptied,
     )
-    target = study.folder / "runs" / tag / "forecast" if out is None else Path(out)
-    inputs = study.input_files() | {file.resolve() for file in files_in(holdings, Path())}
+    target = result_folder(out, tag, "forecast", study.folder)
+    inputs = study.input_files() | resolved_files(holdings)
     if target.suffix.lower() in (".csv", ".parquet"):
         publish(target.parent, {target.name: table}, inputs)
         return ForecastResult(summary, page, table=table)

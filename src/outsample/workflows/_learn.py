@@ -1,14 +1,13 @@
 """`outsample learn`: seeded simulations of the ways in which skill appears from nothing."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from outsample._core.errors import InputError, suggest
 from outsample._core.settings import validated
 from outsample.data import digest
 from outsample.report import Page, Section, Table
-from outsample.workflows._result import Result, summary_of, write
+from outsample.workflows._result import Result, result_folder, summary_of, write
 from outsample.workflows._study import PathLike
 
 
@@ -30,6 +29,6 @@ def learn(lesson: str | None = None, out: PathLike | None = None, **settings: An
     page, results = chosen.page(lesson)
     tag = digest({"lesson": lesson, "settings": chosen})[:12]
     summary = summary_of(page, tag, 0, lesson=lesson, settings=chosen.model_dump(), results=list(map(asdict, results)))
-    folder = Path("runs", tag, "learn") if out is None else Path(out)
+    folder = result_folder(out, tag, "learn")
     write(folder, page, summary, {}, ())
     return Result(summary, page, folder)

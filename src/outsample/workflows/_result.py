@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from outsample.report import Content, Page, as_json, plain, publish
+from outsample.workflows._study import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -54,6 +55,10 @@ def summary_of(page: Page, tag: str | None, trials: int, **more: Any) -> dict[st
         {"version": SUMMARY_FORMAT, "tag": tag, "trials": trials, "warnings": page.warnings, **more}
     )
     return summary
+
+
+def result_folder(out: PathLike | None, tag: str, command: str, beside: Path = Path()) -> Path:
+    return beside / "runs" / tag / command if out is None else Path(out)
 
 
 def write(

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from statistics import NormalDist
 
 from outsample import stats
@@ -17,6 +16,7 @@ from outsample.record import HoldoutState, load, open_ledger, store
 from outsample.workflows._backtest import BacktestResult, backtest_trial, judged, report_backtest
 from outsample.workflows._opening import Opened, read
 from outsample.workflows._pipeline import RunRecord, fit, gather_inputs
+from outsample.workflows._result import result_folder
 from outsample.workflows._run import RunResult, facts_of, report_run, scores_summary
 from outsample.workflows._strategy import Desk
 from outsample.workflows._study import PathLike, Study
@@ -73,7 +73,14 @@ def _reveal_model(study: Study, out: PathLike | None, force: bool, progress: Pro
         power=power,
     )
     holdout = scores_summary(scores, verdict, books) | {"spent": spent is not None, "ic_standard_error": error}
-    return report_run(study, facts, kind, _folder(study, facts.tag, out), progress, more_summary={"holdout": holdout})
+    return report_run(
+        study,
+        facts,
+        kind,
+        result_folder(out, facts.tag, "reveal", study.folder),
+        progress,
+        more_summary={"holdout": holdout},
+    )
 
 
 def _reveal_strategy(
@@ -97,12 +104,11 @@ def _reveal_strategy(
     store(facts.tag, f"reveal-{month_label(months[1])}", scores)
     holdout = judged(scores, study, trials, desk.tape.periods_a_year) | {"spent": spent is not None}
     return report_backtest(
-        study, replace(facts, spent=spent, revealed=(scores, holdout), power=power), _folder(study, facts.tag, out), []
+        study,
+        replace(facts, spent=spent, revealed=(scores, holdout), power=power),
+        result_folder(out, facts.tag, "reveal", study.folder),
+        [],
     )
-
-
-def _folder(study: Study, tag: str, out: PathLike | None) -> Path:
-    return study.folder / "runs" / tag / "reveal" if out is None else Path(out)
 
 
 def _readable(opened: Opened) -> Span:

@@ -9,11 +9,11 @@ import polars as pl
 
 from outsample._core.errors import InputError
 from outsample._core.settings import validated
-from outsample.data import digest, files_in, read_firms
+from outsample.data import digest, read_firms
 from outsample.portfolio import Firm, Revenue, RevenueField, field_table, firms_as_of, revenue_fields
 from outsample.report import revenue_page
-from outsample.workflows._result import Result, summary_of, write
-from outsample.workflows._study import PathLike
+from outsample.workflows._result import Result, result_folder, summary_of, write
+from outsample.workflows._study import PathLike, resolved_files
 
 _MOST_DRAWS = 5 * 10**9
 
@@ -70,6 +70,6 @@ def revenue(
     found, tag = field_table(fields), digest({"firms": firms, "settings": chosen})[:12]
     page, flat = revenue_page(fields, found), found.drop("fan").fill_nan(None)
     summary = summary_of(page, tag, 0, seed=chosen.seed, draws=chosen.draws, firms=found.to_dicts())
-    folder = Path("runs", tag, "revenue") if out is None else Path(out)
-    write(folder, page, summary, {"revenue.csv": flat}, {file.resolve() for file in files_in(table, Path())})
+    folder = result_folder(out, tag, "revenue")
+    write(folder, page, summary, {"revenue.csv": flat}, resolved_files(table))
     return RevenueResult(summary, page, folder, table=flat, fields=fields)

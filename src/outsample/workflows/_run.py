@@ -13,7 +13,7 @@ from outsample.model import Findings, Scores, Verdict, judge
 from outsample.portfolio import Trading, Window
 from outsample.record import HoldoutState, stored_table
 from outsample.report import Content, RunFacts, Section, run_page
-from outsample.workflows._result import Result, summary_of, write
+from outsample.workflows._result import Result, result_folder, summary_of, write
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import Counted, run_trial
 
@@ -71,7 +71,7 @@ def run(
     study = Study.of(study)
     counted = run_trial(study, force, golden, progress)
     facts = facts_of(study, counted)
-    folder = study.folder / "runs" / facts.tag / "run" if out is None else Path(out)
+    folder = result_folder(out, facts.tag, "run", study.folder)
     return report_run(study, facts, "run", folder, progress, notices=[counted.opened.advice])
 
 

@@ -1,7 +1,6 @@
 """`outsample score`: Sharpe, deflated Sharpe and PBO for returns made by any tool."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,10 @@ from outsample import stats
 from outsample._core.arrays import Flags, Floats, Ints
 from outsample._core.calendar import as_date
 from outsample._core.errors import InputError
-from outsample.data import digest, files_in, read_return_table
+from outsample.data import digest, read_return_table
 from outsample.report import score_page
-from outsample.workflows._result import Result, summary_of, write
-from outsample.workflows._study import PathLike
+from outsample.workflows._result import Result, result_folder, summary_of, write
+from outsample.workflows._study import PathLike, resolved_files
 
 _FILLED = 0.9
 _PERIODS = {1: 252, 7: 52, 30: 12, 91: 4, 365: 1}
@@ -78,8 +77,8 @@ def score(
         pbo_window=overfitting,
         series=table.to_dicts(),
     )
-    folder = Path("runs", tag, "score") if out is None else Path(out)
-    write(folder, page, summary, {"scores.csv": table}, {file.resolve() for file in files_in(returns, Path())})
+    folder = result_folder(out, tag, "score")
+    write(folder, page, summary, {"scores.csv": table}, resolved_files(returns))
     return ScoreResult(summary, page, folder, table=table)
 
 

@@ -96,7 +96,7 @@ class Study(Section):
             *self.characteristics,
         ]
         named = [getattr(section, key, None) for section in sections for key in _LOCATIONS]
-        return {file.resolve() for file in [*files_in(named, self.folder), *filter(None, [self._file])]}
+        return resolved_files(named, self.folder) | ({self._file.resolve()} if self._file else set())
 
     def trial_settings(self, *sections: str) -> dict[str, Any]:
         """The settings of some sections that differ from their defaults, by dotted key."""
@@ -115,6 +115,11 @@ class Study(Section):
     @classmethod
     def _sources(cls, given: Any) -> Any:
         return [cls._source(each) for each in (given if isinstance(given, list | tuple) else [given])]
+
+
+def resolved_files(location: Any, folder: Path = Path()) -> set[Path]:
+    """The inputs that a result must not overwrite."""
+    return {file.resolve() for file in files_in(location, folder)}
 
 
 def _merged(old: Any, new: Any) -> Any:

@@ -20,7 +20,7 @@ from outsample.report import Page, as_json, experiment_markdown, experiment_page
 from outsample.stats import sharpe
 from outsample.workflows._design import STATEFUL_LEAK, Design, overridden
 from outsample.workflows._opening import Opened, open_market
-from outsample.workflows._result import Result, summary_of, write
+from outsample.workflows._result import Result, result_folder, summary_of, write
 from outsample.workflows._strategy import Desk, Prepared
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import count_trials, run_trial
@@ -78,7 +78,7 @@ def run(memo: PathLike, out: PathLike | None = None, *, progress: Progress = sil
         raise InputError(
             f"The study has changed since {memo} was pinned: {listing(changes)}. Restore it, or write a new memo."
         )
-    folder = study.folder / "runs" / read.sha256[:12] / "experiment" if out is None else Path(out)
+    folder = result_folder(out, read.sha256[:12], "experiment", study.folder)
     bench = _Bench(design, study, opened)
     cells: list[dict[str, Any]] = []
     for name in design.cells():

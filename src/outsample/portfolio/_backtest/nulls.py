@@ -10,6 +10,7 @@ from outsample._core.arrays import Flags, Floats, Ints, kernel, run_edges
 from outsample._core.calendar import month_of
 from outsample.portfolio._backtest.overlays import Run, Runner
 from outsample.portfolio._backtest.venue import Venue
+from outsample.stats import level_of_one_trial
 
 
 def null_of(runner: Runner, number: int) -> Runner:
@@ -93,4 +94,4 @@ def z_against(value: float, nulls: Floats, standard_error: float) -> float:
 
 
 def z_needed(level: float, trials: int) -> float:
-    return -NormalDist().inv_cdf(-math.expm1(math.log1p(-level) / trials))
+    return -NormalDist().inv_cdf(level_of_one_trial(level, trials))
