@@ -10,6 +10,7 @@ from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import outsample
@@ -130,3 +131,17 @@ def test_a_short_fold_is_tuned_on_fewer_inner_splits_or_says_why_it_cannot_be():
     assert folds["score_out"].min() > 0.9
     with pytest.raises(outsample.InputError, match="60 dates, too few to tune"):
         evaluate(Ridge(), X, y, WalkForward(5, horizon=40), tune=grid)
+
+
+@pytest.mark.parametrize("frame", [np.array, pd.DataFrame])
+def test_a_step_that_works_in_place_changes_neither_the_data_nor_the_scores(frame):
+    random, dates, cv = np.random.default_rng(0), np.arange(300), WalkForward(3, horizon=1)
+    values = random.normal(5, 3, (300, 2))
+    X, y = frame(values.copy()), values[:, 0] + random.normal(size=300)
+    copying, in_place = (
+        evaluate(make_pipeline(StandardScaler(copy=copy), Ridge()), X, y, cv, groups=dates).folds
+        for copy in (True, False)
+    )
+    assert np.array_equal(X, values)
+    for score in ("score_in", "score_out"):
+        assert in_place[score].to_list() == pytest.approx(copying[score].to_list())

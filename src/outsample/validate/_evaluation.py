@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -122,10 +123,12 @@ class _Task:
 
     def fit(self, model: Any, train: Ints, test: Ints, columns: int | None = None) -> tuple[Any, float, float, Floats]:
         """Transforms inside a pipeline see the training rows only, since the whole of it is fitted here."""
-        seen, labels = self.rows(train, columns), self.y[train]
-        # A copy, since some estimators overwrite their input.
-        model.fit(seen.copy() if getattr(model, "copy_X", True) is False else seen, labels)
-        inside, outside = self._predict(model, seen), self._predict(model, self.rows(test, columns))
+        seen, unseen, labels = self.rows(train, columns), self.rows(test, columns), self.y[train]
+        # Rows are views of the caller's X, which any step that is told not to copy would overwrite.
+        in_place = any(key.endswith(("copy", "copy_X")) and value is False for key, value in model.get_params().items())
+        handed: Any = deepcopy if in_place else lambda rows: rows
+        model.fit(handed(seen), handed(labels))
+        inside, outside = self._predict(model, handed(seen)), self._predict(model, handed(unseen))
         return (
             model,
             self._score(labels, inside, labels.mean()),
