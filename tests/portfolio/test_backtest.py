@@ -133,6 +133,17 @@ def test_a_function_a_class_and_a_table_of_weights_give_the_built_ins_returns():
     assert variants_of(strategy_study(kind=momentum)).signals["the strategy"].declared_reach == 252
 
 
+def test_weights_in_several_files_are_all_traded(tmp_path):
+    table = (OPEN.iloc[260::21].rank(axis=1) <= 10).rename_axis("date") / 10
+    for part, rows in enumerate((table[:10], table[10:])):
+        rows.to_csv(tmp_path / f"weights_{part}.csv")
+    whole, parts = (
+        runner_of(strategy_study(kind="weights", weights=weights)).ordinary.net
+        for weights in (table, tmp_path / "weights_*.csv")
+    )
+    np.testing.assert_array_equal(parts, whole)
+
+
 @pytest.mark.parametrize("state", ["sealed", "carried"])
 def test_sealed_state_keeps_test_returns_out_of_training_and_carried_state_does_not(state):
     study = strategy_study(cpcv={"state": state, "purge": 280}, **OVERLAYS)

@@ -34,3 +34,12 @@ def test_frenchs_file_is_scored_on_its_monthly_table_in_percent(tmp_path):
     assert market["sharpe"] == pytest.approx(percent[:, 0].mean() / percent[:, 0].std(ddof=1) * 12**0.5)
     wealth = np.cumprod([1, *(1 + percent[:, 0] / 100)])
     assert abs(market["max_drawdown"]) == pytest.approx((1 - wealth / np.maximum.accumulate(wealth)).max())
+
+
+def test_every_file_of_a_folder_is_scored(tmp_path):
+    dates = pd.date_range("2000-01-31", periods=48, freq="ME", name="date")
+    returns = pd.DataFrame(np.random.default_rng(0).normal(0.005, 0.04, (48, 2)).round(4), dates, ["a", "b"])
+    (folder := tmp_path / "years").mkdir()
+    for year, rows in returns.groupby(dates.year):
+        rows.to_csv(folder / f"{year}.csv")
+    assert outsample.score(folder).table.equals(outsample.score(returns).table)

@@ -72,8 +72,8 @@ def yearly_fees(location: Any, tape: Tape, folder: Path) -> tuple[Floats, list[s
 
 def read_weights(location: Any, tape: Tape, folder: Path) -> tuple[Ints, Floats]:
     """The dates of the tape on which weights were decided, and those dates × assets."""
-    (table, *_) = open_tables(location, Source(), folder)
-    rows = _long(table, "weight").filter(
+    (table, *_) = tables = open_tables(location, Source(), folder)
+    rows = _joined([_long(each, "weight") for each in tables], table).filter(
         pl.col("date").to_physical().is_between(tape.days[0], month_end(tape.history.last_month))
     )
     if rows.is_empty():
@@ -99,14 +99,14 @@ def read_weights(location: Any, tape: Tape, folder: Path) -> tuple[Ints, Floats]
 
 def read_return_table(location: Any, units: str) -> tuple[Ints, list[str], Floats]:
     """The days, the names, and days × names in decimals, of returns that another tool made."""
-    (table, *_) = open_tables(location, Source(), Path())
-    if is_french(table):
+    (table, *_) = tables = open_tables(location, Source(), Path())
+    if all(map(is_french, tables)):
         # The risk-free rate is no strategy, and would have the best Sharpe ratio of all.
-        series, units = read_french(table).drop("RF", strict=False), "decimal"
-        rows = series.unpivot(index="date", variable_name="asset").cast({"asset": pl.Categorical})
+        wide, units = [read_french(each).drop("RF", strict=False) for each in tables], "decimal"
+        parts = [each.unpivot(index="date", variable_name="asset").cast({"asset": pl.Categorical}) for each in wide]
     else:
-        rows = _long(table, "ret", "return", "returns")
-    rows = rows.filter(pl.col("value").is_finite())
+        parts = [_long(each, "ret", "return", "returns") for each in tables]
+    rows = _joined(parts, table).filter(pl.col("value").is_finite())
     if rows["date"].n_unique() < 3:
         raise table.fail("it has fewer than three dates with a return. Give more.")
     (names, name), (days, day) = (
@@ -140,7 +140,12 @@ def _long(table: Table, *value_names: str) -> pl.DataFrame:
         wide = read_all([(table, {"date": Field(date, "date")} | fields)])
         rows = wide.unpivot(index="date", variable_name="asset").fill_nan(None).drop_nulls("value")
         rows = rows.with_columns(pl.col("asset").str.slice(1).cast(pl.Categorical))
-    return collapse(rows.drop_nulls(["date", "asset"]), ["date", "asset"], table.label)
+    return rows
+
+
+def _joined(parts: list[pl.DataFrame], first: Table) -> pl.DataFrame:
+    rows = pl.concat(parts, how="diagonal_relaxed")
+    return collapse(rows.drop_nulls(["date", "asset"]), ["date", "asset"], first.label)
 
 
 def read_holdings(location: Any, assets: Sequence[str], capital: float) -> pl.DataFrame:
