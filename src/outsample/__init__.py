@@ -29,6 +29,7 @@ if TYPE_CHECKING:
         draw_splits,
         evaluate,
         experiment,
+        explain,
         forecast,
         init,
         learn,
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
         revenue,
         run,
         score,
+        signal,
+        tear_sheet,
         verify,
     )
 
@@ -60,6 +63,7 @@ __all__ = [
     "elastic_net_path",
     "evaluate",
     "experiment",
+    "explain",
     "find_lookahead",
     "forecast",
     "init",
@@ -70,9 +74,11 @@ __all__ = [
     "revenue",
     "run",
     "score",
+    "signal",
     "simulate_portfolio",
     "stats",
     "synthetic",
+    "tear_sheet",
     "verify",
 ]
 

@@ -303,7 +303,7 @@ def test_daily_factors_compound_to_months():
         (lambda long: long.rename(columns={"asset": "firm"}), "no column holds the asset|two rows conflict"),
         (lambda long: long.drop(columns="date"), "no column holds the date"),
         (lambda long: long.assign(asset=long["asset"].mask(long.index == 9)), "on 2018-01-15 has no asset"),
-        (lambda long: long[long["date"].dt.weekday == 4], "7 days apart"),
+        (lambda long: long[long["date"].dt.day_of_week == 4], "7 days apart"),
         (lambda long: long[:0], "no rows"),
         (lambda long: saved(long, "prices.csv") and "prises.csv", "no such file. Did you mean 'prices.csv'"),
         (lambda long: write("prices.parquet", "not parquet at all"), "cannot be read"),

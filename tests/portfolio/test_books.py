@@ -16,7 +16,7 @@ from outsample.portfolio import Book, hurdle
 from outsample.portfolio._limits import cut_to_capacity
 from outsample.portfolio._sizing import size_kelly_book
 from outsample.workflows._opening import read
-from outsample.workflows._pipeline import gather_inputs, walk_and_decide
+from outsample.workflows._pipeline import gather_inputs, size, walk
 
 SKILLED = market(300, 16, 0.08)
 
@@ -27,7 +27,7 @@ def record():
 
 
 def decisions(study):
-    return walk_and_decide(study, gather_inputs(study, read(study, 18), silent), silent, None)[1]
+    return size(study, walk(study, gather_inputs(study, read(study, 18), silent), silent, None).forecasts, silent)
 
 
 def with_market_data(forecasts):

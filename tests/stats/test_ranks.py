@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -27,3 +28,12 @@ def test_a_signal_of_mostly_zeros_gives_the_same_deciles_in_any_row_order(order)
     means = stats.quantile_means(scores[order], values[order])
     # The lowest decile is two rows at -1, and two rows' worth of the tied zeros.
     assert means == pytest.approx([(0.5 + 19.5) / 2, *[19.5] * 8, (38.5 + 19.5) / 2])
+
+
+def test_ranks_tell_apart_values_that_differ_in_their_last_bits():
+    random = np.random.default_rng(0)
+    values = np.stack([1e15 + random.permutation(3000), random.choice([-0.0, 0.0, -5e-324, 1, np.nan, -np.nan], 3000)])
+    edges = np.array([0, 1, 1, 1200, 3000])
+    for row, ranks in zip(values, stats.centred_ranks(values, edges), strict=True):
+        groups = pd.Series(row).groupby(np.searchsorted(edges, np.arange(3000), "right"))
+        np.testing.assert_allclose(ranks, (groups.rank() - 0.5) / groups.transform("count") - 0.5, atol=1e-7)

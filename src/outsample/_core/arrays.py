@@ -15,9 +15,14 @@ Flags: TypeAlias = NDArray[np.bool_]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def kernel(function: _Function) -> _Function:
+def kernel(function: _Function, **options: Any) -> _Function:
     """Compile on first use, cache on disk, and release the GIL so that threads can share work."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+
+
+def summing_kernel(function: _Function) -> _Function:
+    """The same, but free to add in any order, which lets a sum use the processor's vectors."""
+    return kernel(function, fastmath={"reassoc"})
 
 
 def run_edges(*keys: NDArray[Any]) -> Ints:
@@ -80,6 +85,29 @@ def solve_small(system: Floats, work: Floats, slopes: Floats) -> bool:
             rest -= work[i, j] * slopes[j]
         slopes[i] = rest * work[i, i]
     return True
+
+
+def demeaned(values: Floats, groups: Ints, weights: Floats | None = None) -> Floats:
+    """Each value less the mean of its group's known values. A group with one value throughout gives exact zeros."""
+    centred = np.empty(len(values))
+    shares = np.empty(0) if weights is None else weights
+    work = np.zeros((3, groups.max(initial=0) + 1))
+    _demean(np.asarray(values, float), groups.astype(np.int64, copy=False), shares, work, centred)
+    return centred
+
+
+@kernel
+def _demean(values: Floats, groups: Ints, weights: Floats, work: Floats, centred: Floats) -> None:
+    level, total, size = work[0], work[1], work[2]
+    for row in range(len(values)):
+        group, weight = np.uint64(groups[row]), weights[row] if len(weights) else 1.0
+        if weight > 0 and values[row] == values[row]:
+            level[group] = level[group] if size[group] else values[row]
+            total[group] += weight * (values[row] - level[group])
+            size[group] += weight
+    for row in range(len(values)):
+        group = np.uint64(groups[row])
+        centred[row] = values[row] - level[group] - total[group] / size[group]
 
 
 def ratio(top: Any, bottom: Any) -> Any:

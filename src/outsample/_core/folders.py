@@ -27,7 +27,7 @@ def cache_folder() -> Path:
 @contextmanager
 def scratch_home() -> Iterator[Path]:
     """Work with an empty ledger and cache, which are gone afterwards."""
-    with tempfile.TemporaryDirectory(prefix="outsample-") as folder:
+    with tempfile.TemporaryDirectory(prefix="outsample-", ignore_cleanup_errors=True) as folder:
         token = _home.set(Path(folder))
         try:
             yield Path(folder)

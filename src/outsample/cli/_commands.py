@@ -22,6 +22,12 @@ StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file
 Tag = Annotated[str, typer.Argument(metavar="TAG", help="A run's tag, or its first characters.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write the results.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON, and nothing else.")]
+Paper = Annotated[
+    bool,
+    typer.Option(
+        "--paper", help="Also write each table as CSV and LaTeX, each figure as PDF and SVG, and the methods."
+    ),
+]
 Golden = Annotated[bool, typer.Option("--golden", help="Pin this run as the baseline of later ones.")]
 Force = Annotated[bool, typer.Option("--force", help="Spend a holdout, for good. This is logged.")]
 
@@ -46,10 +52,11 @@ def demo(
     no_skill: Annotated[bool, typer.Option("--no-skill", help="Simulate a market where nothing predicts.")] = False,
     seed: Annotated[int, typer.Option(help="Another seed gives another market.")] = 0,
     out: Out = None,
+    paper: Paper = False,
     json: Json = False,
 ) -> None:
     """Run every stage on a simulated market with known truth."""
-    carry_out(lambda progress: outsample.demo(out, skill=not no_skill, seed=seed, progress=progress), json)
+    carry_out(lambda progress: outsample.demo(out, skill=not no_skill, seed=seed, progress=progress), json, paper)
 
 
 @app.command()
@@ -69,16 +76,51 @@ def check(
     export: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the panel, as .parquet or .csv.")] = None,
     out: Out = None,
     force: Force = False,
+    paper: Paper = False,
     json: Json = False,
 ) -> None:
     """Say how each file was understood, and what was dropped."""
-    carry_out(lambda progress: outsample.check(study, export, out=out, force=force, progress=progress), json)
+    carry_out(lambda progress: outsample.check(study, export, out=out, force=force, progress=progress), json, paper)
 
 
 @app.command()
-def run(study: StudyFile, out: Out = None, golden: Golden = False, force: Force = False, json: Json = False) -> None:
+def run(
+    study: StudyFile,
+    out: Out = None,
+    golden: Golden = False,
+    force: Force = False,
+    paper: Paper = False,
+    json: Json = False,
+) -> None:
     """Fit and score every cut before the holdout."""
-    carry_out(lambda progress: outsample.run(study, out, golden=golden, force=force, progress=progress), json)
+    carry_out(lambda progress: outsample.run(study, out, golden=golden, force=force, progress=progress), json, paper)
+
+
+@app.command()
+def signal(
+    study: StudyFile,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="One of the study's characteristics.")],
+    out: Out = None,
+    paper: Paper = False,
+    json: Json = False,
+) -> None:
+    """Show one signal in depth: decay, deciles, turnover and worth."""
+    carry_out(lambda progress: outsample.signal(study, name, out, progress=progress), json, paper)
+
+
+@app.command()
+def explain(
+    study: StudyFile,
+    month: Annotated[
+        str | None, typer.Option(metavar="YYYY-MM", help="When the profit was earned; or worst, or best.")
+    ] = None,
+    asset: Annotated[str | None, typer.Option(metavar="NAME", help="As the returns call it.")] = None,
+    out: Out = None,
+    paper: Paper = False,
+    json: Json = False,
+) -> None:
+    """List the rows behind a month or an asset."""
+    carry_out(lambda progress: outsample.explain(study, month, asset, out, progress=progress), json, paper)
 
 
 @app.command()
@@ -87,6 +129,7 @@ def reveal(
     out: Out = None,
     model: Annotated[bool, typer.Option("--model", help="The model, although the study has a strategy.")] = False,
     force: Force = False,
+    paper: Paper = False,
     json: Json = False,
 ) -> None:
     """Read the holdout, once."""
@@ -94,6 +137,7 @@ def reveal(
     carry_out(
         lambda progress: outsample.reveal(study, out, model=model, force=force, progress=progress, announce=announce),
         json,
+        paper,
     )
 
 
@@ -105,10 +149,13 @@ def ledger(
     export: Annotated[Path | None, typer.Option(metavar="FILE", help="Copy the ledger to a new file.")] = None,
     merge: Annotated[Path | None, typer.Option(metavar="FILE", help="Add an exported ledger to this one.")] = None,
     out: Out = None,
+    paper: Paper = False,
     json: Json = False,
 ) -> None:
     """Show a market's trials and holdout, and what luck gives."""
-    carry_out(lambda _: outsample.ledger(study, declare=declare, note=note, export=export, merge=merge, out=out), json)
+    carry_out(
+        lambda _: outsample.ledger(study, declare=declare, note=note, export=export, merge=merge, out=out), json, paper
+    )
 
 
 @app.command()
@@ -118,9 +165,11 @@ def verify(study: StudyFile, tag: Tag, json: Json = False) -> None:
 
 
 @app.command()
-def compare(study: StudyFile, first: Tag, second: Tag, out: Out = None, json: Json = False) -> None:
+def compare(
+    study: StudyFile, first: Tag, second: Tag, out: Out = None, paper: Paper = False, json: Json = False
+) -> None:
     """Set two runs side by side, with a paired test."""
-    carry_out(lambda _: outsample.compare(study, first, second, out), json)
+    carry_out(lambda _: outsample.compare(study, first, second, out), json, paper)
 
 
 @app.command()
@@ -164,6 +213,7 @@ def revenue(
         datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Use the table's rows from before this day.")
     ] = None,
     out: Out = None,
+    paper: Paper = False,
     json: Json = False,
 ) -> None:
     """Draw the revenue field of one firm or a table of firms."""
@@ -176,16 +226,25 @@ def revenue(
     firm |= {"margin": margin, "fixed_cost": fixed_cost, "multiple": multiple, "market_value": market_value}
     settings: dict[str, Any] = {"sigma": sigma, "tax": tax, "years": years, "draws": draws, "seed": seed}
     carry_out(
-        lambda _: outsample.revenue(table, as_of=as_of.date() if as_of else None, out=out, **firm, **settings), json
+        lambda _: outsample.revenue(table, as_of=as_of.date() if as_of else None, out=out, **firm, **settings),
+        json,
+        paper,
     )
 
 
 @app.command()
 def backtest(
-    study: StudyFile, out: Out = None, golden: Golden = False, force: Force = False, json: Json = False
+    study: StudyFile,
+    out: Out = None,
+    golden: Golden = False,
+    force: Force = False,
+    paper: Paper = False,
+    json: Json = False,
 ) -> None:
     """Backtest a strategy, with cross-validation, reach and nulls."""
-    carry_out(lambda progress: outsample.backtest(study, out, golden=golden, force=force, progress=progress), json)
+    carry_out(
+        lambda progress: outsample.backtest(study, out, golden=golden, force=force, progress=progress), json, paper
+    )
 
 
 @app.command()
@@ -196,6 +255,7 @@ def score(
     blocks: Annotated[int, typer.Option(help="For the PBO.")] = 16,
     periods_per_year: Annotated[float | None, _number("If the dates do not tell.")] = None,
     out: Out = None,
+    paper: Paper = False,
     json: Json = False,
 ) -> None:
     """Give Sharpe, deflated Sharpe and PBO for a table of returns."""
@@ -204,6 +264,7 @@ def score(
             file, out, units=units, trials=trials, n_blocks=blocks, periods_per_year=periods_per_year
         ),
         json,
+        paper,
     )
 
 
@@ -225,9 +286,9 @@ def _pin(memo: MemoFile, json: Json = False) -> None:
 
 
 @experiment.command("run")
-def _run(memo: MemoFile, out: Out = None, json: Json = False) -> None:
+def _run(memo: MemoFile, out: Out = None, paper: Paper = False, json: Json = False) -> None:
     """Run the unfinished cells, and compute the verdict."""
-    carry_out(lambda progress: outsample.experiment.run(memo, out, progress=progress), json)
+    carry_out(lambda progress: outsample.experiment.run(memo, out, progress=progress), json, paper)
 
 
 @experiment.command("note")
@@ -243,8 +304,9 @@ def learn(
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one of its settings.")
     ] = None,
     out: Out = None,
+    paper: Paper = False,
     json: Json = False,
 ) -> None:
     """See by simulation how skill appears from nothing."""
     settings = {key.strip(): value for key, _, value in (each.partition("=") for each in setting or ())}
-    carry_out(lambda _: outsample.learn(lesson, out, **settings), json)
+    carry_out(lambda _: outsample.learn(lesson, out, **settings), json, paper)

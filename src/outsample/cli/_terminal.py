@@ -19,10 +19,11 @@ if TYPE_CHECKING:
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
-def carry_out(command: Callable[[Progress], "Result"], as_json: bool) -> None:
+def carry_out(command: Callable[[Progress], "Result"], as_json: bool, paper: bool = False) -> None:
     try:
         with _progress_bars() as progress:
             result = command(progress)
+            exported = paper and result.export()
     except InputError as error:
         if isinstance(error, StrategyError):
             typer.echo(error.trace, err=True, nl=False)
@@ -53,6 +54,8 @@ def carry_out(command: Callable[[Progress], "Result"], as_json: bool) -> None:
         say(line, bold=not at)
     if result.folder:
         say(f"Report: {result.folder / 'report.html'}")
+    if exported:
+        say(f"Tables and figures: {exported}")
 
 
 def say(line: str, err: bool = False, bold: bool = False) -> None:

@@ -1,32 +1,33 @@
 """From a study's sources to its panel, in the order that keeps the future out."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Floats
+from outsample._core.arrays import Flags, Floats
 from outsample._core.calendar import year_of
 from outsample._core.errors import InputError, counted, suggest
 from outsample._core.progress import Progress, silent
-from outsample._core.threads import in_threads
-from outsample.data._audit import Audit
-from outsample.data._builtins import make_builtins
-from outsample.data._completeness import costliest, count_missing, fill_with_medians
+from outsample.data._audit import Audit, Reading
+from outsample.data._borrow import read_borrow
+from outsample.data._builtins import builtin_columns
+from outsample.data._columns import MOST_CHARACTERISTICS, Columns, Context
+from outsample.data._completeness import costliest, count_missing
+from outsample.data._derived import derive
 from outsample.data._digest import digest
-from outsample.data._factors import FactorReturns
-from outsample.data._leaks import columns_that_leak
 from outsample.data._membership import read_membership
-from outsample.data._panel import Panel, winsorize
+from outsample.data._origin import Origin
+from outsample.data._panel import Panel
 from outsample.data._prices import Prices
+from outsample.data._sectors import read_sectors
 from outsample.data._settings import Characteristics, Universe
-from outsample.data._side_tables import read_borrow
-from outsample.data._signals.read import MOST_CHARACTERISTICS, Context, read_source
-from outsample.data._universe import Formations, apply_breaks, select, survival_warning
+from outsample.data._signals.read import read_source
+from outsample.data._universe import apply_breaks, select, survival_warning
 
 _RESERVED = ("date", "asset", "outcome", "residual")
 
@@ -41,6 +42,35 @@ class Built:
     """A hash of what was read from each source."""
     sources: dict[str, str]
     """The file behind each of `digests`."""
+    origins: dict[str, Origin]
+
+
+@dataclass
+class _Gathered:
+    """What the sources have given so far."""
+
+    readings: list[Reading]
+    digests: dict[str, str]
+    names: dict[str, str]
+    columns: list[Columns] = field(default_factory=list)
+    origins: dict[str, Origin] = field(default_factory=dict)
+    leaks: list[str] = field(default_factory=list)
+
+    def read(self, key: str, reading: Reading, content: str) -> None:
+        self.readings.append(reading)
+        self.names[key], self.digests[key] = reading.name, content
+
+    def add(self, columns: Columns, origins: Mapping[str, Origin]) -> None:
+        for name in columns.values:
+            if name in self.origins or name in _RESERVED:
+                raise InputError(
+                    f"The panel already has a column called '{name}'. Rename it, or leave it "
+                    f'out of its file with ignore = ["{name}"].'
+                )
+        self.columns.append(columns)
+        self.origins |= origins
+        if len(self.origins) > MOST_CHARACTERISTICS:
+            raise InputError(f"The study has over {MOST_CHARACTERISTICS:,} characteristics. Choose some with 'use'.")
 
 
 def build_panel(
@@ -49,120 +79,118 @@ def build_panel(
     sources: Sequence[Characteristics],
     folder: Path,
     progress: Progress = silent,
+    *,
+    derived: Mapping[str, str] = {},
+    sector_neutral: bool = False,
     borrow: Any = None,
 ) -> Built:
-    factors = prices.factors
-    readings = deepcopy(prices.readings)
-    digests = dict(prices.digests)
-    names = {reading.role: reading.name for reading in readings}
-    history, barred, breaks = apply_breaks(prices.history, universe, readings[0])
-    member, members = None, None
+    got = _Gathered(deepcopy(prices.readings), dict(prices.digests), {each.role: each.name for each in prices.readings})
+    history, barred, breaks = apply_breaks(prices.history, universe, got.readings[0])
+    member, members, sectors = None, None, None
     if universe.membership is not None:
         member, members, reading = read_membership(universe, history, folder)
-        readings.append(reading)
-        names["membership"] = reading.name
-        digests["membership"] = digest({"member": member[history.month < history.last_month]})
-    rows, funnel = select(history, universe, member, barred, factors, readings[0], prices.live)
+        got.read("membership", reading, digest({"member": member[history.month < history.last_month]}))
+    rows, funnel = select(history, universe, member, barred, prices.factors, got.readings[0], prices.live)
+    as_read = Context(rows, prices.factors, folder, dict(got.digests), got.names["returns"])
+    context = replace(as_read, fill=universe.missing == "median")
+    if universe.sectors is not None:
+        sectors, reading = read_sectors(universe, rows, folder)
+        got.read("sectors", reading, digest({"names": sectors.names, "code": sectors.code}))
+        if sector_neutral:
+            context = replace(context, digests=dict(got.digests), groups=sectors.groups)
 
-    context = Context(rows, factors, folder, digest({**digests, "cell": rows.cell}))
-    columns: dict[str, Floats] = {}
-    leaks = []
-    for at, source in enumerate(sources or [Characteristics(builtin=["default"])]):
-        progress("Dating characteristics", at, len(sources) or 1)
-        if source.builtin is not None:
-            made = make_builtins(source.builtin, source.transform != "none", rows, factors)
-        else:
-            made, reading = read_source(source, context)
-            readings.append(reading)
-            leaks += columns_that_leak(made, rows)
-            hashes = in_threads(lambda item: digest(dict([item])), made.items())
-            names[f"characteristics[{at + 1}]"] = reading.name
-            digests[f"characteristics[{at + 1}]"] = digest({"columns": list(hashes)})
-        _add_columns(columns, made)
-    progress("Dating characteristics", 1, 1)
+    over_zero = _characteristics(sources or [Characteristics(builtin=["default"])], derived, context, got, progress)
     fees: dict[str, Floats] = {}
     if borrow is not None:
-        fees, reading = read_borrow(borrow, context)
-        readings.append(reading)
-        names["borrow"], digests["borrow"] = reading.name, digest(fees)
+        fees, reading = read_borrow(borrow, as_read)
+        got.read("borrow", reading, digest(fees))
 
-    warnings = [warning for reading in readings for warning in reading.warnings]
-    complete, missing = count_missing(columns, len(rows.cell))
-    gaps = missing["missing"]
-    if universe.missing == "median" and gaps.sum():
-        filled = in_threads(lambda values: fill_with_medians(values, rows.edges), columns.values())
-        columns = dict(zip(columns, filled, strict=True))
-        complete, missing = count_missing(columns, len(rows.cell))
-    missing = missing.with_columns(filled=gaps - missing["missing"])
-    if filled_in := int(missing["filled"].sum()):
-        warnings.append(f"Filled {counted(filled_in, 'missing value')} with the month's median.")
-    if not complete.any():
-        raise InputError(f"No row is left after deleting incomplete ones. {costliest(missing, len(complete))}")
-    if complete.mean() < 0.5:
-        warnings.append(f"Only {complete.mean():.0%} of the rows are complete. {costliest(missing, len(complete))}")
-
-    panel = replace(
-        _with_outcomes(rows, columns, complete, factors, universe), rivals=_rivals(sources, columns), borrow=fees
+    complete, missing = count_missing(got.columns, rows.edges, context.fill)
+    columns = {name: values for each in got.columns for name, values in each.values.items()}
+    known = np.vstack([each.known for each in got.columns])
+    panel = Panel(
+        rows,
+        columns,
+        complete,
+        known,
+        prices.factors,
+        universe.winsorize,
+        sectors,
+        sector_neutral,
+        _rivals(sources, columns),
+        fees,
     )
-    scored = int((complete & ~np.isnan(panel.outcome)).sum())
+    if over_zero.any():
+        funnel.append(
+            (f"After division by zero in {counted(int(over_zero.sum()), 'row')}", int((complete | ~over_zero).sum()))
+        )
     steps = [
         ("Rows read", prices.rows_read),
         *funnel,
         ("Every characteristic known", int(complete.sum())),
-        ("Outcome known", scored),
+        ("Outcome known", int((complete & ~np.isnan(panel.outcome)).sum())),
     ]
     survival = survival_warning(history) if member is None else None
+    warnings = dict.fromkeys(warning for reading in got.readings for warning in reading.warnings)
     audit = Audit(
-        readings,
+        got.readings,
         pl.DataFrame(steps, ["step", "rows"], orient="row"),
         missing,
         _coverage(panel, members),
         breaks,
         survival,
-        [*filter(None, [survival]), *leaks, *warnings],
+        [*filter(None, [survival]), *got.leaks, *warnings, *_on_gaps(complete, missing)],
     )
-    return Built(panel, audit, leaks, digests, names)
+    return Built(panel, audit, got.leaks, got.digests, got.names, got.origins)
 
 
-def _add_columns(columns: dict[str, Floats], made: dict[str, Floats]) -> None:
-    for name in made:
-        if name in columns or name in _RESERVED:
-            raise InputError(
-                f"The panel already has a column called '{name}'. Rename it in its file, or leave it "
-                f'out with ignore = ["{name}"].'
-            )
-    columns.update(made)
-    if len(columns) > MOST_CHARACTERISTICS:
-        raise InputError(f"The study has over {MOST_CHARACTERISTICS:,} characteristics. Choose some with 'use'.")
+def _characteristics(
+    sources: Sequence[Characteristics], derived: Mapping[str, str], context: Context, got: _Gathered, progress: Progress
+) -> Flags:
+    """Adds them to `got`, and returns the rows that a division by zero left without a value."""
+    over_zero = np.zeros(len(context.rows.cell), bool)
+    for at, source in enumerate(sources):
+        progress("Dating characteristics", at, len(sources))
+        if source.builtin is not None:
+            columns = builtin_columns(source.builtin, source.transform != "none", context)
+            got.add(columns, dict.fromkeys(columns.values, Origin([context.returns_name])))
+        elif source.use != []:
+            columns, origin, reading = read_source(source, context)
+            got.read(f"characteristics[{at + 1}]", reading, columns.digest)
+            got.add(columns, dict.fromkeys(columns.values, origin))
+            got.leaks += columns.leaks
+    if derived:
+        made = derive(derived, sources, context)
+        got.readings += made.readings[:-1]
+        got.read("derived", made.readings[-1], made.columns.digest)
+        got.add(made.columns, made.origins)
+        got.leaks += [leak for leak in made.columns.leaks if leak not in got.leaks]
+        over_zero = made.over_zero
+    progress("Dating characteristics", 1, 1)
+    if not got.origins:
+        raise InputError("The study has no characteristic. Name some under 'use' or 'builtin', or in [derived].")
+    return over_zero
 
 
-def _rivals(sources: Sequence[Characteristics], columns: dict[str, Floats]) -> dict[str, tuple[str, float]]:
+def _on_gaps(complete: Flags, missing: pl.DataFrame) -> list[str]:
+    if not complete.any():
+        raise InputError(f"No row is left after deleting incomplete ones. {costliest(missing, len(complete))}")
+    warnings = []
+    if filled := int(missing["filled"].sum()):
+        warnings.append(f"Filled {counted(filled, 'missing value')} with the month's median.")
+    if complete.mean() < 0.5:
+        warnings.append(f"Only {complete.mean():.0%} of the rows are complete. {costliest(missing, len(complete))}")
+    return warnings
+
+
+def _rivals(sources: Sequence[Characteristics], columns: Collection[str]) -> dict[str, tuple[str, float]]:
     for source in sources:
         quality = source.quality or ("profitability" if "profitability" in columns else None)
-        if source.house == "news_leftover" and quality is not None:
+        if source.house == "news_leftover" and "news_leftover" in columns and quality is not None:
             if quality not in columns:
                 raise InputError(f'quality = "{quality}" is not a column. {suggest(quality, columns)}')
             return {"news_leftover": (quality, source.max_quality_correlation)}
     return {}
-
-
-def _with_outcomes(
-    rows: Formations,
-    columns: dict[str, Floats],
-    complete: np.ndarray,
-    factors: FactorReturns | None,
-    universe: Universe,
-) -> Panel:
-    history = rows.history
-    ret = history.ahead(history.fields["ret"], rows.cell)
-    outcome = ret - factors.risk_free_at(rows.month + 1) if factors else ret
-    overnight = None
-    if "overnight" in history.fields:
-        gap = np.nan_to_num(history.ahead(history.fields["overnight"], rows.cell))
-        overnight = (1 + ret) * np.divide(gap, 1 + gap, out=np.zeros_like(gap), where=gap > -1)
-    winsorized = winsorize(outcome, rows.edges, universe.winsorize)
-    asset = history.asset[rows.cell]
-    return Panel(history.assets, asset, rows.month, outcome, winsorized, columns, complete, factors, rows, overnight)
 
 
 def _coverage(panel: Panel, members: pl.DataFrame | None) -> pl.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 
 from outsample._core.arrays import Floats, Ints, kernel, ratio
 from outsample._core.errors import InputError, suggest
-from outsample._core.threads import in_threads
+from outsample.data._columns import Columns, Context, finish
 from outsample.data._factors import FactorReturns
 from outsample.data._history import History
 from outsample.data._universe import Formations
@@ -123,16 +123,15 @@ _NEEDS = {
 }
 
 
-def make_builtins(asked: list[str], ranked: bool, rows: Formations, factors: FactorReturns | None) -> dict[str, Floats]:
-    past = _Past(rows, factors)
+def builtin_columns(asked: list[str], ranked: bool, context: Context) -> Columns:
+    rows, past = context.rows, _Past(context.rows, context.factors)
 
-    def make(name: str) -> Floats:
+    def make(name: str) -> list[tuple[str, Floats]]:
         # Rounding makes equal returns tie, whether they came from prices or from returns.
         values = np.round(BUILTINS[name].make(past), 12)
-        return centred_ranks(values, rows.edges) if ranked else values
+        return [(name, centred_ranks(values, rows.edges) if ranked else values)]
 
-    names = _resolve(asked, rows.history, factors)
-    return dict(zip(names, in_threads(make, names), strict=True))
+    return finish(make, _resolve(asked, rows.history, context.factors), context)
 
 
 def market_betas(rows: Formations, some: Ints, factors: FactorReturns) -> Floats:

@@ -1,39 +1,25 @@
-"""Missing values: filling them on request, and counting what deleting them costs."""
+"""Counting what deleting incomplete rows costs."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Flags, Floats, Ints, spans
+from outsample._core.arrays import Flags, Ints
 from outsample._core.errors import listing
+from outsample.data._columns import Columns
 
 
-def fill_with_medians(values: Floats, edges: Ints) -> Floats:
-    missing = np.isnan(values)
-    if not missing.any():
-        return values
-    filled = values if values.flags.writeable else values.copy()
-    for month in spans(edges):
-        gaps = missing[month]
-        if gaps.any() and not gaps.all():
-            filled[month][gaps] = np.median(values[month][~gaps])
-    return filled
-
-
-def count_missing(columns: Mapping[str, Floats], rows: int) -> tuple[Flags, pl.DataFrame]:
-    """Which rows are complete; and how many each `column` is `missing` in, and the `only` gap in."""
-    gaps = np.zeros(rows, np.int16)
-    missing = {}
-    for name, values in columns.items():
-        absent = np.isnan(values)
-        missing[name] = int(np.count_nonzero(absent))
-        if missing[name]:
-            gaps += absent
-    nearly = np.flatnonzero(gaps == 1)
-    only = [int(np.isnan(values[nearly]).sum()) if missing[name] else 0 for name, values in columns.items()]
-    table = {"column": list(missing), "missing": list(missing.values()), "only": only}
-    return gaps == 0, pl.DataFrame(table, {"column": pl.String, "missing": pl.Int64, "only": pl.Int64})
+def count_missing(sources: Sequence[Columns], edges: Ints, filled: bool) -> tuple[Flags, pl.DataFrame]:
+    """Which rows are complete; and for each `column`, how many are `missing`, lack `only` it, and were `filled`."""
+    gaps = np.sum([each.gaps for each in sources], axis=0, dtype=np.int16)
+    only = [np.bincount(each.culprit[(gaps == 1) & (each.gaps == 1)], minlength=len(each.values)) for each in sources]
+    known, rows = np.vstack([each.known for each in sources]), np.diff(edges)
+    absent = (rows - known).sum(axis=1)
+    missing = (known == 0) @ rows if filled else absent
+    names = [name for each in sources for name in each.values]
+    table = {"column": names, "missing": missing, "only": np.concatenate(only), "filled": absent - missing}
+    return gaps == 0, pl.DataFrame(table)
 
 
 def costliest(missing: pl.DataFrame, rows: int) -> str:

@@ -1,12 +1,16 @@
 """Every asset's months, laid end to end so that a lag is a step back in one array."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Floats, Ints, run_edges
+from outsample._core.arrays import Floats, Ints, kernel, run_edges
+from outsample.data._shelf import Column
+
+SIZES = {"market_cap": "market value", "dollar_volume": "dollar volume"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,15 @@ class History:
             history.fields[column.name][places] = values
         return history
 
+    @classmethod
+    def from_arrays(cls, assets: list[str], daily: bool, last_month: int, arrays: Mapping[str, Column]) -> "History":
+        fields = {name: values[:] for name, values in arrays.items()}
+        first, edges, days = (fields.pop(f"@{name}") for name in ("first", "edges", "days"))
+        return cls(assets, first, edges, fields, daily, last_month, days)
+
+    def arrays(self) -> dict[str, Column]:
+        return {"@first": self.first, "@edges": self.edges, "@days": self.days, **self.fields}
+
     @cached_property
     def asset(self) -> Ints:
         return np.repeat(np.arange(len(self.assets), dtype=np.int32), np.diff(self.edges))
@@ -51,6 +64,11 @@ class History:
     def month(self) -> Ints:
         return self.first[self.asset] + self.age
 
+    @cached_property
+    def size_field(self) -> str | None:
+        """What measures a name's size: the first of `SIZES` that the file has."""
+        return next((key for key in SIZES if key in self.fields and (self.fields[key] > 0).any()), None)
+
     def cell(self, asset: Ints, month: Ints) -> Ints:
         return self.edges[asset] + (month - self.first[asset])
 
@@ -60,6 +78,12 @@ class History:
         there = later < self.edges[self.asset[cells] + 1]
         return np.where(there, values[np.where(there, later, 0)], np.nan)
 
+    def onward(self, cells: Ints, months: int) -> Floats:
+        """Cells × months: the returns after each of `cells`. NaN from the first month that has none."""
+        returns = np.empty((len(cells), months))
+        _onward(self.fields["ret"], cells, self.edges[self.asset[cells] + 1], returns)
+        return returns
+
     def spells(self, asset: Ints, first: Ints, last: Ints) -> tuple[Ints, Ints]:
         """The cells inside each spell of months, and the spell that each came from."""
         final = self.first + np.diff(self.edges) - 1
@@ -68,3 +92,13 @@ class History:
         spell = np.repeat(np.arange(len(asset)), lengths)
         steps = np.arange(len(spell)) - (np.cumsum(lengths) - lengths)[spell]
         return self.cell(asset, first)[spell] + steps, spell
+
+
+@kernel
+def _onward(ret: Floats, cells: Ints, ends: Ints, returns: Floats) -> None:
+    for row in range(len(cells)):
+        value = 0.0
+        for later in range(returns.shape[1]):
+            cell = cells[row] + later + 1
+            value = ret[cell] if cell < ends[row] and value == value else np.nan
+            returns[row, later] = value

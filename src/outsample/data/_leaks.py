@@ -1,7 +1,5 @@
 """Finding a column that is the outcome, or another month's return, under another name."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from outsample._core.arrays import Floats, ratio, spans
@@ -13,32 +11,32 @@ _SAME = 0.95
 _AHEAD = {1: "the outcome itself", 2: "the return two months ahead", 3: "the return three months ahead"}
 
 
-def columns_that_leak(columns: Mapping[str, Floats], rows: Formations) -> list[str]:
-    """A sentence for each column that orders assets as a future month's return does."""
-    months = [month for month in spans(rows.edges) if month.stop - month.start >= _FEWEST_NAMES]
-    picked = [
-        np.arange(month.start, month.stop, -(-(month.stop - month.start) // _NAMES))
-        for month in months[:: max(1, len(months) // _MONTHS)]
-    ]
-    if sum(map(len, picked)) < _FEWEST_ROWS:
-        return []
-    sample, edges = np.concatenate(picked), np.cumsum([0, *map(len, picked)])
-    history = rows.history
-    futures = {
-        meaning: centred_ranks(history.ahead(history.fields["ret"], rows.cell[sample], ahead), edges)
-        for ahead, meaning in _AHEAD.items()
-    }
-    found = []
-    for name, values in columns.items():
-        ranks = centred_ranks(values[sample], edges)
-        for meaning, future in futures.items():
+class LeakFinder:
+    """Sets a sample of a column's rows against the returns that followed them."""
+
+    def __init__(self, rows: Formations) -> None:
+        months = [month for month in spans(rows.edges) if month.stop - month.start >= _FEWEST_NAMES]
+        picked = [
+            np.arange(month.start, month.stop, -(-(month.stop - month.start) // _NAMES))
+            for month in months[:: max(1, len(months) // _MONTHS)]
+        ]
+        self._sample, self._edges = np.concatenate([np.empty(0, int), *picked]), np.cumsum([0, *map(len, picked)])
+        history, cells = rows.history, rows.cell[self._sample]
+        self._futures = {
+            meaning: centred_ranks(history.ahead(history.fields["ret"], cells, ahead), self._edges)
+            for ahead, meaning in _AHEAD.items()
+        }
+
+    def leak(self, name: str, values: Floats) -> str | None:
+        """A sentence, if the column orders assets as a future month's return does."""
+        ranks = centred_ranks(values[self._sample], self._edges)
+        for meaning, future in self._futures.items():
             both = ~np.isnan(ranks + future)
             a, b = ranks[both], future[both]
             likeness = ratio(a @ b, np.sqrt((a @ a) * (b @ b)))
             if both.sum() >= _FEWEST_ROWS and abs(likeness) > _SAME:
-                found.append(
+                return (
                     f"The column '{name}' is {meaning} (rank correlation {likeness:.2f}), which nobody "
                     f'knew at formation. Leave it out with ignore = ["{name}"], or correct its dates.'
                 )
-                break
-    return found
+        return None

@@ -1,15 +1,17 @@
 """The panel: one row for each asset in the universe at each formation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Flags, Floats, Ints, run_edges, spans
+from outsample._core.arrays import Flags, Floats, Ints, spans
 from outsample._core.calendar import end_dates
 from outsample.data._factors import FactorReturns
+from outsample.data._sectors import Sectors
+from outsample.data._shelf import Column
 from outsample.data._universe import Formations
 
 
@@ -17,24 +19,57 @@ from outsample.data._universe import Formations
 class Panel:
     """Rows are in order of formation and then asset. Returns are decimals."""
 
-    assets: Sequence[str]
-    asset: Ints
-    """Each row's place in `assets`."""
-    month: Ints
-    """Each row's formation. Its outcome is earned in the month after."""
-    outcome: Floats
-    """The next month's excess return; NaN for a name that vanished or broke."""
-    winsorized: Floats
-    columns: dict[str, Floats]
+    formations: Formations
+    columns: dict[str, Column]
     complete: Flags
     """Rows with every characteristic. The others serve only to estimate loadings."""
+    known: Ints
+    """Columns × formations: how many rows had a value before any was filled."""
     factors: FactorReturns | None
-    formations: Formations
-    overnight: Floats | None = None
-    """The part of the outcome that someone who buys at the next open misses."""
-    rivals: dict[str, tuple[str, float]] = field(default_factory=dict)
+    clipped_share: float
+    sectors: Sectors | None
+    sector_neutral: bool
+    """Whether columns are, and residuals are to be, demeaned inside each month's sectors."""
+    rivals: dict[str, tuple[str, float]]
     """Columns that a cut drops if their correlation with another passes a limit."""
-    borrow: dict[str, Floats] = field(default_factory=dict)
+    borrow: dict[str, Floats]
+
+    @property
+    def assets(self) -> Sequence[str]:
+        return self.formations.history.assets
+
+    @cached_property
+    def asset(self) -> Ints:
+        """Each row's place in `assets`."""
+        return self.formations.history.asset[self.formations.cell]
+
+    @property
+    def month(self) -> Ints:
+        """Each row's formation. Its outcome is earned in the month after."""
+        return self.formations.month
+
+    @property
+    def edges(self) -> Ints:
+        """Where each formation's rows start, and the number of rows."""
+        return self.formations.edges
+
+    @cached_property
+    def outcome(self) -> Floats:
+        """The next month's excess return; NaN for a name that vanished or broke."""
+        ret = self._next("ret")
+        return ret - self.factors.risk_free_at(self.month + 1) if self.factors else ret
+
+    @cached_property
+    def winsorized(self) -> Floats:
+        return winsorize(self.outcome, self.edges, self.clipped_share)
+
+    @cached_property
+    def overnight(self) -> Floats | None:
+        """The part of the outcome that someone who buys at the next open misses."""
+        if "overnight" not in self.formations.history.fields:
+            return None
+        gap = np.nan_to_num(self._next("overnight"))
+        return (1 + self._next("ret")) * np.divide(gap, 1 + gap, out=np.zeros_like(gap), where=gap > -1)
 
     def trading(self, name: str, rows: Ints) -> Floats:
         """A field such as `price`, `dollar_volume` or `borrow_fee` at formation; NaN if no file has it."""
@@ -42,11 +77,6 @@ class Panel:
             return self.borrow[name][rows]
         values = self.formations.history.fields.get(name)
         return np.full(len(rows), np.nan) if values is None else values[self.formations.cell[rows]]
-
-    @cached_property
-    def edges(self) -> Ints:
-        """Where each formation's rows start, and the number of rows."""
-        return run_edges(self.month)
 
     def release_columns(self) -> None:
         """Free the characteristics' values, which are most of a run's memory. Their names stay."""
@@ -56,6 +86,10 @@ class Panel:
         """`date` and `asset` of some rows."""
         names = pl.Series(self.assets, dtype=pl.String).gather(self.asset[rows])
         return pl.DataFrame({"date": end_dates(self.month[rows]), "asset": names})
+
+    def _next(self, field: str) -> Floats:
+        history = self.formations.history
+        return history.ahead(history.fields[field], self.formations.cell)
 
 
 def winsorize(values: Floats, edges: Ints, share: float) -> Floats:

@@ -15,7 +15,9 @@ from outsample.data._signals import accounting, house
 from outsample.data._signals.plain import FIRM, KNOWN, PERIOD
 from outsample.data._signals.read import open_source
 from outsample.data._signals.records import raw_columns
-from outsample.data._spellings import ASSET, DATE, END, START
+from outsample.data._spellings import ASSET, DATE, END, SECTOR, START
+
+_MOST_MIXED_FILES = 50
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,17 @@ class Recognised:
     """Standard characteristics that can be made only if the returns have a market value."""
 
 
-def recognise(path: str) -> Recognised:
+def recognise(path: str) -> list[Recognised]:
+    """A folder or glob is one source, unless it is a few files of different kinds. The largest comes first."""
+    files = sorted(files_in(path, Path()), key=lambda file: -file.stat().st_size)
+    if 1 < len(files) <= _MOST_MIXED_FILES and not any(file.suffix.lower() == ".json" for file in files):
+        each = [_recognise(str(file)) for file in files]
+        if len({(one.role, one.layout, one.columns * (one.role == "characteristics")) for one in each}) > 1:
+            return each
+    return [_recognise(path)]
+
+
+def _recognise(path: str) -> Recognised:
     files = files_in(path, Path())
     if all(file.suffix.lower() == ".json" for file in files):
         return _characteristics(path, str(files[0]))
@@ -49,10 +61,12 @@ def recognise(path: str) -> Recognised:
     if len(identifiers) > 1 and details <= {"name", "title", "conm", "exchange"}:
         return Recognised(path, "identifiers", "identifier map", columns=columns)
     if is_membership(table):
-        role = "sectors" if table.find(*house.SECTOR) else "membership"
+        role = "sectors" if table.find(*SECTOR) else "membership"
         return Recognised(path, role, "spells")
-    measures = (name for name in table.columns if header_key(name) in details and table.holds_numbers(name))
-    if table.find(*house.SECTOR) and identifiers and not any(measures):
+    measures = (
+        name for name in table.columns if header_key(name) in details - {"founded"} and table.holds_numbers(name)
+    )
+    if table.find(*SECTOR) and identifiers and not any(measures):
         return Recognised(path, "sectors", "sectors")
     if kind := house.house_column(table):
         return Recognised(

@@ -86,6 +86,10 @@ class Universe(Source):
 
     membership: Location | None = None
     """A table of `asset, start, end`. An empty end means still a member."""
+    sectors: Location | None = None
+    """A table of `asset` and `sector`, dated by `date` or by `start, end`. With one date only, it is today's view."""
+    largest: float | None = Field(default=None, gt=0)
+    """Keep only each month's largest names: a count such as 500, or a share such as 0.2."""
     share_codes: list[int] = [10, 11]
     """CRSP share codes to keep. In CIZ files their equivalent counts as 11. `[]` keeps all."""
     min_price: float = Field(default=5.0, ge=0)
@@ -113,10 +117,10 @@ class Characteristics(Source):
     """Characteristics to make from the returns file. `["default"]` names the default set."""
     path: Location | None = None
     """A file, folder or glob. In a plain table every column but the keys is a characteristic."""
-    use: list[str] | None = Field(default=None, min_length=1)
-    """Only these columns or standard accounting characteristics."""
+    use: list[str] | None = None
+    """Only these columns or standard accounting characteristics. `[]` leaves the file to `[derived]` alone."""
     ignore: list[str] = []
-    """Columns to leave out."""
+    """Columns to leave out, of `[derived]` too."""
     categorical: list[str] = []
     """Columns of numbers that are labels, such as industry codes. Text is always a label."""
     transform: Literal["none", "rank"] | None = None

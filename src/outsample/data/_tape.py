@@ -20,7 +20,7 @@ from outsample.data._returns.read import recognise
 from outsample.data._returns.scan import scan
 from outsample.data._returns.tally import Rows
 from outsample.data._settings import Returns, Universe
-from outsample.data._universe import apply_breaks, screens_at_close, survival_warning
+from outsample.data._universe import among_largest, apply_breaks, screens_at_close, survival_warning
 
 MOST_CELLS = 10**9
 
@@ -89,9 +89,15 @@ def read_tape(prices: Prices, returns: Returns, universe: Universe, folder: Path
             _by_month(history, first, np.where(np.isnan(history.fields["ret"]), quoted, history.fields["ret"])),
             None,
         )
-    passes = np.logical_and.reduce(
-        [history.fields["closes"] == 1, ~barred, *screens_at_close(history, universe, reading).values()]
-    )
+    screens = [history.fields["closes"] == 1, ~barred, *screens_at_close(history, universe, reading).values()]
+    member, warnings = None, reading.warnings + [each for other in prices.readings[1:] for each in other.warnings]
+    at_close = []
+    if universe.membership is not None:
+        member, monthly, thin = member_spells(universe, history, days, folder)
+        at_close, warnings = [monthly], warnings + thin
+    if universe.largest:
+        screens.append(among_largest(history, universe.largest, screens + at_close))
+    passes = np.logical_and.reduce(screens)
     month = month_of(days)
     closed = _last_close(days)
     screened = np.vstack([_by_month(history, first, 1.0 * passes) == 1, np.zeros(len(history.assets), bool)])[closed]
@@ -99,10 +105,6 @@ def read_tape(prices: Prices, returns: Returns, universe: Universe, folder: Path
     for name, date in breaks.filter(~breaks["kept"]).select("asset", breaks["date"].to_physical()).iter_rows():
         spoiled = (month == month_of(date)) & ((days >= date) | (not history.daily))
         ret[spoiled, history.assets.index(name)] = np.nan
-    member, warnings = None, reading.warnings + [each for other in prices.readings[1:] for each in other.warnings]
-    if universe.membership is not None:
-        member, thin = member_spells(universe, history, days, folder)
-        warnings += thin
     return Tape(
         history,
         prices.factors,

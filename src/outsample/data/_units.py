@@ -17,7 +17,7 @@ class LooksLikePercent(InputError):
     section = "returns"
 
 
-def check_units(returns: Floats, daily: bool, units: str, label: str) -> None:
+def check_units(returns: Floats, daily: bool, units: str, label: str, setting: str = 'units = "{}"') -> None:
     """Refuse `returns`, already turned into decimals, whose typical size is implausible."""
     sample = returns[:: max(1, len(returns) // 50_000)]
     sample = sample[np.isfinite(sample) & (sample != 0)]
@@ -34,10 +34,10 @@ def check_units(returns: Floats, daily: bool, units: str, label: str) -> None:
             )
         raise LooksLikePercent(
             f"{label}: the typical return is {typical:.3g} a {period}, so these look like percent, "
-            'not decimals. Set units = "percent".'
+            f"not decimals. Set {setting.format('percent')}."
         )
     if units == "percent" and typical < least and len(sample) >= _FEWEST_FOR_SMALL:
         raise InputError(
             f"{label}: read as percent, the typical return is {100 * typical:.2g}% a {period}, so "
-            'these look like decimals. Set units = "decimal".'
+            f"these look like decimals. Set {setting.format('decimal')}."
         )

@@ -1,17 +1,19 @@
 """Which assets have a row at each formation, judged on what was known at that close."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Flags, Ints, run_edges, stable_order
+from outsample._core.arrays import Flags, Floats, Ints, run_edges, spans, stable_order
 from outsample._core.calendar import as_date, as_day, month_label, month_of
 from outsample._core.errors import InputError, counted, listing
 from outsample.data._audit import Reading
 from outsample.data._factors import FactorReturns
-from outsample.data._history import History
+from outsample.data._history import SIZES, History
 from outsample.data._settings import Universe
 
 _SPOILED_BY_A_BREAK = ("ret", "days", "day_sum", "day_squares", "best_day", "high", "impact", "overnight")
@@ -35,6 +37,25 @@ class Formations:
     @cached_property
     def edges(self) -> Ints:
         return run_edges(self.month)
+
+    @cached_property
+    def formation(self) -> Ints:
+        """Each row's place among the formations."""
+        return np.repeat(np.arange(len(self.edges) - 1), np.diff(self.edges))
+
+    @classmethod
+    def everywhere(cls, history: History) -> "Formations":
+        """A row for every cell, in the universe or not."""
+        return cls(history, stable_order(history.month))
+
+    @cached_property
+    def row_of_cell(self) -> Ints:
+        return self.by_cell(np.arange(len(self.cell))).astype(np.int32)
+
+    def by_cell(self, values: np.ndarray) -> Floats:
+        laid_out = np.zeros(len(self.history.asset))
+        laid_out[self.cell] = values
+        return laid_out
 
 
 def apply_breaks(history: History, settings: Universe, reading: Reading) -> tuple[History, Flags, pl.DataFrame]:
@@ -88,6 +109,27 @@ def screens_at_close(history: History, settings: Universe, reading: Reading) -> 
     return screens
 
 
+def among_largest(history: History, largest: float, screens: Iterable[Flags]) -> Flags:
+    """Of the cells that pass `screens`, each month's `largest` (a count, or a share under 1). Ties at the bar stay."""
+    if history.size_field is None:
+        raise InputError(
+            "largest needs a size, and the returns have neither a market_cap column nor a volume with a price as "
+            "traded. Add one, or remove that setting from [universe]."
+        )
+    size, passes = history.fields[history.size_field], np.zeros(len(history.asset), bool)
+    cells = np.flatnonzero(np.logical_and.reduce([size > 0, *screens]))
+    rows = Formations(history, cells[stable_order(history.month[cells])])
+    for month in spans(rows.edges):
+        own = size[rows.cell[month]]
+        count = min(len(own), int(largest) or math.ceil(round(largest * len(own), 9)))
+        passes[rows.cell[month]] = own >= np.partition(own, -count)[-count]
+    return passes
+
+
+def largest_label(largest: float, history: History) -> str:
+    return f"Among the largest {largest:{'.0%' if largest < 1 else ',.0f'}} by {SIZES.get(history.size_field or '')}"
+
+
 def select(
     history: History,
     settings: Universe,
@@ -109,6 +151,8 @@ def select(
         screens["Member at formation"] = member
     if barred.any():
         screens["No recent break"] = ~barred
+    if settings.largest:
+        screens[largest_label(settings.largest, history)] = among_largest(history, settings.largest, screens.values())
     if factors is not None:
         screens["Factors for the next month"] = (
             ~np.isnan(factors.risk_free_at(months)) | (live & (months == months[-1]))
@@ -133,7 +177,8 @@ def survival_warning(history: History) -> str | None:
     if exits >= _FEWEST_EXITS_A_YEAR * years:
         return None
     return (
-        f"This result is biased by survival: only {exits:,} of {counted(len(ends), 'name')} ever leave "
+        f"This result is biased by survival: {f'only {exits:,}' if exits else 'none'} of {counted(len(ends), 'name')} "
+        "ever leave "
         f"the file ({exits / years:.1%} a year) and there is no membership table. The names were "
         "picked knowing that they lasted, which makes skill out of nothing."
     )

@@ -19,10 +19,14 @@ from outsample.model._forecasts import Forecasts
 from outsample.model._own import with_own_forecasts
 from outsample.model._path import ElasticNetPath, elastic_net_path
 from outsample.model._residuals import Residuals, residualize
-from outsample.model._scores import Scores, plain_weights, score_window
-from outsample.model._settings import Classifier, Costs, Cuts, Model
-from outsample.model._skill import Verdict, judge
+from outsample.model._scores import Scores, score_window
+from outsample.model._settings import Classifier, Costs, Cuts, Model, Weighting
+from outsample.model._signal_months import HORIZONS
+from outsample.model._signals import Signals, assess_signals, quotable_months, whole_horizons
+from outsample.model._skill import Verdict, beside_luck, judge
+from outsample.model._slices import Slices
 from outsample.model._strip import strip_vetoes
+from outsample.model._tear_sheet import TearSheet, tear_sheet
 from outsample.model._volatility import Volatility, clustering, estimate_volatility
 from outsample.model._walk import Fit, walk_forward
 
@@ -31,6 +35,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BASIS_POINT",
+    "HORIZONS",
     "SOURCES",
     "STEPS",
     "Classifier",
@@ -47,11 +52,17 @@ __all__ = [
     "ResidualElasticNet",
     "Residuals",
     "Scores",
+    "Signals",
+    "Slices",
+    "TearSheet",
     "TradeCosts",
     "Verdict",
     "Volatility",
+    "Weighting",
     "advantage",
+    "assess_signals",
     "auc_by_cut",
+    "beside_luck",
     "classify",
     "clustering",
     "deciles_of",
@@ -60,16 +71,18 @@ __all__ = [
     "half_spreads",
     "judge",
     "monthly_advantage",
-    "plain_weights",
     "plan_cuts",
+    "quotable_months",
     "residualize",
     "score_classifier",
     "score_window",
     "step_of",
     "strip_vetoes",
     "summarise",
+    "tear_sheet",
     "trade_costs",
     "walk_forward",
+    "whole_horizons",
     "with_own_forecasts",
 ]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,14 @@ class YearSums:
     """Repeats × months."""
     by_month: Floats
     """Each month's cross-products, with the unclipped residual as the target."""
+    months: Ints
+
+
+class Slab(NamedTuple):
+    """The characteristics from row `first` on, for a year or so. No more than that need be in memory."""
+
+    first: int
+    columns: list[Floats]
 
 
 class Design:
@@ -43,18 +52,22 @@ class Design:
         known = {year: rows[~np.isnan(panel.outcome[rows])] for year, rows in self.forecastable.items()}
         self.trainable = {year: rows for year, rows in known.items() if len(rows)}
 
-    def centre(self, year: int) -> Floats:
-        sample = self.trainable[year][:: max(1, len(self.trainable[year]) // 31)]
-        typical = [robust_centre(column[sample]) for column in self.panel.columns.values()]
+    def slab(self, rows: Ints) -> Slab:
+        first = int(rows.min())
+        return Slab(first, [column[first : rows.max() + 1] for column in self.panel.columns.values()])
+
+    def centre(self, year: int, slab: Slab) -> Floats:
+        sample = self.trainable[year][:: max(1, len(self.trainable[year]) // 31)] - slab.first
+        typical = [robust_centre(column[sample]) for column in slab.columns]
         return np.array([0.0] * self.controls + typical + [0.0])
 
-    def gather(self, rows: Ints, centre: Floats, target: Floats) -> Floats:
+    def gather(self, slab: Slab, rows: Ints, centre: Floats, target: Floats) -> Floats:
         """Columns × rows of [1, factors, characteristics − centre, target in percent]."""
-        block = np.empty((len(centre), len(rows)))
+        block, places = np.empty((len(centre), len(rows))), rows - slab.first
         block[0] = 1.0
         block[1 : self.controls] = self.factors.at(self.panel.month[rows] + 1).T
-        for at, column in enumerate(self.panel.columns.values(), self.controls):
-            _take_centred(column, rows, centre[at], block[at])
+        for at, column in enumerate(slab.columns, self.controls):
+            _take_centred(column, places, centre[at], block[at])
         block[-1] = PERCENT * target
         return block
 
@@ -62,18 +75,19 @@ class Design:
         """None for the months of a live forecast, if none of their outcomes is known."""
         if year not in self.trainable:
             return None
-        rows, centre = self.trainable[year], self.centre(year)
+        rows = self.trainable[year]
+        centre = self.centre(year, slab := self.slab(rows))
         earned = self.panel.month[rows] + 1
         edges = run_edges(earned)
-        blocks = (self.gather(rows[m], centre, self.residuals.residual[rows[m]]) for m in spans(edges))
+        blocks = (self.gather(slab, rows[m], centre, self.residuals.residual[rows[m]]) for m in spans(edges))
         by_month = np.stack([block @ block.T for block in blocks])
         months = earned[edges[:-1]]
 
         def for_fitting(some: Ints) -> Floats:
-            return self.gather(some, centre, self.panel.winsorized[some] - self.residuals.hedge[some])
+            return self.gather(slab, some, centre, self.panel.winsorized[some] - self.residuals.hedge[some])
 
         signs, place = self._signs(year, months)
-        return YearSums(self.moments(year, centre, for_fitting), signs[:, place], by_month)
+        return YearSums(self.moments(year, centre, for_fitting), signs[:, place], by_month, months)
 
     def moments(self, year: int, centre: Floats, block_of: Callable[[Ints], Floats]) -> Moments:
         """Sum one year's rows by bucket, where `block_of` gives the columns of some rows."""
@@ -96,10 +110,10 @@ class Design:
     def forecast(self, year: int, mean: Floats, weights: Floats) -> Floats:
         """(characteristic − mean) · weights for the year's rows, whatever became of them."""
         rows = self.forecastable[year]
-        total, centred = np.zeros(len(rows)), np.empty(len(rows))
+        total, centred, places = np.zeros(len(rows)), np.empty(len(rows)), rows - rows[0]
         for column, centre, weight in zip(self.panel.columns.values(), mean, weights, strict=True):
             if weight:
-                _take_centred(column, rows, centre, centred)
+                _take_centred(column[rows[0] : rows[-1] + 1], places, centre, centred)
                 centred *= weight
                 total += centred
         return total

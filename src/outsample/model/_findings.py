@@ -11,6 +11,7 @@ from outsample.model import _tables
 from outsample.model._forecasts import Forecasts
 from outsample.model._scores import Scores, score_window
 from outsample.model._settings import Model
+from outsample.model._slices import Slices, slice_sample
 from outsample.model._walk import Fit
 
 _LARGEST = 10
@@ -38,6 +39,7 @@ class Findings:
     """For each cut and pair, a bit for each bucket of its first half."""
     factors: pl.DataFrame
     """The factor returns of each row of `months`."""
+    slices: Slices
     warnings: list[str]
 
 
@@ -87,6 +89,7 @@ def summarise(forecasts: Forecasts, fits: Sequence[Fit], settings: Model) -> Fin
         _tables.loading_table(last, names, factors.names),
         _halves(fits),
         pl.DataFrame(factors.at(months["month"].to_numpy()), factors.names, orient="row"),
+        slice_sample(forecasts),
         _warnings(cuts, int(np.isnan(forecasts.residual).sum()), settings),
     )
 

@@ -12,8 +12,10 @@ from outsample.data import FactorReturns, Panel
 from outsample.model._cuts import Cut
 from outsample.model._moments import PERCENT
 from outsample.model._residuals import Residuals
-from outsample.model._scores import score_months, turnover
+from outsample.model._scores import score_months
+from outsample.model._settings import Weighting
 from outsample.model._walk import Fit
+from outsample.model._weights import Weights, held_forecasts
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,12 @@ class Forecasts:
     """The news leftover, if the study has one."""
     first_variance: float
     """Of the residuals that the first cut trained on: all that is known of risk at first."""
+    rules: Weighting
     elastic_net: "Forecasts | None" = None
     """The elastic net's, if these are from a user's own model."""
 
     @classmethod
-    def of(cls, panel: Panel, residuals: Residuals, fits: Sequence[Fit]) -> "Forecasts":
+    def of(cls, panel: Panel, residuals: Residuals, fits: Sequence[Fit], rules: Weighting) -> "Forecasts":
         assert panel.factors is not None
         rows = np.concatenate([fit.rows for fit in fits])
         return cls(
@@ -56,6 +59,7 @@ class Forecasts:
             residuals.loadings,
             panel.columns["news_leftover"][rows] if "news_leftover" in panel.columns else None,
             fits[0].problem.variance / PERCENT**2,
+            rules,
         )
 
     @cached_property
@@ -70,18 +74,32 @@ class Forecasts:
     def cut_of_month(self) -> Ints:
         return np.searchsorted(self.cut_edges, self.month_edges[:-1], "right") - 1
 
+    @cached_property
+    def weights(self) -> Weights:
+        rules, edges = self.rules, self.month_edges
+        stake = (
+            np.fmax(self.panel.trading("market_cap", self.rows), 0)
+            if rules.weighting == "value"
+            else np.ones(edges[-1])
+        )
+        held = held_forecasts(self.forecast, self.month, self.asset, edges, rules)
+        return Weights(held, stake, np.repeat(np.arange(len(edges) - 1), np.diff(edges)), rules.long_only)
+
     def with_role(self, role: str) -> Flags:
         return np.repeat([cut.role == role for cut in self.cuts], np.diff(self.cut_edges))
 
     def scored(self, some: slice | Ints, residual: Floats) -> pl.DataFrame:
         overnight = None if self.panel.overnight is None else self.panel.overnight[self.rows[some]]
-        return score_months(self.month[some], self.forecast[some], residual[some], overnight)
+        weights = self.weights
+        if not isinstance(some, slice):
+            weights = Weights(weights.score[some], weights.stake[some], weights.groups[some], weights.long_only)
+        return score_months(self.month[some], self.forecast[some], weights, residual[some], overnight)
 
     @cached_property
     def months(self) -> pl.DataFrame:
         """The scores of each month, with its `role` and the number of its `cut`."""
         return self.scored(slice(None), self.residual).with_columns(
-            turnover=turnover(self.month, self.asset, self.forecast),
+            turnover=self.weights.turnover(self.month_edges, self.asset),
             role=pl.Series([cut.role for cut in self.cuts]).gather(self.cut_of_month),
             cut=self.cut_of_month,
         )

@@ -13,10 +13,14 @@ from outsample.model._moments import Moments
 
 def in_window_moments(design: Design, years: Sequence[int]) -> Moments:
     """Cross-products of the return and the characteristics, each regressed asset by asset."""
-    panel, controls, centre = design.panel, design.controls, design.centre(years[0])
+    panel, controls, centre = (
+        design.panel,
+        design.controls,
+        design.centre(years[0], design.slab(design.trainable[years[0]])),
+    )
 
     def raw(rows: Ints) -> Floats:
-        return design.gather(rows, centre, panel.winsorized[rows])
+        return design.gather(design.slab(rows), rows, centre, panel.winsorized[rows])
 
     sums = np.zeros((len(panel.assets), controls, len(centre)))
     for year in years:

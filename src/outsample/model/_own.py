@@ -34,11 +34,11 @@ def with_own_forecasts(
         progress("Fitting your model", len(own), len(fits))
         centre, usable = np.concatenate([np.zeros(controls), fit.mean, [0.0]]), np.isfinite(fit.problem.scale)
         train: Ints = np.concatenate([design.trainable[year] for year in fit.cut.train_years])
-        block = design.gather(train, centre, target[train])
+        block = design.gather(design.slab(train), train, centre, target[train])
         slopes = np.linalg.lstsq(block[:controls] @ block[:controls].T, block[:controls] @ block[controls:].T)[0]
         for row, slope in zip(block[controls:], slopes.T, strict=True):
             row -= slope @ block[:controls]
-        test = design.gather(fit.rows, centre, np.zeros(len(fit.rows)))
+        test = design.gather(design.slab(fit.rows), fit.rows, centre, np.zeros(len(fit.rows)))
         seen, unseen = ((each[controls:-1][usable] / fit.problem.scale[usable, None]).T for each in (block, test))
         own.append(replace(fit, forecast=_forecast(make_model, seen, block[-1] / PERCENT, unseen, settings.seed, fit)))
     progress("Fitting your model", 1, 1)

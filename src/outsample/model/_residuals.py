@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outsample._core.arrays import Floats, Ints, kernel, solve_small
+from outsample._core.arrays import Floats, Ints, demeaned, kernel, solve_small
 from outsample.data import Panel
 
 
@@ -14,7 +14,7 @@ class Residuals:
 
     loadings: Floats
     hedge: Floats
-    """Loadings · next month's factors. No intercept: nobody can trade one."""
+    """Loadings · next month's factors, plus the sector's mean residual if neutral. Nobody can trade an intercept."""
     residual: Floats
     """Outcome − hedge."""
 
@@ -37,6 +37,10 @@ def residualize(panel: Panel, pooled_months: int) -> Residuals:
         loadings,
         hedge,
     )
+    if panel.sector_neutral and panel.sectors:
+        # Shorting the sector's equal-weighted residual is a hedge that someone could hold.
+        left = np.nan_to_num(panel.outcome - hedge)
+        hedge += left - demeaned(left, panel.sectors.groups)
     return Residuals(loadings, hedge, panel.outcome - hedge)
 
 

@@ -1,7 +1,6 @@
 """Scores of forecasts against unclipped residuals, month by month and over a window."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -10,6 +9,7 @@ from outsample import stats
 from outsample._core.arrays import Floats, Ints, ratio, run_edges, spans
 from outsample._core.calendar import end_dates
 from outsample.data import FactorReturns
+from outsample.model._weights import Weights
 
 DECILES = [f"decile_{number}" for number in range(1, 11)]
 
@@ -39,16 +39,9 @@ class Scores:
     """The share of the plain book replaced in a month."""
 
 
-def plain_weights(forecast: Floats) -> Floats:
-    """The demeaned forecast, 100% long and 100% short; nothing if all forecasts are equal."""
-    if forecast.min() == forecast.max():
-        return np.zeros(len(forecast))
-    centred = forecast - forecast.mean()
-    weights: Floats = 2 * centred / np.abs(centred).sum()
-    return weights
-
-
-def score_months(month: Ints, forecast: Floats, residual: Floats, overnight: Floats | None) -> pl.DataFrame:
+def score_months(
+    month: Ints, forecast: Floats, weights: Weights, residual: Floats, overnight: Floats | None
+) -> pl.DataFrame:
     """One row for each formation `month`, dated at the end of the month that it earned in.
 
     A name with no outcome keeps its weight and its place in the order, and earns zero. A month
@@ -56,40 +49,32 @@ def score_months(month: Ints, forecast: Floats, residual: Floats, overnight: Flo
     """
     edges, table = run_edges(month), []
     for rows in spans(edges):
-        predicted, earned = forecast[rows], residual[rows]
+        predicted, earned, held, stake = forecast[rows], residual[rows], weights.score[rows], weights.stake[rows]
         known = ~np.isnan(earned)
-        deciles = stats.quantile_means(predicted, earned)
-        later = None if overnight is None else stats.quantile_means(predicted, earned - overnight[rows])
+        deciles = stats.quantile_means(held, earned, weights=stake)
+        later = None if overnight is None else stats.quantile_means(held, earned - overnight[rows], weights=stake)
         a, b = predicted[known], earned[known]
         table.append(
             [
                 len(a),
                 np.nan_to_num(stats.correlation(a, b)),
-                np.nan_to_num(stats.correlation(stats.centred_ranks(a), stats.centred_ranks(b))),
-                plain_weights(predicted)[known] @ b,
                 ((b - a) ** 2).sum(),
                 b @ b,
-                deciles[-1] - deciles[0] if np.ptp(predicted) else 0.0,
+                deciles[-1] - deciles[0] if np.ptp(held) else 0.0,
                 np.nan if later is None else later[-1] - later[0],
                 *deciles,
             ]
         )
-    names = ["scored", "ic", "rank_ic", "book", "error", "squares", "spread", "spread_next_open", *DECILES]
+    names = ["scored", "ic", "error", "squares", "spread", "spread_next_open", *DECILES]
     earned_in = month[edges[:-1]] + 1
     frame = pl.DataFrame(np.array(table, float).reshape(-1, len(names)), names, orient="row")
-    return frame.with_columns(month=earned_in, date=end_dates(earned_in))
-
-
-def turnover(month: Ints, asset: Ints, forecast: Floats) -> Floats:
-    """For each formation, the share of the plain book that differs from the month before's."""
-    held = np.zeros(int(asset.max()) + 1)
-    books = [(asset[rows], plain_weights(forecast[rows])) for rows in spans(run_edges(month))]
-    shares = [np.nan]
-    for (old_names, old), (names, new) in pairwise(books):
-        held[old_names] = old
-        shares.append((np.abs(new - held[names]).sum() + np.abs(old).sum() - np.abs(held[names]).sum()) / 4)
-        held[old_names] = 0.0
-    return np.array(shares)
+    return frame.with_columns(
+        rank_ic=np.nan_to_num(stats.rank_scores(forecast, residual, edges).rank_ic[0]),
+        book=np.add.reduceat(weights.profit(residual), edges[:-1]),
+        benchmark=weights.benchmark(residual)[weights.groups[edges[:-1]]],
+        month=earned_in,
+        date=end_dates(earned_in),
+    )
 
 
 def score_window(months: pl.DataFrame, factors: FactorReturns) -> Scores:

@@ -28,6 +28,8 @@ class Model(Section):
     """The keep-rate that `penalty = "keep-rate"` asks for."""
     residuals: Literal["frozen", "in-window"] = "frozen"
     """`in-window` fits the textbook form, which is biased, to reproduce published work."""
+    sector_neutral: bool = False
+    """Demean every column and residual inside each month's sectors, from `sectors` under `[universe]`."""
     estimator: Any = None
     """Your own regressor in place of the elastic net: `"file.py:make_model"`, a function that returns a new one."""
     pooled_months: int = Field(default=14, ge=2, le=600)
@@ -112,6 +114,19 @@ class Cuts(Section):
         if isinstance(self.holdout, bool):
             return self.holdout_months if self.holdout else None
         return parse_month(self.holdout[0]), parse_month(self.holdout[1])
+
+
+class Weighting(Section):
+    """The keys of `[book]` that shape the plain book, on which skill is tested, and the decile book."""
+
+    weighting: Literal["equal", "value"] = "equal"
+    """`value` scales the weights of the plain and decile books by market value."""
+    long_only: bool = False
+    """No book is short. Hedged returns are then net of the whole universe's, since being long is no skill."""
+    hold_months: int = Field(default=1, ge=1, le=120)
+    """In the plain and decile books, a name keeps the forecast it was traded on for this many months."""
+    buffer: float = Field(default=0.0, ge=0, lt=1)
+    """After that, it keeps it until its rank has moved by this share of the names, such as 0.1."""
 
 
 class Costs(Section):

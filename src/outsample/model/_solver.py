@@ -16,10 +16,12 @@ def solve(
     tolerance: float,
     max_iterations: int,
     start: Floats | None = None,
+    without: Ints | None = None,
 ) -> tuple[Floats, Floats]:
     """Minimise b′Gb/2 − c′b + λ(α‖b‖₁ + (1−α)‖b‖²/2) for each row c of `targets`.
 
     `gram` is G = X′X/n, and `penalties` is targets × steps, each step starting from the last.
+    `without` names for each target a column that its fit must do without.
     Returns coefficients (targets × steps × columns; NaN where a fit hit `max_iterations`) and
     each fit's KKT residual, measured for columns of unit second moment.
     """
@@ -39,6 +41,7 @@ def solve(
         max_iterations,
         unit,
         twins,
+        np.full(len(targets), -1) if without is None else without,
         np.zeros(targets.shape) if start is None else np.where(np.isnan(start), 0.0, start),
         np.empty((width + 2, width)),
         np.empty(width, np.int64),
@@ -70,6 +73,7 @@ def _descend_paths(
     max_iterations: int,
     unit: Floats,
     twins: Ints,
+    without: Ints,
     starts: Floats,
     work: Floats,
     live: Ints,
@@ -79,25 +83,26 @@ def _descend_paths(
     width = len(gram)
     slope = work[width]
     for fit in range(len(targets)):
-        b = starts[fit]
+        b, barred = starts[fit], without[fit]
         _refresh(gram, targets[fit], b, slope)
         for step in range(penalties.shape[1]):
             lasso, ridge = penalties[fit, step] * l1_ratio, penalties[fit, step] * (1 - l1_ratio)
             since_newton = 0
             for _ in range(max_iterations):
-                count = _sweep(gram, lasso, ridge, b, slope, live)
+                count = _sweep(gram, lasso, ridge, b, slope, live, barred)
                 since_newton += 1
-                if _violation(b, slope, unit, lasso, ridge) <= tolerance:
+                if _violation(b, slope, unit, lasso, ridge, barred) <= tolerance:
                     # The running slope gathers rounding errors, so the certificate gets a new one.
-                    _share_among_twins(gram, twins, b)
+                    if barred < 0:
+                        _share_among_twins(gram, twins, b)
                     _refresh(gram, targets[fit], b, slope)
-                    if _violation(b, slope, unit, lasso, ridge) <= tolerance:
+                    if _violation(b, slope, unit, lasso, ridge, barred) <= tolerance:
                         break
                 elif since_newton >= max(_FEWEST_SWEEPS_BETWEEN_STEPS, count // 4):
                     _newton_step(gram, lasso, ridge, b, slope, live[:count], work)
                     _refresh(gram, targets[fit], b, slope)
                     since_newton = 0
-            residuals[fit, step] = _violation(b, slope, unit, lasso, ridge)
+            residuals[fit, step] = _violation(b, slope, unit, lasso, ridge, barred)
             for j in range(width):
                 coefficients[fit, step, j] = b[j]
 
@@ -113,13 +118,13 @@ def _refresh(gram: Floats, target: Floats, b: Floats, slope: Floats) -> None:
 
 
 @kernel
-def _sweep(gram: Floats, lasso: float, ridge: float, b: Floats, slope: Floats, live: Ints) -> int:
+def _sweep(gram: Floats, lasso: float, ridge: float, b: Floats, slope: Floats, live: Ints, barred: int) -> int:
     """Update every column once. Lists the live ones, and returns how many there are."""
     count = 0
     for j in range(len(b)):
         pull = slope[j] + gram[j, j] * b[j]
         updated = 0.0
-        if abs(pull) > lasso and gram[j, j] > 0:
+        if abs(pull) > lasso and gram[j, j] > 0 and j != barred:
             updated = (pull - lasso if pull > 0 else pull + lasso) / (gram[j, j] + ridge)
             live[count] = j
             count += 1
@@ -130,11 +135,11 @@ def _sweep(gram: Floats, lasso: float, ridge: float, b: Floats, slope: Floats, l
 
 
 @kernel
-def _violation(b: Floats, slope: Floats, unit: Floats, lasso: float, ridge: float) -> float:
+def _violation(b: Floats, slope: Floats, unit: Floats, lasso: float, ridge: float, barred: int) -> float:
     worst = 0.0
     for j in range(len(b)):
         held = abs(slope[j] - ridge * b[j] - (lasso if b[j] > 0 else -lasso))
-        worst = max(worst, unit[j] * (abs(slope[j]) - lasso if b[j] == 0 else held))
+        worst = max(worst, (j != barred) * unit[j] * (abs(slope[j]) - lasso if b[j] == 0 else held))
     return worst
 
 

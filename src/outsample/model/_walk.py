@@ -52,6 +52,9 @@ class Fit:
     forecast: Floats
     monthly_ic: Floats
     """Repeats × test months."""
+    ic_without: Floats
+    """Columns × test months: the IC of the model refitted without each."""
+    test_months: Ints
 
     @property
     def frequency(self) -> Floats:
@@ -121,6 +124,7 @@ def _fit(design: Design, cut: Cut, moments: Moments, test: YearSums | None, pick
         weights[..., 0] = weights[..., controls:-1] @ ((test.moments if test else moments).centre[controls:-1] - mean)
         return weights
 
+    without = _without_each(problem, coefficients[0], picker.grid[picks[0]], settings)
     live, weights = np.abs(paths) > 0, as_forecasts(coefficients)
     picker.learn(live, _squared_errors(as_forecasts(paths), test) if test and picker.needs_errors else None)
     return Fit(
@@ -139,7 +143,9 @@ def _fit(design: Design, cut: Cut, moments: Moments, test: YearSums | None, pick
         frequencies,
         design.forecastable[cut.test_year],
         design.forecast(cut.test_year, mean, weights[0, controls:-1] / PERCENT),
-        _monthly_ic(weights, test) if test else np.empty((len(picks), 0)),
+        _monthly_ic(weights, test) * test.signs if test else np.empty((len(picks), 0)),
+        _monthly_ic(as_forecasts(without), test) if test else np.empty((len(without), 0)),
+        test.months if test else np.empty(0, int),
     )
 
 
@@ -150,6 +156,15 @@ def _paths(problem: Problem, grid: Floats, settings: Model) -> tuple[Floats, Flo
 
     paths, kkt = zip(*in_threads(some, np.array_split(problem.targets, thread_count())), strict=True)
     return np.concatenate(paths), np.concatenate(kkt)
+
+
+def _without_each(problem: Problem, fitted: Floats, penalty: float, settings: Model) -> Floats:
+    """Columns × coefficients. Leaving out a column that is not live changes nothing."""
+    refitted, live = np.tile(fitted, (len(fitted), 1)), np.flatnonzero(np.abs(fitted) > 0)
+    targets, penalties = np.tile(problem.targets[0], (len(live), 1)), np.full((len(live), 1), penalty)
+    limits = settings.l1_ratio, settings.tolerance, settings.max_iterations
+    refitted[live] = solve(problem.gram, targets, penalties, *limits, refitted[live], live)[0][:, 0]
+    return refitted
 
 
 def _repeats_its_rival(raw: Floats, controls: int, panel: Panel) -> Flags:
@@ -176,4 +191,4 @@ def _monthly_ic(weights: Floats, test: YearSums) -> Floats:
     scatter = squares - total**2 / rows
     spread = np.where(scatter > 1e-10 * squares, scatter, 0) * np.maximum(sums[:, -1, -1:] - residual**2 / rows, 0)
     ic: Floats = np.nan_to_num(ratio(products[:, :, -1] - total * residual / rows, np.sqrt(spread)))
-    return ic.T * test.signs
+    return ic.T

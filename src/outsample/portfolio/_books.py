@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from outsample import stats
-from outsample._core.arrays import Floats, ratio, spans
+from outsample._core.arrays import Floats, ratio
 from outsample._core.calendar import month_of
 from outsample.data import FactorReturns
-from outsample.model import BASIS_POINT, Forecasts, TradeCosts, plain_weights
+from outsample.model import BASIS_POINT, Forecasts, TradeCosts
 from outsample.portfolio._engine import Grid, Targets, earn
 from outsample.portfolio._settings import Book
 from outsample.portfolio._sizing import Sizes, within_limits
@@ -74,6 +74,7 @@ class Market:
             return np.bincount(period, amounts, periods)[formed].astype(float)
 
         hedge = by_month(weight * np.nan_to_num(self._outcome[held] - forecasts.residual[held]))
+        hedge += by_month(weight) * forecasts.months["benchmark"].to_numpy()
         gross, kept = earned.gross[formed + 1], 1 - earned.cost[formed]
         columns = {
             "ret": kept * (1 + gross - hedge - earned.borrow[formed + 1]) - 1,
@@ -91,14 +92,8 @@ class Market:
 
 def book_returns(market: Market, forecasts: Forecasts, sizes: Sizes) -> pl.DataFrame:
     """Monthly rows for the `book`s "plain", "kelly" and "deciles" (the top less the bottom)."""
-    months = [forecasts.forecast[month] for month in spans(forecasts.month_edges)]
-    weights = {
-        "plain": np.concatenate([plain_weights(month) for month in months]),
-        "kelly": sizes.weight,
-        "deciles": np.concatenate(
-            [stats.top_weights(month, len(month) / 10) - stats.top_weights(-month, len(month) / 10) for month in months]
-        ),
-    }
+    rules = forecasts.weights
+    weights = {"plain": rules.plain, "kelly": sizes.weight, "deciles": rules.deciles(forecasts.month_edges)}
     return pl.concat(market.months(each).with_columns(book=pl.lit(name)) for name, each in weights.items())
 
 

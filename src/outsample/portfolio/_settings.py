@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from outsample._core.settings import Section
 from outsample.data import Location, Source
+from outsample.model import Weighting
 
 
 def _at_most_half(fraction: float) -> float:
@@ -20,8 +20,8 @@ def _at_most_half(fraction: float) -> float:
 KellyFraction = Annotated[float, Field(gt=0), AfterValidator(_at_most_half)]
 
 
-class Book(Section):
-    """The Kelly book."""
+class Book(Weighting):
+    """The books. The keys from `kelly_fraction` on are the Kelly book's."""
 
     kelly_fraction: KellyFraction = 0.5
     """The share of full Kelly. More than a half is refused."""
@@ -38,7 +38,7 @@ class Book(Section):
     name_cap: float = Field(default=0.05, gt=0)
     """The largest weight of one name."""
     net: float = Field(default=0.2, ge=0)
-    """The most by which longs and shorts may differ."""
+    """The most by which longs and shorts may differ. A long-only book is held to 100% instead."""
     capital: float = Field(default=1e7, gt=0)
     """In dollars."""
     participation: float = Field(default=0.05, gt=0)

@@ -77,7 +77,8 @@ def size_kelly_book(
         odds.append(table.with_columns(cut=number))
         if emptied[-1] is None:
             size, edge[rows] = _kelly_sizes(probability[rows], table, group[slot[rows]], settings)
-            wanted[rows] = np.where(is_trade[rows] & ~costs.guessed[rows], side[rows] * size, 0.0)
+            allowed = is_trade[rows] & ~costs.guessed[rows] & ((side[rows] > 0) | (not settings.long_only))
+            wanted[rows] = np.where(allowed, side[rows] * size, 0.0)
         done = rows.start + np.flatnonzero(is_trade[rows] & ~np.isnan(net[rows]))
         finished += _tally(slot[done], net[done])
 
@@ -99,9 +100,10 @@ def within_limits(forecasts: Forecasts, chosen: Floats, vetoed: Flags, capital: 
     weight, held = np.zeros(len(chosen)), np.flatnonzero(chosen)
     dollar_volume = forecasts.panel.trading("dollar_volume", forecasts.rows[held])
     fitting = cut_to_capacity(chosen[held], dollar_volume, capital, settings.participation)
+    net = 1.0 if settings.long_only else settings.net
     for month in spans(np.searchsorted(held, forecasts.month_edges)):
-        limited = hold_net(fitting[month], settings.net)
-        weight[held[month]] = hold_net(np.where(vetoed[held[month]], 0.0, limited), settings.net)
+        limited = hold_net(fitting[month], net)
+        weight[held[month]] = hold_net(np.where(vetoed[held[month]], 0.0, limited), net)
     return weight
 
 

@@ -54,6 +54,7 @@ class Decisions:
             "cost": self.costs.one_way,
             "scale": self.volatility.scale,
             "explosive": self.volatility.explosive,
+            "plain_weight": self.forecasts.weights.plain,
         }
         return pl.DataFrame({name: each[some] for name, each in values.items()}, nan_to_null=True)
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
 
 from outsample._core.calendar import Span, span_label
@@ -170,10 +169,6 @@ def _nulls(nulls: pl.DataFrame, name: str, value: float, prefix: str, dates: str
     return Chart(f"{prefix}null_{name}", _NULLS[name], f"Here {number(value)}; {dates}.", draw, 2.3, 0.25)
 
 
-def _years(dates: pl.Series) -> np.ndarray:
-    return 1970 + dates.to_physical().to_numpy() / 365.25
-
-
 def _cross_validation(found: Backtest, verdict: Mapping[str, Any], dates: str) -> Section:
     cpcv, splits = found.cpcv, found.splits
 
@@ -182,9 +177,9 @@ def _cross_validation(found: Backtest, verdict: Mapping[str, Any], dates: str) -
             part = found.diagram.filter(role=role)
             axes.barh(
                 part["split"],
-                _years(part["last"]) - _years(part["first"]),
+                _ink.years(part["last"]) - _ink.years(part["first"]),
                 0.75,
-                left=_years(part["first"]),
+                left=_ink.years(part["first"]),
                 color=colour,
                 label=role,
             )

@@ -32,6 +32,7 @@ _STYLE: dict[Any, Any] = {
     "legend.fontsize": 8.5,
     "lines.linewidth": 1.6,
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # Journals refuse the default, Type 3.
 }
 
 
@@ -55,13 +56,19 @@ def draw(chart: Chart) -> Figure:
     return figure
 
 
-def svg(chart: Chart) -> Markup:
-    text = io.StringIO()
+def saved(chart: Chart, kind: str) -> bytes:
+    """As "svg" or "pdf", with no date or version in it, so that the same figure is the same file."""
+    content, unstamped = io.BytesIO(), ("Creator", "Date", "Format", "Type") if kind == "svg" else ("CreationDate",)
     with matplotlib.rc_context(_STYLE | {"svg.hashsalt": chart.name}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser's fonts draw the text.
-        draw(chart).savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The reader's fonts draw an SVG's text.
+        draw(chart).savefig(content, format=kind, metadata=dict.fromkeys(unstamped))
+    return content.getvalue()
+
+
+def inline(chart: Chart) -> Markup:
+    text = saved(chart, "svg").decode()
     # matplotlib has escaped all text, so these patterns can match only its own markup.
-    drawing = text.getvalue()[text.getvalue().index("<svg") :]
+    drawing = text[text.index("<svg") :]
     drawing = re.sub(r'<g id="[^"]*"', "<g", drawing)
     drawing = re.sub(r"^<svg[^>]*?(viewBox=\"[^\"]*\")[^>]*>", r"<svg \1>", drawing)
     return Markup(re.sub(r'(<text style="[^"]*?)font-family: [^;"]*;? ?', r"\1", drawing))

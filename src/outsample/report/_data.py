@@ -52,7 +52,10 @@ def _funnel(audit: Audit) -> Chart:
 
 def _funnel_table(audit: Audit) -> Table:
     return Table(
-        "funnel", "The row funnel", ["Step", "Rows"], [[step, f"{rows:,}"] for step, rows in audit.funnel.iter_rows()]
+        "funnel",
+        "The row funnel",
+        ["Step", "Rows"],
+        [[step, number(rows, ",")] for step, rows in audit.funnel.iter_rows()],
     )
 
 

@@ -100,7 +100,7 @@ def experiment_markdown(page: Page) -> str:
         return re.sub(r"([\\`*\[\]<>|#]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(words.split()))
 
     parts = [f"# {text(page.headline)}", *map(text, page.findings), f"Memo SHA-256: `{page.stamp['memo']}`"]
-    for table in (block for section in page.sections for block in section.blocks if isinstance(block, Table)):
+    for table in (block for block in page.blocks() if isinstance(block, Table)):
         lines = [
             "| " + " | ".join(map(text, row)) + " |" for row in (table.header, ["---"] * len(table.header), *table.rows)
         ]

@@ -13,8 +13,8 @@ from outsample._core.errors import InputError
 from outsample._core.folders import staged
 from outsample._core.parquet import write_parquet
 
-Content = str | pl.DataFrame | Path
-"""Text, a table, or a file to copy."""
+Content = str | bytes | pl.DataFrame | Path
+"""Text, bytes, a table, or a file to copy."""
 
 _FORMULA = r"^([=+\-@\t\r])"
 
@@ -44,6 +44,8 @@ def publish(folder: Path, files: Mapping[str, Content], inputs: Collection[Path]
             (path := draft / name).parent.mkdir(parents=True, exist_ok=True)
             if isinstance(content, str):
                 path.write_text(content, "utf-8")
+            elif isinstance(content, bytes):
+                path.write_bytes(content)
             elif isinstance(content, Path):
                 shutil.copyfile(content, path)
             elif path.suffix.lower() == ".parquet":

@@ -9,6 +9,7 @@ from outsample import stats
 from outsample.report._page import Chart, number
 
 if TYPE_CHECKING:
+    import polars as pl
     from matplotlib.axes import Axes
 
 INK, GREY, RULE, PALE = "#1c2430", "#5b6675", "#b9c0ca", "#dde2e8"
@@ -40,6 +41,10 @@ def log_x(axes: "Axes", ticks: Sequence[float]) -> None:
     axes.set_xscale("log")
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.minorticks_off()
+
+
+def years(dates: "pl.Series") -> np.ndarray:
+    return 1970 + dates.dt.epoch("d").to_numpy() / 365.25
 
 
 def zero_line(axes: "Axes") -> None:

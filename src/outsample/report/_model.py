@@ -10,7 +10,7 @@ from outsample._core.errors import listing
 from outsample.model import Findings, Model, Scores
 from outsample.report import _ink
 from outsample.report._ink import BLUE, GREY, LINES, ORANGE, PALE, ROLES, RULE
-from outsample.report._page import Chart, Section, Table, number
+from outsample.report._page import Chart, Section, Table, between, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,7 +54,7 @@ def development_section(found: Findings) -> Section:
             "Yours less ten largest": found.without_largest,
         }
     note = (
-        "The plain book weights each name's hedged return by its demeaned forecast, 100% long and 100% short. "
+        "The plain book weights each name's hedged return by its demeaned forecast. "
         "The last column leaves out the ten outcomes that are largest in size."
     )
     return Section(
@@ -214,7 +214,7 @@ def stitched_chart(months: pl.DataFrame, name: str, title: str) -> Chart:
 
 def _band(table: pl.DataFrame, name: str, spec: str) -> pl.Series:
     ends = table.select(f"null_{name}_low", f"null_{name}_high").fill_nan(None).iter_rows()
-    return pl.Series(["–" if low is None else f"{number(low, spec)} to {number(high, spec)}" for low, high in ends])
+    return pl.Series([str(between(low, high, spec)) for low, high in ends])
 
 
 def _ic_by_year(found: Findings) -> Chart:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from outsample._core.version import VERSION
 
@@ -13,14 +13,30 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def number(value: Any, spec: str = ".2f") -> str:
-    """A figure with a true minus sign, or a dash if there is none."""
+class Number(str):
+    """A figure as it is shown, which remembers all its digits for a CSV file."""
+
+    exact: str | None
+
+    def __new__(cls, text: str, exact: str | None = None) -> Self:
+        made = super().__new__(cls, text)
+        made.exact = exact
+        return made
+
+
+def number(value: Any, spec: str = ".2f") -> Number:
+    """A figure with a true minus sign, or a dash if there is none. With no `spec`, the value is text."""
     if value is None or (isinstance(value, float) and not math.isfinite(value)):
-        return "–"
+        return Number("–")
     text = format(value, spec)
-    if text.startswith("-"):
-        return "−" + text[1:] if text.strip("-0.%") else text[1:]
-    return text
+    if spec and text.startswith("-"):
+        text = "−" + text[1:] if text.strip("-0.%") else text[1:]
+    return Number(text, str(value))
+
+
+def between(low: float | None, high: float | None, spec: str) -> Number:
+    ends = number(low, spec), number(high, spec)
+    return Number(f"{ends[0]} to {ends[1]}", f"[{low}, {high}]") if ends[0].exact else ends[0]
 
 
 @dataclass(frozen=True)
@@ -49,7 +65,7 @@ class Table:
         """From some `columns` of a frame, each with its heading and its format."""
         specs = [spec for _, spec in columns.values()]
         rows = [
-            [number(value, spec) if spec else str(value) for value, spec in zip(row, specs, strict=True)]
+            [number(value, spec) for value, spec in zip(row, specs, strict=True)]
             for row in frame.select(*columns).iter_rows()
         ]
         return cls(name, title, [heading for heading, _ in columns.values()], rows, note, labels, muted)
@@ -100,6 +116,11 @@ class Page:
     cautions: Sequence[str] = ()
     sections: Sequence[Section] = ()
     stamp: dict[str, str] = field(default_factory=dict)
+    methods: str = ""
+    """A paragraph for a paper."""
+
+    def blocks(self) -> Iterator[Block]:
+        return (block for section in self.sections for block in section.blocks)
 
     @property
     def warnings(self) -> list[str]:
@@ -109,12 +130,15 @@ class Page:
         """Every chart as a matplotlib figure, by name."""
         from outsample.report._canvas import draw
 
-        return {block.name: draw(block) for each in self.sections for block in each.blocks if isinstance(block, Chart)}
+        return {block.name: draw(block) for block in self.blocks() if isinstance(block, Chart)}
 
     def html(self) -> str:
         import jinja2
 
-        from outsample.report._canvas import svg
+        def svg(chart: Chart) -> str:
+            from outsample.report._canvas import inline  # A page with no chart does without matplotlib.
+
+            return inline(chart)
 
         loader = jinja2.PackageLoader("outsample.report")
         templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)

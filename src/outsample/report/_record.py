@@ -31,21 +31,24 @@ def ledger_page(summary: Mapping[str, Any], done: Sequence[str]) -> Page:
     else:
         findings.append("No holdout is fixed yet. The first trial that has one fixes it.")
     latest = summary["list"][-_LATEST:]
+    before: list[Mapping[str, Any]] = [{}, *(each["settings"] for each in summary["list"])][-len(latest) - 1 : -1]
     trials = [
         [
             each["tag"] + " (golden)" * each["golden"],
             each["created"][:16].replace("T", " "),
             each["command"],
-            _changes(each["settings"]),
+            _changes(each["settings"], earlier),
             " ".join(f"{key} {number(value)}" for key, value in list(each["scores"].items())[:1]),
         ]
-        for each in latest
+        for each, earlier in zip(latest, before, strict=True)
     ]
     events = [[each["created"][:16].replace("T", " "), each["what"]] for each in summary["events"][-_LATEST:]]
-    families = [[name, f"{times:,}"] for name, times in list(summary["families"].items())[:_LATEST]]
+    families = [[name, number(times, ",")] for name, times in list(summary["families"].items())[:_LATEST]]
     title = "Trials" if len(latest) == len(summary["list"]) else f"The latest {_LATEST} trials (--json has all)"
     tables = [
-        Table("trials", title, ["Tag", "When (UTC)", "Command", "Settings", "Score"], trials, labels=4),
+        Table(
+            "trials", title, ["Tag", "When (UTC)", "Command", "Changed from the one before", "Score"], trials, labels=4
+        ),
         Table("families", "Families, by what was varied", ["Varied", "Trials"], families),
         Table("events", "Decisions", ["When (UTC)", "What"], events, labels=2),
     ]
@@ -53,9 +56,14 @@ def ledger_page(summary: Mapping[str, Any], done: Sequence[str]) -> Page:
     return Page("Ledger", f"{counted(count, 'trial')} on this market{declared}.", findings, sections=sections)
 
 
-def _changes(settings: Mapping[str, Any]) -> str:
-    plain_first = sorted(settings.items(), key=lambda item: isinstance(item[1], list))
-    return _ink.short(", ".join(f"{key} = {value}" for key, value in plain_first), 48) or "defaults"
+def _changes(settings: Mapping[str, Any], earlier: Mapping[str, Any]) -> str:
+    changed = {
+        key: value
+        for key, value in (dict.fromkeys(earlier, "default") | dict(settings)).items()
+        if value != earlier.get(key)
+    }
+    plain_first = sorted(changed.items(), key=lambda item: isinstance(item[1], list))
+    return _ink.short(", ".join(f"{key} = {value}" for key, value in plain_first), 48) or "no setting"
 
 
 def comparison_page(summary: Mapping[str, Any], months: pl.DataFrame) -> Page:

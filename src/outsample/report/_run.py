@@ -16,6 +16,8 @@ from outsample.report._data import data_sections
 from outsample.report._model import window
 from outsample.report._page import Page, Section, Table, number
 from outsample.report._revenue import revenue_section
+from outsample.report._signals import SignalFacts, signals_section
+from outsample.report._slices import slices_section
 
 LEAK_CHECKS = (
     "Check that each column was known at formation, that accounts are dated by filing, that no column is made "
@@ -27,6 +29,7 @@ LEAK_CHECKS = (
 class RunFacts:
     tag: str
     found: Findings
+    signals: SignalFacts
     trading: Trading
     revenue: pl.DataFrame | None
     audit: Audit
@@ -79,6 +82,8 @@ def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
         *first_sections,
         _model.development_section(found),
         _trading.books_section(facts.trading, facts.book, dates),
+        slices_section(found.slices, facts.model.skill_level, facts.verdict.trials, dates),
+        signals_section(facts.signals),
         _model.cuts_section(found, facts.holdout),
         _model.columns_section(found, facts.model),
         _trading.sizing_section(facts.trading, found.cuts, facts.book, dates),
@@ -137,7 +142,22 @@ def _what_was_tested(facts: RunFacts) -> str:
         "was refitted "
         f"each year on earlier years only, and scored on {counted(quoted.height, 'month')}"
         + (f", leaving out {listing(gaps)}." if len(gaps) else ".")
+        + _robustness(facts)
     )
+
+
+def _robustness(facts: RunFacts) -> str:
+    book = facts.book
+    cuts = {
+        "sector-neutral": facts.model.sector_neutral,
+        "among the largest names only": "universe.largest" in facts.settings,
+        "value-weighted": book.weighting == "value",
+        "long only, net of the whole universe": book.long_only,
+        f"held for {book.hold_months} months": book.hold_months > 1,
+        f"traded only past a buffer of {book.buffer:.0%}": book.buffer > 0,
+    }
+    chosen = "; ".join(name for name, applies in cuts.items() if applies)
+    return f" The book is {chosen}." * bool(chosen)
 
 
 def _the_test(scores: Scores, verdict: Verdict, place: str) -> str:

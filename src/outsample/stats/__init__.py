@@ -2,7 +2,15 @@
 
 from outsample.stats._auc import Auc, AucComparison, auc, compare_auc
 from outsample.stats._garch import Garch, garch, garch_spans
-from outsample.stats._inference import Estimate, alpha, critical_t, level_of_one_trial, mean_test, newey_west_lag
+from outsample.stats._inference import (
+    Estimate,
+    alpha,
+    alphas,
+    critical_t,
+    level_of_one_trial,
+    mean_test,
+    newey_west_lag,
+)
 from outsample.stats._kelly import Kelly, kelly
 from outsample.stats._overfitting import (
     DeflatedSharpe,
@@ -13,7 +21,15 @@ from outsample.stats._overfitting import (
     probabilistic_sharpe,
     split_pbo,
 )
-from outsample.stats._ranks import centred_ranks, correlation, quantile_means, top_weights
+from outsample.stats._ranks import (
+    RankScores,
+    centred_ranks,
+    correlation,
+    quantile_means,
+    quantile_of,
+    rank_scores,
+    top_weights,
+)
 from outsample.stats._sharpe import cvar, drawdowns, max_drawdown, sharpe, sortino
 
 __all__ = [
@@ -24,8 +40,10 @@ __all__ = [
     "Garch",
     "Kelly",
     "Pbo",
+    "RankScores",
     "SharpeSample",
     "alpha",
+    "alphas",
     "auc",
     "centred_ranks",
     "compare_auc",
@@ -44,6 +62,8 @@ __all__ = [
     "pbo",
     "probabilistic_sharpe",
     "quantile_means",
+    "quantile_of",
+    "rank_scores",
     "sharpe",
     "sortino",
     "split_pbo",

@@ -1,6 +1,6 @@
 """`outsample backtest`: a strategy's backtest, cross-validation, reach and nulls."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from outsample.data import digest
 from outsample.model import judge
 from outsample.portfolio import Backtest, Performance, Strategy, backtest_variants, z_needed
 from outsample.record import HoldoutState, Identity, MarketRecord, store
-from outsample.report import BacktestFacts, backtest_page, run_page
+from outsample.report import BacktestFacts, backtest_methods, backtest_page, run_page
 from outsample.workflows._opening import Opened, open_market
 from outsample.workflows._result import Result, result_folder, summary_of, write
 from outsample.workflows._run import facts_of
@@ -127,7 +127,11 @@ def _by_family(found: Backtest, study: Study, market: MarketRecord) -> dict[str,
 
 
 def report_backtest(study: Study, facts: BacktestFacts, folder: Path, notices: list[str]) -> BacktestResult:
-    found, page = facts.found, backtest_page(facts)
+    found = facts.found
+    page = replace(
+        backtest_page(facts),
+        methods=backtest_methods(facts, (study.strategy or Strategy()).variants()[found.best], study.cpcv),
+    )
     parts = {
         "best": found.best,
         "variants": found.variants.to_dicts(),

@@ -8,14 +8,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from outsample._core.arrays import Floats
 from outsample._core.calendar import month_label, span_label
 from outsample._core.errors import counted, listing
 from outsample._core.progress import Progress, silent
-from outsample.data import Audit, Panel, build_panel
+from outsample.data import Audit, Column, Panel
 from outsample.model import Residuals, residualize
 from outsample.record import HoldoutState, open_ledger
 from outsample.report import Page, data_sections, publish, table_name
-from outsample.workflows._opening import open_market
+from outsample.workflows._opening import open_market, panel_of
 from outsample.workflows._result import Result, summary_of, write
 from outsample.workflows._study import PathLike, Study
 
@@ -43,9 +44,7 @@ def check(
     study = Study.of(study)
     name = None if export is None else table_name(Path(export))
     opened = open_market(study, force, progress)
-    built = build_panel(
-        opened.prices, study.universe, study.characteristics, study.folder, progress, study.costs.borrow
-    )
+    built = panel_of(study, opened.prices, progress)
     panel, audit, holdout = built.panel, built.audit, opened.prices.holdout
     residuals = residualize(panel, study.model.pooled_months) if panel.factors else None
     if residuals:
@@ -100,12 +99,16 @@ def with_stacked_rows(audit: Audit, panel: Panel, residuals: Residuals) -> Audit
 
 
 def _constant(panel: Panel) -> list[str]:
-    names = [name for name, values in panel.columns.items() if np.nanmin(values) == np.nanmax(values)]
+    names = [name for name, values in panel.columns.items() if _never_varies(values[:])]
     return [f"The column '{name}' is constant, so the model drops it." for name in names]
+
+
+def _never_varies(values: Floats) -> bool:
+    return bool(np.nanmin(values) == np.nanmax(values))
 
 
 def _table(panel: Panel, residuals: Residuals | None) -> pl.DataFrame:
     rows = np.flatnonzero(panel.complete)
     residual = residuals.residual if residuals else np.full(len(panel.month), np.nan)
-    values = {"outcome": panel.outcome, "residual": residual, **panel.columns}
+    values: dict[str, Column] = {"outcome": panel.outcome, "residual": residual, **panel.columns}
     return panel.keys(rows).hstack([pl.Series(name, each[rows], nan_to_null=True) for name, each in values.items()])

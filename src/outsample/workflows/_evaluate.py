@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from outsample.report import Page, Section, evaluation_page, publish, splits_chart
+from outsample.report import Page, Section, evaluation_page, splits_chart
 from outsample.workflows._result import Result, summary_of
-from outsample.workflows._study import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,10 +26,6 @@ class EvaluationResult(Result):
     @property
     def predictions(self) -> pl.DataFrame:
         return self.evaluation.predictions
-
-    def save(self, path: PathLike) -> None:
-        """As one self-contained HTML file."""
-        publish(Path(path).parent, {Path(path).name: self.page.html()})
 
 
 def evaluate(

@@ -11,11 +11,11 @@ from outsample._core.errors import InputError, counted, listing
 from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
 from outsample.data import read_holdings, read_prices
-from outsample.model import judge, plain_weights
+from outsample.model import judge
 from outsample.portfolio import RULES, Decisions
 from outsample.record import Event, open_ledger
 from outsample.report import Page, Section, Table, publish
-from outsample.workflows._pipeline import gather_inputs, walk_and_decide
+from outsample.workflows._pipeline import gather_inputs, size, walk
 from outsample.workflows._result import Result, result_folder, summary_of, write
 from outsample.workflows._study import PathLike, Study, resolved_files
 from outsample.workflows._trial import run_trial
@@ -51,7 +51,7 @@ def forecast(
             "and the "
             "membership to that month, or end the returns earlier."
         )
-    _, decisions, _ = walk_and_decide(study, given, progress, frozen_at + 1)
+    decisions = size(study, walk(study, given, progress, frozen_at + 1).forecasts, progress)
     table = _with_trades(_latest(decisions, study), held, study.book.capital)
     with open_ledger(write=True) as ledger:
         ledger.add_event(trial.opened.sample, Event("forecast", tag, (latest, latest)))
@@ -116,9 +116,7 @@ def forecast(
 def _latest(decisions: Decisions, study: Study) -> pl.DataFrame:
     forecasts = decisions.forecasts
     some = np.arange(*forecasts.month_edges[-2:])
-    scores = pl.DataFrame(
-        {"forecast": forecasts.forecast[some], "plain_weight": plain_weights(forecasts.forecast[some])}
-    )
+    scores = pl.DataFrame({"forecast": forecasts.forecast[some]})
     parts = [
         forecasts.panel.keys(forecasts.rows[some]),
         scores,

@@ -11,20 +11,30 @@ from typing import Any
 import polars as pl
 
 from outsample._core.errors import InputError, listing
-from outsample.data import LooksLikePercent, Recognised, build_panel, recognise
+from outsample.data import LooksLikePercent, Recognised, recognise
 from outsample.report import Page, Section, Table, publish
-from outsample.workflows._opening import read
+from outsample.workflows._opening import panel_of, read
 from outsample.workflows._result import Result, summary_of
 from outsample.workflows._study import PathLike, Study
 
 _HINTS = """
+# [derived]                         # from any column of any source, with lag(x, 12), mean(x, 6), rank(x) and more
+# roa = "rank(net_income / total_assets)"
+
 # [model]
 # penalty = 0.02                    # or "keep-rate", "validation"
+# sector_neutral = true             # needs sectors under [universe]
 
 # [cuts]
 # first_test = 2005                 # the first year to quote
 # gap_years = [2020]                # run and shown, but never quoted
 # holdout = ["2024-01", "2025-06"]  # left out: the last 18 months, sealed by the first run
+
+# [costs]
+# half_spread_bps = 5               # if the files have neither quotes nor volumes
+
+# [book]
+# hold_months = 3                   # also: buffer = 0.1, long_only = true, weighting = "value"
 """
 
 
@@ -61,7 +71,7 @@ def init(*files: PathLike | Sequence[PathLike], out: PathLike = "study.toml", fo
     if target.exists() and not force:
         raise InputError(f"{target} exists already. Name another file with --out, or replace it with --force.")
     paths = [str(path) for given in files for path in (given if isinstance(given, list | tuple) else [given])]
-    found = _settle_roles([recognise(path) for path in paths])
+    found = _settle_roles([each for path in paths for each in recognise(path)])
     drafts, cautions = _sections(found, target.parent)
     try:
         _try_out(drafts, target)
@@ -134,8 +144,8 @@ def _sections(found: Sequence[Recognised], folder: Path) -> tuple[list[_Draft], 
             )
         )
         cautions.append("No file holds factors, and `run` needs them. Name Ken French's file under [factors].")
-    if of("membership"):
-        drafts.append(_Draft("[universe]", {"membership": location(of("membership"))}))
+    if universe := {role: location(of(role)) for role in ("membership", "sectors") if of(role)}:
+        drafts.append(_Draft("[universe]", universe))
     for columns in dict.fromkeys(each.columns for each in of("characteristics")):
         alike = [each for each in of("characteristics") if each.columns == columns]
         draft = _Draft(
@@ -188,7 +198,7 @@ def _try_out(drafts: list[_Draft], target: Path) -> None:
     for draft in drafts if "market_cap" not in prices.history.fields else ():
         draft.leave_out(draft.need_market_cap, "for lack of a market value")
     filled = study().replace(universe={"missing": "median"})
-    built = build_panel(prices, filled.universe, filled.characteristics, filled.folder)
+    built = panel_of(filled, prices)
     shares = built.audit.missing.select("column", share=(pl.col("missing") + pl.col("filled")) / len(built.panel.month))
     sparse = set(shares.filter(pl.col("share") > 0.5)["column"])
     gone = [name for draft in drafts for name in draft.leave_out(sparse, "as mostly missing")]

@@ -1,11 +1,12 @@
 """Loading a study's prices as far as the ledger allows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from outsample._core.calendar import Span
 from outsample._core.errors import InputError
 from outsample._core.progress import Progress, silent
-from outsample.data import Prices, read_prices
+from outsample.data import Built, Prices, build_panel, read_prices
 from outsample.record import HoldoutState, MarketRecord, Sample, open_ledger
 from outsample.workflows._study import Study
 
@@ -26,6 +27,15 @@ class Opened:
 
 def read(study: Study, holdout: int | Span | None, any_cut: bool = False) -> Prices:
     return read_prices(study.returns, study.factors, holdout, study.folder, any_cut)
+
+
+def panel_of(study: Study, prices: Prices, progress: Progress = silent) -> Built:
+    more: dict[str, Any] = {
+        "derived": study.derived,
+        "sector_neutral": study.model.sector_neutral,
+        "borrow": study.costs.borrow,
+    }
+    return build_panel(prices, study.universe, study.characteristics, study.folder, progress, **more)
 
 
 def identify(study: Study) -> tuple[Prices, Sample, MarketRecord]:

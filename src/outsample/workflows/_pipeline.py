@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -11,11 +11,14 @@ from outsample._core.errors import InputError
 from outsample._core.progress import Progress
 from outsample._core.threads import serial_blas, side_by_side
 from outsample._core.version import build
-from outsample.data import Audit, Built, Prices, build_panel, costliest, digest, read_firms
+from outsample.data import Audit, Built, Prices, costliest, digest, read_firms
 from outsample.model import (
     Findings,
     Fit,
     Forecasts,
+    Residuals,
+    Signals,
+    assess_signals,
     plan_cuts,
     residualize,
     summarise,
@@ -26,9 +29,10 @@ from outsample.portfolio import Decisions, Trading, assess, decide, field_table,
 from outsample.record import Identity
 from outsample.workflows._check import with_stacked_rows
 from outsample.workflows._code import users_code
+from outsample.workflows._opening import panel_of
 from outsample.workflows._study import Study
 
-SECTIONS = ("universe", "characteristics", "model", "cuts", "costs", "classifier", "book", "revenue")
+SECTIONS = ("universe", "characteristics", "derived", "model", "cuts", "costs", "classifier", "book", "revenue")
 
 
 @dataclass(frozen=True)
@@ -53,14 +57,25 @@ class RunRecord:
     """The settings of every stage, defaults, knobs and seeds included."""
     audit: Audit
     findings: Findings
+    signals: Signals | None
     trading: Trading
     revenue: pl.DataFrame | None
+
+
+class Walked(NamedTuple):
+    residuals: Residuals
+    fits: list[Fit]
+    forecasts: Forecasts
 
 
 def gather_inputs(study: Study, prices: Prices, progress: Progress) -> Inputs:
     if study.factors is None:
         raise InputError("The model needs factors. Add a [factors] section with the path of Ken French's file.")
-    built = build_panel(prices, study.universe, study.characteristics, study.folder, progress, study.costs.borrow)
+    if study.book.weighting == "value" and prices.history.size_field != "market_cap":
+        raise InputError(
+            'weighting = "value" needs market values. Add a market_cap column to the returns, or remove it from [book].'
+        )
+    built = panel_of(study, prices, progress)
     if built.leaks:
         raise InputError(built.leaks[0])
     digests, firms = dict(built.digests), None
@@ -74,29 +89,37 @@ def gather_inputs(study: Study, prices: Prices, progress: Progress) -> Inputs:
     return Inputs(prices, built, Identity("run", study.trial_settings(*SECTIONS), digests), make_model, firms)
 
 
-def walk_and_decide(
-    study: Study, inputs: Inputs, progress: Progress, holdout_from: int | None, advice: str = ""
-) -> tuple[list[Fit], Decisions, Audit]:
+def walk(study: Study, inputs: Inputs, progress: Progress, holdout_from: int | None, advice: str = "") -> Walked:
     built, panel = inputs.built, inputs.built.panel
     if not advice and panel.complete.mean() < 0.7:
         advice = costliest(built.audit.missing, len(panel.complete))
     residuals = residualize(panel, study.model.pooled_months)
     cuts = plan_cuts(panel, residuals, study.cuts, holdout_from, advice)
     fits = walk_forward(panel, residuals, cuts, study.model, progress)
-    forecasts = Forecasts.of(panel, residuals, fits)
+    forecasts = Forecasts.of(panel, residuals, fits, study.book)
     if inputs.make_model:
         own = with_own_forecasts(inputs.make_model, panel, residuals, fits, study.model, progress)
-        forecasts = replace(Forecasts.of(panel, residuals, own), elastic_net=forecasts)
-    panel.release_columns()
+        forecasts = replace(Forecasts.of(panel, residuals, own, study.book), elastic_net=forecasts)
+    return Walked(residuals, fits, forecasts)
+
+
+def size(study: Study, forecasts: Forecasts, progress: Progress) -> Decisions:
+    forecasts.panel.release_columns()
     with serial_blas():
-        decisions = decide(forecasts, study.model.skill_level, study.costs, study.classifier, study.book, progress)
-    return fits, decisions, with_stacked_rows(built.audit, panel, residuals)
+        return decide(forecasts, study.model.skill_level, study.costs, study.classifier, study.book, progress)
 
 
 def fit(
     study: Study, inputs: Inputs, progress: Progress, holdout_from: int | None = None, advice: str = ""
 ) -> RunRecord:
-    fits, decisions, audit = walk_and_decide(study, inputs, progress, holdout_from, advice)
+    residuals, fits, forecasts = walk(study, inputs, progress, holdout_from, advice)
+    progress("Taking each signal alone", 0, 1)
+    # The holdout tests one frozen model. It is no place to look through signals.
+    signals = assess_signals(forecasts.panel, residuals, fits, study.cuts) if holdout_from is None else None
+    progress("Taking each signal alone", 1, 1)
+    audit = with_stacked_rows(inputs.built.audit, forecasts.panel, residuals)
+    del residuals
+    decisions = size(study, forecasts, progress)
     progress("Scoring", 0, 1)
     with serial_blas():
         found, trading = side_by_side(
@@ -112,6 +135,7 @@ def fit(
         study.resolved("model", "cuts", "costs", "classifier", "book", "revenue"),
         audit,
         found,
+        signals,
         trading,
         field_table(revenue_fields(firms, study.revenue)) if firms else None,
     )

@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
-from outsample.report import Content, Page, as_json, plain, publish
+from outsample.report import Content, Page, as_json, paper_files, plain, publish
 from outsample.workflows._study import PathLike
 
 if TYPE_CHECKING:
@@ -38,6 +39,19 @@ class Result:
         """The report's figures by name, for a paper: `figures()["ic"].savefig("ic.pdf")`."""
         return self.page.figures()
 
+    def export(self, folder: PathLike | None = None) -> Path:
+        """For a paper: each table as CSV and LaTeX, each figure as PDF and SVG, and the methods paragraph.
+
+        They go to `paper` in the result's folder, unless another `folder` is named.
+        """
+        target = (self.folder or Path()) / "paper" if folder is None else Path(folder)
+        publish(target, paper_files(self.page))
+        return target
+
+    def save(self, path: PathLike) -> None:
+        """The report, as one self-contained HTML file."""
+        publish(Path(path).parent, {Path(path).name: self.page.html()})
+
     def lines(self) -> list[str]:
         """The result for a terminal."""
         return list(self.page.lines())
@@ -59,6 +73,11 @@ def summary_of(page: Page, tag: str | None, trials: int, **more: Any) -> dict[st
 
 def result_folder(out: PathLike | None, tag: str, command: str, beside: Path = Path()) -> Path:
     return beside / "runs" / tag / command if out is None else Path(out)
+
+
+def folder_name(*parts: str | None) -> str:
+    """Legal on any system, whatever a user's column or asset is called."""
+    return "-".join(quote(part, safe="=").replace(".", "%2E")[:80] for part in parts if part)
 
 
 def write(

@@ -1,7 +1,7 @@
 """`outsample run`: the residual model on every cut before the holdout."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from outsample._core.progress import Progress, silent
 from outsample.model import Findings, Scores, Verdict, judge
 from outsample.portfolio import Trading, Window
 from outsample.record import HoldoutState, stored_table
-from outsample.report import Content, RunFacts, Section, run_page
+from outsample.report import Content, RunFacts, Section, SignalFacts, judged_parts, run_methods, run_page
 from outsample.workflows._result import Result, result_folder, summary_of, write
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import Counted, run_trial
@@ -25,6 +25,8 @@ class RunResult(Result):
     findings: Findings = field(kw_only=True)
     """Every table behind the report, as polars frames."""
     trading: Trading = field(kw_only=True)
+    signals: pl.DataFrame = field(kw_only=True)
+    """Each characteristic alone, the strongest first."""
 
     @property
     def skill_detected(self) -> bool:
@@ -78,9 +80,11 @@ def run(
 def facts_of(study: Study, counted: Counted) -> RunFacts:
     record, holdout, state = (counted.record, counted.opened.prices.holdout, HoldoutState(counted.market))
     tag = record.identity.tag
+    assert record.signals is not None
     return RunFacts(
         tag,
         record.findings,
+        SignalFacts(record.signals, record.findings.factors.columns, study.model.skill_level, counted.market.count),
         record.trading,
         record.revenue,
         record.audit,
@@ -93,6 +97,10 @@ def facts_of(study: Study, counted: Counted) -> RunFacts:
         bool(holdout and state.was_read(holdout)),
         counted.warnings,
     )
+
+
+def methods_of(study: Study, facts: RunFacts) -> str:
+    return run_methods(facts, study.universe, study.cuts, study.costs, study.derived)
 
 
 def report_run(
@@ -108,7 +116,7 @@ def report_run(
 ) -> RunResult:
     """Draw the report and summary afresh from the numbers stored as `kind`."""
     progress("Writing the report", 0, 1)
-    found, page = facts.found, run_page(facts, first_sections)
+    found, page = facts.found, replace(run_page(facts, first_sections), methods=methods_of(study, facts))
     parts = {
         "sealed": facts.holdout and {"months": list(map(month_label, facts.holdout)), "spent": facts.spent is not None},
         "development": scores_summary(found.development, facts.verdict, facts.trading.development)
@@ -118,6 +126,10 @@ def report_run(
         "elastic_net": found.elastic_net and asdict(found.elastic_net),
         "cuts": found.cuts.to_dicts(),
         "columns": found.columns.to_dicts(),
+        "signals": facts.signals.table.to_dicts(),
+        "parts": judged_parts(found.slices, study.model.skill_level, facts.verdict.trials).to_dicts(),
+        "concentration": found.slices.concentration,
+        "methods": page.methods,
         "penalties": found.penalties.to_dicts(),
         "costs": facts.trading.costs.to_dicts(),
         "capacity": facts.trading.capacity.to_dicts(),
@@ -127,10 +139,22 @@ def report_run(
     summary = summary_of(page, facts.tag, facts.verdict.trials, **parts, **more_summary)
     tables = {f"{name}.parquet": stored_table(facts.tag, kind, f"findings.{name}") for name in _TABLES}
     write(
-        folder, page, summary, {**tables, "returns.parquet": _returns(facts.trading), **more_files}, study.input_files()
+        folder,
+        page,
+        summary,
+        {**tables, "returns.parquet": _returns(facts.trading), "signal_table.csv": facts.signals.table, **more_files},
+        study.input_files(),
     )
     progress("Writing the report", 1, 1)
-    return RunResult(summary, page, folder, list(filter(None, notices)), findings=found, trading=facts.trading)
+    return RunResult(
+        summary,
+        page,
+        folder,
+        list(filter(None, notices)),
+        findings=found,
+        trading=facts.trading,
+        signals=facts.signals.table,
+    )
 
 
 def scores_summary(scores: Scores, verdict: Verdict, window: Window) -> dict[str, Any]:

@@ -4,13 +4,13 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
-from pydantic import PrivateAttr, ValidationError, field_validator
+from pydantic import PrivateAttr, ValidationError, field_validator, model_validator
 
 from outsample._core.errors import InputError
 from outsample._core.settings import Section, explain
-from outsample.data import Characteristics, Factors, Returns, Universe, files_in
+from outsample.data import Characteristics, Factors, Returns, Universe, files_in, parse, tidied
 from outsample.model import Classifier, Costs, Cuts, Model
 from outsample.portfolio import Book, Cpcv, Revenue, Strategy
 
@@ -34,6 +34,7 @@ class Study(Section):
     factors: Factors | None = None
     universe: Universe = Universe()
     characteristics: list[Characteristics] = []
+    derived: dict[str, str] = {}
     model: Model = Model()
     cuts: Cuts = Cuts()
     costs: Costs = Costs()
@@ -106,6 +107,21 @@ class Study(Section):
         """Every setting of some sections that bears on a result, defaults included."""
         return {name: getattr(self, name).model_dump(mode="json", exclude=_NOT_OF_A_TRIAL) for name in sections}
 
+    @field_validator("derived")
+    @classmethod
+    def _readable(cls, derived: dict[str, str]) -> dict[str, str]:
+        for name, expression in derived.items():
+            parse(name, expression)
+        return derived
+
+    @model_validator(mode="after")
+    def _has_its_sectors(self) -> Self:
+        if self.model.sector_neutral and self.universe.sectors is None:
+            raise ValueError(
+                "sector_neutral needs sectors. Name a table of asset and sector as 'sectors' under [universe]."
+            )
+        return self
+
     @field_validator("returns", "factors", mode="before")
     @classmethod
     def _source(cls, given: Any) -> Any:
@@ -123,6 +139,8 @@ def resolved_files(location: Any, folder: Path = Path()) -> set[Path]:
 
 
 def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | new
     if not (isinstance(old, Section) and isinstance(new, dict)):
         return new
     kept = {key: getattr(old, key) for key in old.model_fields_set}
@@ -133,6 +151,8 @@ def _flatten(sections: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     for name, section in sections.items():
         if isinstance(section, list):
             yield from _flatten({f"{name}[{at}]": each for at, each in enumerate(section, 1)})
+        elif isinstance(section, dict):
+            yield from ((f"{name}.{key}", tidied(text)) for key, text in section.items())
         elif section is not None:
             changed = section.model_dump(mode="json", exclude=_NOT_OF_A_TRIAL, exclude_defaults=True)
             if getattr(section, "kind", None) == "mean-reversion":  # A user's own kind shows in the hash of its code.

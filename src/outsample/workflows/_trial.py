@@ -12,7 +12,7 @@ from outsample._core.progress import Progress
 from outsample.record import Event, HoldoutState, MarketRecord, Trial, load, open_ledger, store
 from outsample.report import number, plain
 from outsample.workflows._opening import Opened, open_market
-from outsample.workflows._pipeline import RunRecord, fit, gather_inputs
+from outsample.workflows._pipeline import Inputs, RunRecord, fit, gather_inputs
 from outsample.workflows._study import Study
 
 
@@ -34,7 +34,12 @@ class Counted:
 def run_trial(study: Study, force: bool, golden: bool, progress: Progress) -> Counted:
     """The run's numbers, stored or new. They are in the ledger before anyone can see them."""
     opened = open_market(study, force, progress)
-    inputs = gather_inputs(study, opened.prices, progress)
+    return counted_run(study, opened, gather_inputs(study, opened.prices, progress), progress, force, golden)
+
+
+def counted_run(
+    study: Study, opened: Opened, inputs: Inputs, progress: Progress, force: bool = False, golden: bool = False
+) -> Counted:
     audit, identity = inputs.built.audit, inputs.identity
     if record := load(identity.tag, "run", RunRecord):
         # The files may have been renamed or saved anew since.

@@ -4,7 +4,6 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
-from itertools import chain
 from pathlib import PurePath
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -196,8 +195,13 @@ class Table(ABC):
 
 def read_all(parts: Iterable[tuple[Table, Fields]]) -> pl.DataFrame:
     """The typed rows of several tables, one after another. No row is dropped."""
-    tasks = chain.from_iterable(table.tasks(fields) for table, fields in parts)
-    return pl.concat(in_threads(lambda task: task(), tasks), how="diagonal_relaxed", rechunk=False)
+    return pl.concat((batch for _, batch in read_batches(parts)), how="diagonal_relaxed", rechunk=False)
+
+
+def read_batches(parts: Iterable[tuple[Table, Fields]]) -> Iterator[tuple[int, pl.DataFrame]]:
+    """The same in batches, each with the place of its table."""
+    tasks = ((at, task) for at, (table, fields) in enumerate(parts) for task in table.tasks(fields))
+    return in_threads(lambda each: (each[0], each[1]()), tasks)
 
 
 def _mark_shown(text: pl.Series) -> str | None:

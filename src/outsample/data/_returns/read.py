@@ -64,22 +64,20 @@ def read_returns(settings: Returns, folder: Path, last_month: LastMonth, any_cut
     entry = Entry([settings.path, settings.delistings], folder, key)
     stored = entry.load()
     if stored and (last_month(*stored[1]["covered"]) == stored[1]["last_month"] or any_cut):
-        cells, facts, unsaved = stored[0].collect(), stored[1], []
+        facts, unsaved = stored[1], []
+        history = History.from_arrays(facts["assets"], facts["daily"], facts["last_month"], stored[0])
     else:
-        cells, facts = _parse(settings, folder, last_month)
-        unsaved = [cells]
+        history, facts = _parse(settings, folder, last_month)
+        unsaved = [history]
 
     def keep() -> None:
         while unsaved:
-            entry.save(unsaved.pop(), facts)
+            entry.save(unsaved.pop().arrays(), facts)
 
-    history = History.from_cells(
-        facts["assets"], cells, facts["daily"], facts["last_month"], np.array(facts["days"], np.int32)
-    )
     return ReadReturns(history, Reading(**facts["reading"]), facts["rows"], keep)
 
 
-def _parse(settings: Returns, folder: Path, last_month: LastMonth) -> tuple[pl.DataFrame, dict[str, Any]]:
+def _parse(settings: Returns, folder: Path, last_month: LastMonth) -> tuple[History, dict[str, Any]]:
     tables = open_tables(settings.path, settings, folder)
     sources = [recognise(table) for table in tables]
     layout = _common_layout(sources)
@@ -114,11 +112,10 @@ def _parse(settings: Returns, folder: Path, last_month: LastMonth) -> tuple[pl.D
         cells = add_delisting_file(cells, assets, last, layout, settings, folder, reading)
     cells = settle(cells, reading)
     facts = {"assets": assets, "daily": daily, "rows": counts["rows"], "reading": asdict(reading)}
-    return cells, facts | {
-        "covered": [months.first, months.last],
-        "last_month": last,
-        "days": months.days[month_of(months.days) <= last].tolist(),
-    }
+    history = History.from_cells(
+        assets, cells, daily, last, months.days[month_of(months.days) <= last].astype(np.int32)
+    )
+    return history, facts | {"covered": [months.first, months.last], "last_month": last}
 
 
 def _before_the_holdout(

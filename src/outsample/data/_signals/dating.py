@@ -13,6 +13,7 @@ from outsample._core.arrays import Floats, Ints
 from outsample._core.calendar import last_trading_day, month_of
 from outsample.data._keys import conflict
 from outsample.data._names import factorize
+from outsample.data._origin import NOTHING
 
 ANNUAL_LAG, QUARTERLY_LAG = 6, 4
 _STALE_AFTER_PERIOD, _STALE_AFTER_KNOWN = 18, 12
@@ -97,6 +98,12 @@ class Vintages:
 
     def source_rows(self, standing: Ints) -> Ints:
         return np.where(standing >= 0, self._source_row[standing], -1)
+
+    def stamps(self, standing: Ints) -> dict[str, Ints]:
+        """Whichever of `known`, `period` and `file` the source has, for rows that stood."""
+        row = np.append(self._order, self._rows.height)[standing]
+        present = self._rows.select(pl.selectors.by_name("known", "period", "file", require_all=False).to_physical())
+        return {each.name: np.append(each.fill_null(NOTHING).to_numpy(), np.int32(NOTHING))[row] for each in present}
 
     def resolve(self, name: str, values: Floats, labels: Sequence[str] | None = None) -> Floats:
         """A column of the source, checked for conflicts, with blanks in restatements filled."""

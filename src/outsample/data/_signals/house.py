@@ -18,10 +18,10 @@ from outsample.data._signals import dating
 from outsample.data._signals.plain import KNOWN, read_plain
 from outsample.data._signals.records import Records, cut_rows, date_rows, raw_columns, read_rows
 from outsample.data._signals.shape import Shape
+from outsample.data._spellings import SECTOR
 
 _COVERED_MONTHS = 12
 _FEWEST_NEWS_MONTHS = 24
-SECTOR = ("sector", "gics_sector", "industry")
 POLARITY = ("polarity", "sentiment", "tone")
 
 
@@ -39,7 +39,7 @@ def revision_breadth(tables: Sequence[Table], settings: Characteristics, last_mo
     details = {f"={name}": Field(name, "name") for name in raw_columns(tables[0], shape)}
     rows = cut_rows(read_rows(tables, shape, settings, details), shape, last_month, reading)
     if details:  # With keys alone, two rows of one day may be two analysts.
-        rows = rows.drop("row").unique()
+        rows = rows.drop("row", "file", strict=False).unique()
     arrivals = rows.select("id", month=dating.first_close_after(dating.days(rows["known"])))
     ages = pl.DataFrame({"age": np.arange(settings.stale_months or _COVERED_MONTHS, dtype=np.int32)})
     counts = (
@@ -68,7 +68,7 @@ def revenue_concentration(
         "sales": Field(table.require("sales", "sales", "revenue"), "number"),
     }
     rows = cut_rows(read_rows(tables, shape, settings, fields), shape, last_month, reading)
-    rows = collapse(rows.drop("row"), ["id", "period", "known", "segment"], reading.name)
+    rows = collapse(rows.drop("row", "file", strict=False), ["id", "period", "known", "segment"], reading.name)
     rows, _, quarterly = date_rows(rows, shape, settings, [], reading)
     filings = rows.group_by("id", "period", "known", "usable", "expires").agg("segment", "sales")
     filings = filings.sort(pl.col("id").cast(pl.String), "usable", "period", "known")

@@ -39,26 +39,39 @@ def by_map(
 ) -> Ints:
     """For each cell, the place in `ids` that a map with date ranges gives it, or −1."""
     tables = open_tables(location, Source(date_order=spelling.date_order), folder)
+    label, (names, of_cell) = source_name(tables), linked(tables, id_name, history, reading)
+    found = positions(names, ids)
+    if (found < 0).all():
+        raise no_assets_in_common(label, names, ids, f"Its '{id_name}' must match {reading.name}.")
+    reading.facts.append(f"Matched to assets through {label}, as it stood at each formation.")
+    return found[of_cell]
+
+
+def linked(tables: Sequence[Table], id_name: str, history: History, reading: Reading) -> tuple[list[str], Ints]:
+    """The values of a dated map's column `id_name`; and for each cell, the place of the one that stood, or −1."""
     label, parts = source_name(tables), [(table, _fields(table, id_name)) for table in tables]
     links = read_spells(parts)
-    if links["start"].n_unique() == 1 and tables[0].find(*START, "linkdt") is None:
+    ends = "end" in parts[0][1] and links["end"].n_unique() > 1
+    if one_date := links["start"].n_unique() == 1 and not ends:
         links = read_spells(parts, start_of_time=True)
-        reading.warn(f"{label} has no history, so today's view of it is used for every date.")
+    if one_date or (not ends and links["asset"].is_unique().all()):
+        reading.warn(
+            f"{'it' if label == reading.name else label} has no history, so today's view of it is used for every date. "
+            "Nobody had that view at the time."
+        )
     for key, kept in _CCM_SCREENS.items():
         if key in links.columns:
             links = links.filter(pl.col(key).cast(pl.String).str.to_uppercase().is_in(kept))
     # Where spells overlap, the one that began last is written last and stands.
     links = links.sort("start", pl.col("id").cast(pl.String))
+    if "end" not in parts[0][1]:  # Or a table with a row for every month would cost the square of its months.
+        links = links.with_columns(last=(pl.col("first").shift(-1).over("asset") - 1).fill_null(pl.col("last")))
     names, rows = factorize(links["id"])
-    found = positions(names, ids)
-    if (found < 0).all():
-        raise no_assets_in_common(label, names, ids, f"Its '{id_name}' must match {reading.name}.")
     asset = locate(links["asset"], history.assets, label)
     cells, spell = history.spells(asset, links["first"].to_numpy(), links["last"].to_numpy())
     latest = np.full(len(history.asset), -1)
     np.maximum.at(latest, cells, spell)
-    reading.facts.append(f"Matched to assets through {label}, as it stood at each formation.")
-    return np.append(found[rows], -1)[latest]
+    return names, np.append(rows, -1)[latest]
 
 
 def _fields(table: Table, id_name: str) -> Fields:

@@ -1,8 +1,9 @@
 """One source of characteristics, as columns of the panel."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,35 +11,31 @@ import polars as pl
 from outsample._core.arrays import Floats, Ints, kernel
 from outsample._core.calendar import month_label
 from outsample._core.errors import InputError, counted, listing
-from outsample._core.threads import in_threads
 from outsample.data._audit import Reading, source_name
 from outsample.data._cache import Entry
-from outsample.data._factors import FactorReturns
+from outsample.data._columns import MOST_CHARACTERISTICS, Columns, Context, finish
 from outsample.data._files import Table, files_in, open_tables
 from outsample.data._names import factorize
+from outsample.data._origin import Origin
 from outsample.data._settings import Characteristics
-from outsample.data._signals import house, identifiers, plain, sec, vendors
+from outsample.data._shelf import Column
+from outsample.data._signals import accounting, house, identifiers, plain, sec, vendors
 from outsample.data._signals.dating import Vintages
 from outsample.data._signals.records import Records, no_dates_in_common, read_records
 from outsample.data._signals.shape import Shape
-from outsample.data._universe import Formations
 from outsample.stats import centred_ranks
 
 MOST_LABELS = 300
-MOST_CHARACTERISTICS = 2000
 _READERS = (vendors.read_compustat, vendors.read_sharadar, plain.read_gkx, plain.read_jkp, plain.read_open_source)
 _LOCATIONS = ("path", "identifiers", "sectors", "macro")
 
 
-@dataclass(frozen=True)
-class Context:
-    """What every source is aligned to."""
+class Offer(NamedTuple):
+    """What a source can give to a derived column."""
 
-    rows: Formations
-    factors: FactorReturns | None
-    folder: Path
-    digest: str
-    """Changes whenever `rows` or `factors` do."""
+    source: str
+    names: list[str]
+    future: frozenset[str]
 
 
 def open_source(settings: Characteristics, folder: Path) -> tuple[list[Table], Shape | None]:
@@ -56,24 +53,35 @@ def open_source(settings: Characteristics, folder: Path) -> tuple[list[Table], S
     return tables, next(filter(None, shapes), None) or plain.read_plain(tables[0], settings)
 
 
-def read_source(settings: Characteristics, context: Context) -> tuple[dict[str, Floats], Reading]:
-    key = (settings.model_dump(exclude=set(_LOCATIONS)), context.digest)
+def offered_columns(settings: Characteristics, wanted: list[str], context: Context) -> Offer:
+    # The SEC's files have a column for a concept only when it is asked for.
+    tables, shape = open_source(settings.model_copy(update={"use": wanted}), context.folder)
+    if shape is None:
+        return Offer(source_name(tables), [str(settings.house)], frozenset())
+    standard = accounting.formulas(shape.items, "market_cap" in context.rows.history.fields) if shape.period else {}
+    left_out = {shape.id, shape.known, shape.period, *shape.future, *map(tables[0].find, settings.ignore)}
+    names = [name for name in (*tables[0].columns, *standard) if name not in left_out and name not in settings.ignore]
+    return Offer(source_name(tables), names, shape.future)
+
+
+def read_source(settings: Characteristics, context: Context) -> tuple[Columns, Origin, Reading]:
+    key = (settings.model_dump(exclude=set(_LOCATIONS)), context.key)
     entry = Entry([getattr(settings, name) for name in _LOCATIONS], context.folder, key)
     if stored := entry.load():
-        frame, facts = stored
-        arrays = (frame.select(pl.nth(at)).collect().to_series().to_numpy() for at in range(len(facts["names"])))
-        return dict(zip(facts["names"], arrays, strict=True)), Reading(**facts["reading"])
+        arrays, facts = stored
+        stamps = {name[1:]: values for name, values in arrays.items() if name.startswith("@")}
+        return Columns.from_cache(arrays, facts), Origin(facts["files"], stamps), Reading(**facts["reading"])
     tables, shape = open_source(settings, context.folder)
     layout = shape.name if shape else f"table for {settings.house}"
     reading = Reading("characteristics", source_name(tables), layout, list(shape.facts if shape else ()))
     for warning in shape.warnings if shape else ():
         reading.warn(warning)
-    columns = _align(_records(tables, shape, settings, context, reading), settings, context, reading)
-    # Parquet is as quick to read as the cache would be.
-    if not all(table.columnar and table.label.endswith((".parquet", ".pq")) for table in tables):
-        frame_now = pl.DataFrame({str(at): values for at, values in enumerate(columns.values())})
-        entry.save(frame_now, {"names": list(columns), "reading": asdict(reading)})
-    return columns, reading
+    columns, stamps = _align(_records(tables, shape, settings, context, reading), settings, context, reading)
+    arrays, facts = columns.to_cache()
+    files = [table.name for table in tables] if "file" in stamps else [reading.name]
+    arrays |= {f"@{name}": values for name, values in stamps.items()}
+    entry.save(arrays, facts | {"files": files, "reading": asdict(reading)})
+    return columns, Origin(files, stamps), reading
 
 
 def _records(
@@ -88,50 +96,45 @@ def _records(
     return make(tables, settings, history.last_month, reading)
 
 
-def _align(records: Records, settings: Characteristics, context: Context, reading: Reading) -> dict[str, Floats]:
+def _align(
+    records: Records, settings: Characteristics, context: Context, reading: Reading
+) -> tuple[Columns, dict[str, Column]]:
     rows = context.rows
     if len(records.names) > MOST_CHARACTERISTICS:
         raise InputError(
             f"{reading.name}: it has over {MOST_CHARACTERISTICS:,} characteristics. Choose some with 'use'."
         )
     vintages = Vintages(records.rows, records.by_formation, reading.name)
-    source_row = _source_rows(vintages, records, settings, context, reading)
-
+    standing = _standing(vintages, records, settings, context, reading)
+    source_row = vintages.source_rows(standing)
     ranked = {None: records.ranked, "rank": set(records.names), "none": set()}[settings.transform]
-    # One block for each type is quicker to get from the system than many columns, and goes back whole.
-    single = [name for name in records.names if name in ranked or name in records.single]
-    double = [name for name in records.names if name not in single]
-    places = dict(zip(single, np.empty((len(single), len(source_row)), np.float32), strict=True))
-    places |= dict(zip(double, np.empty((len(double), len(source_row))), strict=True))
 
-    def column(name: str) -> dict[str, Floats]:
+    def column(name: str) -> Iterable[tuple[str, Floats]]:
         series, labels = records.column(name), None
         if series.dtype == pl.Categorical:
             labels, codes = factorize(series)
             series = pl.Series(np.where(codes < 0, np.nan, codes).astype(np.float32))
         source = vintages.resolve(name, series.to_numpy(), labels).view()
         source.flags.writeable = False  # One compiled form then serves both kinds of array.
-        values = np.empty(len(source_row), source.dtype) if labels or name in ranked else places[name]
+        values = np.empty(len(source_row), source.dtype)
         _take_finite(source, source_row, values)
         if labels is not None:
-            return dict(_dummies(name, values, labels, reading))
+            return _dummies(name, values, labels, reading)
         if name in records.per_market_cap:
             cap = rows.history.fields["market_cap"][rows.cell]
             values /= np.where(cap > 0, cap, np.nan)
-        if name in ranked:
-            places[name][:] = centred_ranks(values, rows.edges)
-        return {name: places[name]}
+        return [(name, centred_ranks(values, rows.edges) if name in ranked else values)]
 
-    columns = {key: values for made in in_threads(column, records.names) for key, values in made.items()}
+    columns = finish(column, records.names, context)
     if vintages.restated:
         reading.facts.append(
             f"Holds restated history: {counted(vintages.restated, 'later vintage')}, each used only from its own date."
         )
-    reading.facts.append(f"Gives {counted(len(columns), 'column')}: {listing(columns, 8)}.")
-    return columns
+    reading.facts.append(f"Gives {counted(len(columns.values), 'column')}: {listing(columns.values, 8)}.")
+    return columns, dict(vintages.stamps(standing))
 
 
-def _source_rows(
+def _standing(
     vintages: Vintages, records: Records, settings: Characteristics, context: Context, reading: Reading
 ) -> Ints:
     rows, history = context.rows, context.rows.history
@@ -141,12 +144,12 @@ def _source_rows(
     else:
         ids = identifiers.by_map(mapping, records.id_name, vintages.ids, history, settings, context.folder, reading)
     # Searching in the order of the cells keeps each firm's rows together, which is much faster.
-    source_row = vintages.source_rows(vintages.standing(ids, history.month))[rows.cell]
-    if (source_row < 0).all():
+    standing = vintages.standing(ids, history.month)[rows.cell]
+    if (standing < 0).all():
         dates = pl.Series(records.rows["usable"].to_numpy().astype("datetime64[M]").astype(str))
         formations = f"run from {month_label(rows.month[0])} to {month_label(history.last_month)}"
         raise no_dates_in_common(reading.name, dates, formations)
-    return source_row
+    return standing
 
 
 def _dummies(name: str, codes: Floats, labels: list[str], reading: Reading) -> Iterator[tuple[str, Floats]]:

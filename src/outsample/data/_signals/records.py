@@ -10,8 +10,9 @@ import polars as pl
 from outsample._core.calendar import as_date, last_trading_day, month_end, month_label, month_of
 from outsample._core.errors import InputError, counted, listing, suggest
 from outsample.data._audit import Reading
-from outsample.data._files import Field, Fields, Table, header_key, read_all
+from outsample.data._files import Field, Fields, Table, header_key, read_all, read_batches
 from outsample.data._settings import Characteristics
+from outsample.data._shelf import Column, Shelf
 from outsample.data._signals import accounting, dating
 from outsample.data._signals.shape import Shape
 from outsample.data._spells import date_fields
@@ -34,8 +35,6 @@ class Records:
     id_name: str = "asset"
     ranked: frozenset[str] = field(default_factory=frozenset)
     per_market_cap: frozenset[str] = field(default_factory=frozenset)
-    single: frozenset[str] = field(default_factory=frozenset)
-    """Those stored as float32, which they stay."""
 
 
 def raw_columns(table: Table, shape: Shape) -> list[str]:
@@ -61,12 +60,24 @@ def read_records(
         f"={name}": Field(name, "name" if name in labels or not table.holds_numbers(name) else "number") for name in raw
     }
     inputs = shape.inputs if standard or shape.screen or shape.standard_by_default else {}
-    lazily = all(each.columnar for each in tables)
-    rows = read_rows(tables, shape, settings, {**inputs, **({} if lazily else values)})
-    held = {} if lazily else {key: rows.drop_in_place(key) for key in values}
+    # A text file must be parsed whole, and its columns may not fit in memory together.
+    held: dict[str, pl.Series] = {}
+    pieces: dict[str, list[Column]] = {key: [] for key, (_, kind) in values.items() if kind == "number"}
+    shelf, lazily = Shelf(), all(each.columnar for each in tables)
+
+    def shelve(batch: pl.DataFrame) -> pl.DataFrame:
+        for key, own in pieces.items():
+            own.append(shelf.put(batch[key].to_numpy()))
+        return batch.drop(pl.selectors.by_name(pieces))
+
+    if lazily:
+        rows, pieces = read_rows(tables, shape, settings, inputs), {}
+    else:
+        rows = read_rows(tables, shape, settings, {**inputs, **values}, shelve)
+        held = {key: rows.drop_in_place(key) for key in values if key not in pieces}
     height = rows.height
     rows = cut_rows(rows, shape, last_month, reading)
-    rows, by_formation, quarterly = date_rows(rows, shape, settings, raw, reading)
+    rows, by_formation, quarterly = date_rows(rows, shape, settings, raw_columns(table, shape), reading)
     if standard:
         made = accounting.standard_characteristics(rows, shape, quarterly, {n: formulas[n] for n in standard})
         held |= {f"={each.name}": each.clear(height).scatter(rows["row"], each) for each in made}
@@ -76,28 +87,32 @@ def read_records(
         key = f"={name}"
         if key in held:
             return held.pop(key)
+        if key in pieces:
+            return pl.Series(np.concatenate([piece[:] for piece in pieces.pop(key)]))
         return read_all((each, _as_named_in(each, {key: values[key]})) for each in tables)[key]
 
-    single = {name for name in raw if table.sample.schema[name] == pl.Float32}
     over_cap = set(standard) & set(accounting.OVER_MARKET_VALUE) if has_market_cap else set()
     return Records(
-        rows,
-        by_formation,
-        raw + standard,
-        column,
-        shape.id or "asset",
-        frozenset(standard),
-        frozenset(over_cap),
-        frozenset(single),
+        rows, by_formation, raw + standard, column, shape.id or "asset", frozenset(standard), frozenset(over_cap)
     )
 
 
-def read_rows(tables: Sequence[Table], shape: Shape, settings: Characteristics, more: Fields) -> pl.DataFrame:
-    """`row`, `id`, `known`, maybe `period`, and `more`, for every row of the source."""
+def read_rows(
+    tables: Sequence[Table],
+    shape: Shape,
+    settings: Characteristics,
+    more: Fields,
+    each_batch: Callable[[pl.DataFrame], pl.DataFrame] = lambda batch: batch,
+) -> pl.DataFrame:
+    """`row`, `id`, `known`, maybe `period`, and `more`, for every row of the source; of several tables, `file` too."""
     fields = date_fields(known=shape.known, period=shape.period) | dict(more)
     if shape.id is not None:
         fields["id"] = Field(shape.id, "name")
-    rows = read_all((table, _as_named_in(table, fields)) for table in tables).with_row_index("row")
+    batches = [
+        each_batch(batch).with_columns([pl.lit(file, pl.Int32).alias("file")] * (len(tables) > 1))
+        for file, batch in read_batches((table, _as_named_in(table, fields)) for table in tables)
+    ]
+    rows = pl.concat(batches, how="diagonal_relaxed", rechunk=False).with_row_index("row")
     if shape.id is None:
         rows = rows.with_columns(id=pl.lit(settings.asset, pl.Categorical))
     return rows if shape.known is not None else rows.with_columns(known=pl.lit(None, pl.Date))

@@ -1,0 +1,155 @@
+"""What each characteristic is worth alone, and what no skill would have shown."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from outsample import stats
+from outsample._core.arrays import Flags, Floats, Ints, ratio, run_edges
+from outsample._core.calendar import end_dates, month_label, year_of
+from outsample.data import Panel
+from outsample.model._costs import BASIS_POINT
+from outsample.model._residuals import Residuals
+from outsample.model._settings import Cuts
+from outsample.model._signal_months import DECILES, HORIZONS, SignalMonths, signal_months
+from outsample.model._tables import last_quoted
+from outsample.model._walk import Fit
+
+_FEWEST_FORMATIONS, _NEAREST = 12, 3
+_FIGURES = {
+    "figure": pl.String,
+    "step": pl.Int64,
+    "value": pl.Float64,
+    "premium": pl.Float64,
+    "error": pl.Float64,
+    "degrees": pl.Int64,
+}
+
+
+@dataclass(frozen=True)
+class Signals:
+    first: str
+    last: str
+    """The first and last month in which outcomes were earned."""
+    figures: pl.DataFrame
+    """Each `signal`'s `figure` at each `step` (a horizon, decile, year or factor): its `value`; the `premium`, or
+    the part of it that the factors explain; and the `error` and `degrees` of freedom of the rest."""
+    nearest: pl.DataFrame
+    """Each `signal`'s most alike `other` ones, by `correlation` on the last development cut's training rows."""
+    books: pl.DataFrame
+    """The `date`, and each signal's plain book under its name."""
+
+
+def quotable_months(panel: Panel, residuals: Residuals, cuts: Cuts) -> Ints:
+    """The places of the formations whose outcomes may be quoted. One signal needs no training, so no warm-up."""
+    year = year_of(panel.month[panel.edges[:-1]] + 1)
+    hedged = np.logical_and.reduceat(~np.isnan(residuals.hedge), panel.edges[:-1])
+    return np.flatnonzero(hedged & (year >= (cuts.first_test or 0)) & ~np.isin(year, cuts.gap_years))
+
+
+def whole_horizons(earned: Ints, horizons: int) -> Flags:
+    """Months × horizons: whether that many months from each of `earned` are all among them."""
+    return np.logical_and.accumulate(np.isin(earned[:, None] + np.arange(horizons), earned), axis=1)
+
+
+def assess_signals(panel: Panel, residuals: Residuals, fits: Sequence[Fit], cuts: Cuts) -> Signals:
+    """On a panel that ends before the holdout."""
+    assert panel.factors is not None
+    formations, names = quotable_months(panel, residuals, cuts), list(panel.columns)
+    found, earned = signal_months(panel, residuals, formations), panel.month[panel.edges[formations]] + 1
+    factors, rows = panel.factors.at(earned), np.diff(panel.edges)[formations]
+    whole, years = whole_horizons(earned, HORIZONS), run_edges(year_of(earned))[:-1]
+    quoted = [fit for fit in fits if fit.cut.role == "development"]
+    losses = np.hstack([fit.monthly_ic[0] - fit.ic_without for fit in quoted]).T
+    loss = _beside_no_skill(losses, panel.factors.at(np.concatenate([fit.test_months for fit in quoted])))
+    figures: list[tuple[object, ...]] = []
+    for at, name in enumerate(names):
+        own = SignalMonths(*(values[:, at] for values in vars(found).values()))
+        known = panel.known[at, formations]
+        by_year = np.add.reduceat(known, years) / np.add.reduceat(rows, years)
+        plain = [
+            ("coverage", 0, known.sum() / rows.sum()),
+            *zip(["coverage_by_year"] * len(years), year_of(earned[years]), by_year, strict=True),
+        ]
+        figures += [(name, *each, None, None, None) for each in plain]
+        figures += [(name, *each) for each in _figures(own, earned, factors, whole)]
+        figures.append((name, "loss", 0, *loss[at]))
+    return Signals(
+        month_label(earned[0]),
+        month_label(earned[-1]),
+        pl.DataFrame(figures, {"signal": pl.String} | _FIGURES, orient="row").fill_nan(None),
+        _nearest(last_quoted(fits).problem.gram, names),
+        pl.DataFrame({"date": end_dates(earned), **dict(zip(names, found.book[:, :, 0].T, strict=True))}),
+    )
+
+
+def _figures(own: SignalMonths, earned: Ints, factors: Floats, whole: Flags) -> Iterator[tuple[object, ...]]:
+    formed = whole & ~np.isnan(own.book[:, :1])
+    ic = _ic_by_calendar_month(own, formed)
+    book = _by_calendar_month(np.where(formed, own.book, np.nan))
+    filled = ~np.isnan(own.deciles)
+    ends = np.column_stack([filled.argmax(axis=1), DECILES - 1 - filled[:, ::-1].argmax(axis=1)])
+    spread = np.diff(np.take_along_axis(own.deciles, ends, 1))
+    series = {"ic": ic, "book": book, "decile": own.deciles, "rank_ic": own.rank_ic[:, None], "spread": spread}
+    keys = [(name, step + 1) for name, values in series.items() for step in range(values.shape[1])]
+    tested = dict(zip(keys, _beside_no_skill(np.hstack(list(series.values())), factors), strict=True))
+    yield from ((*key, *figure) for key, figure in tested.items())
+
+    months = formed[:, 0]
+    if not months.any():
+        return
+    (value, premium, error, degrees), traded = tested["book", 1], own.traded[months].mean()
+    yield "turnover", 0, traded / 4, None, None, None
+    yield "break_even_bps", 0, *ratio([value - premium, 0, error], traded * BASIS_POINT), degrees
+    yield from (("loading", at, each, None, None, None) for at, each in enumerate(own.loadings[months].mean(axis=0)))
+    monthly, year = ic[months, 0], year_of(earned[months])
+    edges = run_edges(year)
+    for start, total, count in zip(edges, np.add.reduceat(monthly, edges[:-1]), np.diff(edges), strict=False):
+        yield "ic_by_year", year[start], total / count, tested["ic", 1][1], monthly.std() / count**0.5, degrees
+
+
+def _ic_by_calendar_month(own: SignalMonths, formed: Flags) -> Floats:
+    """Months × horizons, whose mean is the mean IC with residuals summed over that horizon.
+
+    Overlapping sums share their months. Booking each month's part of every sum to that month (Hodrick, 1992) leaves a
+    series with no overlap, whose error is right even when the sample holds few whole horizons.
+    """
+    parts = np.nan_to_num(ratio(own.covariance[:, :, None], own.deviation[:, None, :]))
+    parts *= formed[:, None, :] & np.triu(np.ones((HORIZONS, HORIZONS), bool))
+    booked, counts = np.zeros((2, *formed.shape))
+    for later in range(min(HORIZONS, len(formed))):
+        booked[later:] += parts[: len(formed) - later, later]
+        counts[later:, later:] += formed[: len(formed) - later, later:]
+    enough = np.where(formed.sum(axis=0) >= _FEWEST_FORMATIONS, formed.sum(axis=0), 0)
+    return np.where(counts > 0, booked * ratio((counts > 0).sum(axis=0), enough), np.nan)
+
+
+def _by_calendar_month(values: Floats) -> Floats:
+    """From formations × horizons to the months in which they were earned."""
+    booked = np.full(values.shape, np.nan)
+    for later in range(min(HORIZONS, len(values))):
+        booked[later:, later] = values[: len(values) - later, later]
+    return booked
+
+
+def _beside_no_skill(series: Floats, factors: Floats) -> list[tuple[float, float, float, int]]:
+    """For each of months × series: its mean, the factors' part of that, and the error and degrees of the rest."""
+    counts = (~np.isnan(series)).sum(axis=0)
+    means = ratio(np.nansum(series, axis=0), np.where(counts >= _FEWEST_FORMATIONS, counts, 0))
+    found = stats.alphas(series, factors)
+    return [
+        (mean, mean - each.value, each.error + 0 * mean, each.degrees) for mean, each in zip(means, found, strict=True)
+    ]
+
+
+def _nearest(gram: Floats, names: list[str]) -> pl.DataFrame:
+    likeness = np.abs(gram) * (1 - np.eye(len(gram)))
+    pairs = [
+        (name, names[other], gram[at, other])
+        for at, name in enumerate(names)
+        for other in np.argsort(-likeness[at].round(9), kind="stable")[:_NEAREST]
+        if likeness[at, other]
+    ]
+    return pl.DataFrame(pairs, {"signal": pl.String, "other": pl.String, "correlation": pl.Float64}, orient="row")

@@ -1,0 +1,176 @@
+"""`outsample explain`: the rows behind a month or an asset."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from outsample._core.arrays import Ints
+from outsample._core.calendar import as_date, month_end, month_of, parse_month, span_label
+from outsample._core.errors import InputError, suggest
+from outsample._core.progress import Progress, silent
+from outsample.data import Built, positions
+from outsample.record import stored_table
+from outsample.report import explanation_page, overview_page
+from outsample.workflows._opening import Opened, open_market
+from outsample.workflows._pipeline import gather_inputs
+from outsample.workflows._result import Result, folder_name, result_folder, summary_of, write
+from outsample.workflows._study import PathLike, Study
+from outsample.workflows._trial import counted_run
+
+_EARNED = pl.col("date").dt.offset_by("1mo").dt.to_string("%Y-%m").alias("earned")
+_IN_THE_SUMMARY = 100
+
+
+@dataclass(frozen=True, repr=False)
+class ExplainResult(Result):
+    rows: pl.DataFrame = field(kw_only=True)
+    """Each forecast, with its weights and `profit`, the worst first. With no month or asset, each name's total."""
+    values: pl.DataFrame = field(kw_only=True)
+    """For each of those and each `column`: its `value`, `file`, when it was `known`, its `share` of the forecast."""
+
+
+def explain(
+    study: Study | PathLike,
+    month: str | None = None,
+    asset: str | None = None,
+    out: PathLike | None = None,
+    *,
+    progress: Progress = silent,
+) -> ExplainResult:
+    """`month` is the one in which the profit was earned, as "2020-03", "worst" or "best".
+
+    With neither a month nor an asset, it lists the extremes of both. The study is run first if it has not been.
+    """
+    study = Study.of(study)
+    if month is not None and not re.fullmatch(r"worst|best|(18|19|20|21)\d\d-(0[1-9]|1[0-2])(-\d\d)?", month):
+        raise InputError(f"'{month}' is not a month. Write it as 2020-03, or give worst or best.")
+    opened = open_market(study, progress=progress)
+    inputs = gather_inputs(study, opened.prices, progress)
+    tag, trials = inputs.identity.tag, opened.market.count
+    if not (
+        any(trial.tag == tag for trial in opened.market.trials) and stored_table(tag, "run", "findings.months").exists()
+    ):
+        trials = counted_run(study, opened, inputs, progress).market.count
+        inputs = gather_inputs(study, opened.prices, progress)  # The run has let its columns go.
+    months = _stored(tag, "months").select("role", "benchmark", profit="book", formed=pl.col("month") - 1).collect()
+    months = months.with_columns(date=pl.Series(month_end(months["formed"].to_numpy())).cast(pl.Date)).with_columns(
+        _EARNED
+    )
+    quoted = months.filter(role="development").sort("profit", maintain_order=True)
+    profit = pl.col("plain_weight") * (pl.col("residual").fill_null(0) - pl.col("benchmark"))
+
+    def with_profit(forecasts: pl.LazyFrame) -> pl.LazyFrame:
+        return forecasts.join(months.lazy().select("date", "earned", "benchmark"), "date").with_columns(profit=profit)
+
+    forecasts = _stored(tag, "forecasts").select(
+        "date", "asset", "role", "forecast", "plain_weight", "residual", kelly_weight="weight"
+    )
+    if month is None and asset is None:
+        names = (
+            with_profit(forecasts.filter(role="development"))
+            .group_by("asset")
+            .agg(pl.col("profit").sum(), months=pl.len())
+        )
+        rows, values = names.sort("profit", "asset").collect(), pl.DataFrame()
+        page, files = (
+            overview_page(quoted, rows, tag),
+            {"names.csv": rows, "months.csv": quoted.select("earned", "profit")},
+        )
+    else:
+        subject = []
+        if month is not None:
+            month = {"worst": quoted["earned"][0], "best": quoted["earned"][-1]}.get(month, month[:7])
+            forecasts, subject = forecasts.filter(date=_formation(month, months, opened)), [f"in {month}"]
+        if asset is not None:
+            asset = _spelled(asset, inputs.built)
+            forecasts, subject = forecasts.filter(asset=asset), [f"on {asset}", *subject]
+        rows = with_profit(forecasts).drop("benchmark").sort("profit", "date", "asset").collect()
+        if rows.is_empty():
+            raise InputError(
+                f"Nothing was forecast {' '.join(subject)}: it was outside the universe or lacked a characteristic. "
+                "`outsample check` shows what removes rows."
+            )
+        values = _values(rows, inputs.built, None if inputs.make_model else _stored(tag, "coefficients").collect())
+        drivers = (
+            values.drop_nulls("share")
+            .filter(pl.col("share") != 0)
+            .group_by("date", "asset")
+            .agg(driver=pl.col("column").get(pl.col("share").abs().arg_max()))
+        )
+        rows = rows.join(drivers, ["date", "asset"], "left", maintain_order="left")
+        cautions = ["Your own model made these forecasts, so no column has a share."] * bool(inputs.make_model)
+        said = " ".join(subject)
+        page = explanation_page(rows, values, said[0].upper() + said[1:], cautions, tag)
+        files = {"rows.csv": rows, "values.csv": values}
+    extremes = rows.sort(pl.col("profit").abs(), descending=True, maintain_order=True).head(_IN_THE_SUMMARY)
+    summary = summary_of(
+        page, tag, trials, month=month, asset=asset, profit=rows["profit"].sum(), largest=extremes.to_dicts()
+    )
+    folder = result_folder(out, tag, folder_name("explain", month, asset), study.folder)
+    write(folder, page, summary, files, study.input_files())
+    return ExplainResult(summary, page, folder, rows=rows, values=values)
+
+
+def _stored(tag: str, name: str) -> pl.LazyFrame:
+    return pl.scan_parquet(stored_table(tag, "run", f"findings.{name}"), glob=False)
+
+
+def _formation(month: str, months: pl.DataFrame, opened: Opened) -> object:
+    holdout, earned = opened.prices.holdout, parse_month(month)
+    if holdout and earned >= holdout[0]:
+        raise InputError(
+            f"{month} is not before the holdout ({span_label(*holdout)}), which only `reveal` reads. Name an earlier "
+            "month."
+        )
+    if month not in months["earned"]:
+        raise InputError(
+            f"Nothing was forecast for {month}. Name a month from {months['earned'][0]} to {months['earned'][-1]}."
+        )
+    return as_date(month_end(earned - 1))
+
+
+def _spelled(asset: str, built: Built) -> str:
+    assets = built.panel.assets
+    if (place := positions([asset], assets)[0]) < 0:
+        raise InputError(f"The returns have no asset '{asset}' before the holdout. {suggest(asset, assets)}")
+    return assets[place]
+
+
+def _panel_rows(rows: pl.DataFrame, built: Built) -> Ints:
+    panel = built.panel
+    formation = np.searchsorted(panel.month[panel.edges[:-1]], month_of(rows["date"].to_physical().to_numpy()))
+    first, stop = panel.edges[formation], panel.edges[formation + 1]
+    assets = positions(rows["asset"].to_list(), panel.assets)[:-1]
+    return first + [panel.asset[a:b].searchsorted(asset) for a, b, asset in zip(first, stop, assets, strict=True)]
+
+
+def _values(rows: pl.DataFrame, built: Built, coefficients: pl.DataFrame | None) -> pl.DataFrame:
+    panel, some, keys = built.panel, _panel_rows(rows, built), rows.select("date", "asset")
+    formations, parts = panel.formations, []
+    stamps = {id(each): each for each in built.origins.values()}
+    dated = {key: keys.with_columns(**origin.at(formations, some)) for key, origin in stamps.items()}
+    for name, origin in built.origins.items():
+        own: list[tuple[str, str | None, pl.DataFrame, np.ndarray]] = [
+            (name, None, dated[id(origin)], panel.columns[name][some])
+        ]
+        for leaf, (values, source) in dict(origin.leaves()).items():
+            own.append((leaf, name, keys.with_columns(**source.at(formations, some)), values[formations.cell[some]]))
+        parts += [
+            table.with_columns(
+                column=pl.lit(column),
+                input_of=pl.lit(parent, pl.String),
+                value=pl.Series(values, dtype=pl.Float64, nan_to_null=True),
+            )
+            for column, parent, table, values in own
+        ]
+    table = pl.concat(parts).select("date", "asset", "column", "input_of", "value", "known", "period_end", "file")
+    if coefficients is None:
+        return table.with_columns(share=pl.lit(None, pl.Float64))
+    # Each forecast is from the last cut that had finished training by its formation.
+    ends = coefficients["train_end"].unique().sort()
+    table = table.with_columns(train_end=ends.gather(ends.search_sorted(table["date"], "right") - 1))
+    share = (pl.col("value") - pl.col("mean")) / pl.col("scale") * pl.col("coefficient") / 100
+    joined = table.join(coefficients, ["train_end", "column"], "left", maintain_order="left")
+    return joined.select(*table.columns[:-1], share=pl.when(pl.col("input_of").is_null()).then(share.fill_null(0)))

@@ -1,0 +1,114 @@
+"""`outsample signal`: one characteristic in depth, under the study's dating, holdout and ledger."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from outsample._core.arrays import demeaned
+from outsample._core.calendar import end_dates
+from outsample._core.errors import InputError, counted, suggest
+from outsample._core.progress import Progress, silent
+from outsample.data import Panel
+from outsample.model import HORIZONS, TearSheet, quotable_months, residualize, tear_sheet, whole_horizons
+from outsample.report import RAW, Page, Section, signal_methods, signal_page, spent_alert, tear_sheet_blocks
+from outsample.workflows._opening import open_market
+from outsample.workflows._pipeline import gather_inputs
+from outsample.workflows._result import Result, folder_name, result_folder, summary_of, write
+from outsample.workflows._run import facts_of, methods_of
+from outsample.workflows._study import PathLike, Study
+from outsample.workflows._trial import counted_run
+
+_PERIODS = (1, 3, 6, 12)
+
+
+@dataclass(frozen=True, repr=False)
+class SignalResult(Result):
+    table: pl.DataFrame = field(kw_only=True)
+    """Each `figure` at each `step`: its `value`, and the range from `low` to `high` that no skill gives."""
+    raw: TearSheet = field(kw_only=True)
+    """The usual tear sheet, on raw returns."""
+
+
+def signal(
+    study: Study | PathLike, name: str, out: PathLike | None = None, *, progress: Progress = silent
+) -> SignalResult:
+    """The study is run first if it has not been, which counts as its trial. Each signal of it is then free to see."""
+    study = Study.of(study)
+    opened = open_market(study, progress=progress)
+    inputs = gather_inputs(study, opened.prices, progress)
+    panel = inputs.built.panel
+    if name not in panel.columns:
+        raise InputError(
+            f"The study has no characteristic '{name}'. {suggest(name, panel.columns)} To add one, name it under "
+            "[[characteristics]] or define it in [derived]."
+        )
+    raw, lopsided = _on_raw_returns(study, panel, name), _lopsided(panel, name)
+    run = facts_of(study, counted_run(study, opened, inputs, progress))
+    alerts = [*filter(None, [run.audit.survival]), *spent_alert(run.holdout, run.spent)]
+    frame = Page(
+        "One signal",
+        "",
+        ["The signal and its returns are sector-neutral."] * study.model.sector_neutral,
+        alerts,
+        lopsided + [each for each in run.audit.warnings if each not in alerts],
+        [Section("On raw returns", [RAW, *tear_sheet_blocks(raw, "Months")])],
+        {"tag": run.tag, "trials": f"{run.verdict.trials:,}"},
+        f"{methods_of(study, run)} {signal_methods(run.signals, name)}",
+    )
+    page = signal_page(run.signals, name, frame)
+    table = run.signals.figures.filter(signal=name).drop("signal")
+    by_step = table.select("figure", "step", "value", "low", "high", "t").partition_by(
+        "figure", as_dict=True, include_key=False
+    )
+    names = {
+        "ic": "decay",
+        "book": "return_by_month",
+        "decile": "deciles",
+        "ic_by_year": "ic_by_year",
+        "coverage_by_year": "coverage_by_year",
+    }
+    summary = summary_of(
+        page,
+        run.tag,
+        run.verdict.trials,
+        **run.signals.table.row(by_predicate=pl.col("signal") == name, named=True),
+        first=run.signals.signals.first,
+        last=run.signals.signals.last,
+        **{names[figure]: steps.to_dicts() for (figure,), steps in by_step.items() if figure in names},
+        raw={key: getattr(raw, key).to_dicts() for key in ("periods", "quantiles", "groups")},
+    )
+    folder = result_folder(out, run.tag, folder_name("signal", name), study.folder)
+    write(folder, page, summary, {"signal.csv": table, "raw.csv": raw.dates}, study.input_files())
+    return SignalResult(summary, page, folder, table=table, raw=raw)
+
+
+def _lopsided(panel: Panel, name: str) -> list[str]:
+    size = np.nan_to_num(np.abs(demeaned(panel.columns[name][:], panel.formations.formation)))
+    side = np.add.reduceat(size, panel.edges[:-1]) / 2
+    months = int(((np.maximum.reduceat(size, panel.edges[:-1]) > side / 2) & (np.diff(panel.edges) >= 20)).sum())
+    return [
+        f"In {counted(months, 'month')} one name makes over half of a side of the book, because '{name}' has outliers. "
+        'Rank it: rank(...) in [derived], or transform = "rank" for its file.'
+    ] * bool(months)
+
+
+def _on_raw_returns(study: Study, panel: Panel, name: str) -> TearSheet:
+    formations = quotable_months(panel, residualize(panel, study.model.pooled_months), study.cuts)
+    whole = np.zeros((len(panel.edges) - 1, HORIZONS), bool)
+    whole[formations] = whole_horizons(panel.month[panel.edges[formations]] + 1, HORIZONS)
+    values, formation = panel.columns[name][:], panel.formations.formation
+    rows = np.flatnonzero(whole[formation, 0] & ~np.isnan(values))
+    if not len(rows):
+        raise InputError(f"'{name}' has no value in any month that may be quoted. Check its dates, and first_test.")
+    later = panel.formations.history.onward(panel.formations.cell[rows], HORIZONS)
+    scored, growth, forward = ~np.isnan(later[:, 0]), np.ones(len(rows)), {}
+    for months, ret in enumerate(later.T, 1):
+        growth *= 1 + np.nan_to_num(ret)  # A name that leaves keeps what it had earned.
+        if months in _PERIODS:
+            forward[months] = np.where(scored & whole[formation[rows], months - 1], growth - 1, np.nan)
+    sectors = (panel.sectors.names, panel.sectors.code[rows]) if panel.sectors else None
+    overlap = {months: months - 1 for months in _PERIODS}
+    return tear_sheet(
+        end_dates(panel.month[rows]), panel.asset[rows], values[rows].astype(float), forward, overlap, 10, sectors
+    )
