@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from outsample._core.errors import ConvergenceWarning, InputError
 from outsample._core.version import VERSION as __version__
+from outsample._core.workers import cluster
 
 if TYPE_CHECKING:
     from outsample import stats, synthetic
@@ -57,6 +58,7 @@ __all__ = [
     "assert_no_lookahead",
     "backtest",
     "check",
+    "cluster",
     "compare",
     "demo",
     "draw_splits",

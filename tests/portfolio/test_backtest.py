@@ -158,8 +158,8 @@ def test_sealed_state_keeps_test_returns_out_of_training_and_carried_state_does_
         before = training_returns(runner, plan, split)
         edges = np.flatnonzero(np.diff(split.test, prepend=False, append=False)) + plan.start
         random = np.random.default_rng(0)
-        with disturbed(venue, slice(*edges[:2]), random), disturbed(venue, slice(*edges[-2:]), random):
-            after = training_returns(type(runner)(venue, runner.strategy, signal.orders(venue)), plan, split)
+        other = disturbed(disturbed(venue, slice(*edges[:2]), random), slice(*edges[-2:]), random)
+        after = training_returns(type(runner)(other, runner.strategy, signal.orders(other)), plan, split)
         moved.append(np.abs(after - before).max())
     assert max(moved) < 1e-12 if state == "sealed" else max(moved) > 1e-3
 

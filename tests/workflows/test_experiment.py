@@ -9,6 +9,7 @@ from helpers import cli, daily_market, write
 import outsample
 from outsample import InputError, experiment
 from outsample.portfolio import Effects, calibrated, verdict
+from outsample.workflows import _cells
 
 
 @pytest.fixture
@@ -89,15 +90,18 @@ def test_it_refuses_to_run_unpinned_or_changed_and_takes_notes(memo):
 
 def test_it_resumes_without_repeating_a_cell(memo, monkeypatch):
     experiment.pin(memo)
-    real, ran = experiment._Bench.cell, []
+    real, ran = _cells._figures, []
 
-    def cell(bench, name):
-        ran.append(name)
+    def figures(cell):
+        ran.append(
+            "ABCD"[2 * (next(iter(cell[0].runners.values())).strategy.kelly.months == 12) + (cell[1].after == 504)]
+        )
         if ran == ["A", "B", "C"]:
             raise KeyboardInterrupt
-        return real(bench, name)
+        return real(cell)
 
-    monkeypatch.setattr(experiment._Bench, "cell", cell)
+    monkeypatch.setenv("OUTSAMPLE_THREADS", "1")
+    monkeypatch.setattr(_cells, "_figures", figures)
     assert cli("experiment", "run", memo).exit_code == 130
     resumed = experiment.run(memo).summary
     assert ran == ["A", "B", "C", "C", "D"]

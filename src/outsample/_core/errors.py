@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Self
 
 
 class InputError(ValueError):
@@ -12,10 +13,16 @@ class InputError(ValueError):
 class StrategyError(InputError):
     """A user's own code failed. `trace` is their traceback, without outsample's frames above it."""
 
-    def __init__(self, message: str, error: Exception) -> None:
-        super().__init__(f"{message}: {error!r}. Its traceback shows where.")
-        theirs = error.__traceback__.tb_next if error.__traceback__ else None
-        self.trace = "".join(traceback.format_exception(type(error), error, theirs))
+    trace = ""
+
+    @classmethod
+    def of(cls, message: str, error: Exception) -> Self:
+        made = cls(f"{message}: {error!r}. Its traceback shows where.")
+        theirs = error.__traceback__
+        while theirs and theirs.tb_frame.f_globals.get("__name__", "").startswith("outsample."):
+            theirs = theirs.tb_next
+        made.trace = "".join(traceback.format_exception(type(error), error, theirs))
+        return made
 
 
 class ConvergenceWarning(UserWarning):

@@ -28,6 +28,9 @@ Paper = Annotated[
         "--paper", help="Also write each table as CSV and LaTeX, each figure as PDF and SVG, and the methods."
     ),
 ]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")
+]
 Golden = Annotated[bool, typer.Option("--golden", help="Pin this run as the baseline of later ones.")]
 Force = Annotated[bool, typer.Option("--force", help="Spend a holdout, for good. This is logged.")]
 
@@ -90,10 +93,16 @@ def run(
     golden: Golden = False,
     force: Force = False,
     paper: Paper = False,
+    cluster: Cluster = None,
     json: Json = False,
 ) -> None:
     """Fit and score every cut before the holdout."""
-    carry_out(lambda progress: outsample.run(study, out, golden=golden, force=force, progress=progress), json, paper)
+    carry_out(
+        lambda progress: outsample.run(study, out, golden=golden, force=force, progress=progress),
+        json,
+        paper,
+        address=cluster,
+    )
 
 
 @app.command()
@@ -130,6 +139,7 @@ def reveal(
     model: Annotated[bool, typer.Option("--model", help="The model, although the study has a strategy.")] = False,
     force: Force = False,
     paper: Paper = False,
+    cluster: Cluster = None,
     json: Json = False,
 ) -> None:
     """Read the holdout, once."""
@@ -138,6 +148,7 @@ def reveal(
         lambda progress: outsample.reveal(study, out, model=model, force=force, progress=progress, announce=announce),
         json,
         paper,
+        address=cluster,
     )
 
 
@@ -159,9 +170,9 @@ def ledger(
 
 
 @app.command()
-def verify(study: StudyFile, tag: Tag, json: Json = False) -> None:
+def verify(study: StudyFile, tag: Tag, cluster: Cluster = None, json: Json = False) -> None:
     """Rebuild a run from its files and compare the numbers."""
-    carry_out(lambda progress: outsample.verify(study, tag, progress=progress), json)
+    carry_out(lambda progress: outsample.verify(study, tag, progress=progress), json, address=cluster)
 
 
 @app.command()
@@ -179,10 +190,13 @@ def forecast(
         Path | None, typer.Option(metavar="FILE", help="What is held now: asset, and weight or value.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="A folder, or one .csv or .parquet file.")] = None,
+    cluster: Cluster = None,
     json: Json = False,
 ) -> None:
     """Write scores, sizes and trades for the latest close."""
-    carry_out(lambda progress: outsample.forecast(study, out, holdings=holdings, progress=progress), json)
+    carry_out(
+        lambda progress: outsample.forecast(study, out, holdings=holdings, progress=progress), json, address=cluster
+    )
 
 
 def _number(meaning: str) -> Any:
@@ -239,11 +253,15 @@ def backtest(
     golden: Golden = False,
     force: Force = False,
     paper: Paper = False,
+    cluster: Cluster = None,
     json: Json = False,
 ) -> None:
     """Backtest a strategy, with cross-validation, reach and nulls."""
     carry_out(
-        lambda progress: outsample.backtest(study, out, golden=golden, force=force, progress=progress), json, paper
+        lambda progress: outsample.backtest(study, out, golden=golden, force=force, progress=progress),
+        json,
+        paper,
+        address=cluster,
     )
 
 
@@ -286,9 +304,9 @@ def _pin(memo: MemoFile, json: Json = False) -> None:
 
 
 @experiment.command("run")
-def _run(memo: MemoFile, out: Out = None, paper: Paper = False, json: Json = False) -> None:
+def _run(memo: MemoFile, out: Out = None, paper: Paper = False, cluster: Cluster = None, json: Json = False) -> None:
     """Run the unfinished cells, and compute the verdict."""
-    carry_out(lambda progress: outsample.experiment.run(memo, out, progress=progress), json, paper)
+    carry_out(lambda progress: outsample.experiment.run(memo, out, progress=progress), json, paper, address=cluster)
 
 
 @experiment.command("note")

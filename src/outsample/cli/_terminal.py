@@ -12,6 +12,7 @@ import typer
 
 from outsample._core.errors import InputError, StrategyError
 from outsample._core.progress import Progress, silent
+from outsample._core.workers import cluster
 
 if TYPE_CHECKING:
     from outsample.workflows import Result
@@ -19,9 +20,11 @@ if TYPE_CHECKING:
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
-def carry_out(command: Callable[[Progress], "Result"], as_json: bool, paper: bool = False) -> None:
+def carry_out(
+    command: Callable[[Progress], "Result"], as_json: bool, paper: bool = False, address: str | None = None
+) -> None:
     try:
-        with _progress_bars() as progress:
+        with cluster(address), _progress_bars() as progress:
             result = command(progress)
             exported = paper and result.export()
     except InputError as error:

@@ -32,7 +32,7 @@ def splits_chart(dates: np.ndarray, masks: Sequence[tuple[Flags, Flags]]) -> Cha
     return Chart("splits", "The splits", "Each row is one split. Gaps are the purge and the embargo.", draw, left=0.3)
 
 
-def evaluation_page(found: "Evaluation", splits: Chart) -> Page:
+def evaluation_page(found: "Evaluation") -> Page:
     folds, metric = found.folds, found.metric
     noise_in, noise_out = (folds[name].fill_nan(None).mean() for name in ("noise_in", "noise_out"))
     noise = f"Useless columns would give {number(noise_out, '.3f')} out of sample" + (
@@ -58,7 +58,7 @@ def evaluation_page(found: "Evaluation", splits: Chart) -> Page:
     columns |= {"tuned": ("Tuned to", "")} if (folds["tuned"] != "").any() else {}
     blocks: list[Block] = [
         Table.of("folds", "Each fold", folds.head(60), columns, labels=2),
-        splits,
+        splits_chart(found.dates, found.masks),
         _scores("folds", "Scores by fold", folds.with_columns(value=pl.col("fold") + 1), "fold", metric),
     ]
     if found.complexity.height:

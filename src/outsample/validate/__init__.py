@@ -42,4 +42,5 @@ def __getattr__(name: str) -> Any:
     # scikit-learn takes a second to import, and a backtest does not need it.
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{'_evaluation' if 'valuat' in name else '_splitters'}"), name)
+    module = "_evaluation" if name in ("Evaluation", "cross_evaluate") else "_splitters"
+    return getattr(import_module(f"{__name__}.{module}"), name)

@@ -15,6 +15,7 @@ from sklearn.model_selection import ParameterGrid
 from outsample import stats
 from outsample._core.arrays import Flags, Floats, Ints, ratio
 from outsample._core.errors import InputError
+from outsample._core.workers import spread
 from outsample.validate._dates import Calendar
 from outsample.validate._splitters import DateSplitter, WalkForward
 
@@ -36,6 +37,9 @@ class Evaluation:
     effective_n: float
     """Rows over the labels' mean length in dates."""
     warnings: list[str]
+    dates: np.ndarray
+    masks: list[tuple[Flags, Flags]]
+    """For each split, which of the `dates` train and which test."""
 
     @property
     def score_in(self) -> float:
@@ -59,50 +63,39 @@ def cross_evaluate(
         raise InputError("cv must cut by date. Give WalkForward, PurgedKFold or another of outsample's splitters.")
     calendar = cv.calendar(X, y, groups)
     task = _Task(_without_keys(X, cv), np.asarray(y, float).ravel(), is_classifier(estimator))
-    rows = calendar.rows_by_date()
+    rows, masks = calendar.rows_by_date(), cv.masks(calendar)
     # A label that is not resolved yet is missing, never class 0.
-    splits = [tuple(some[~np.isnan(task.y[some])] for some in map(rows, masks)) for masks in cv.masks(calendar)]
+    splits = [tuple(some[~np.isnan(task.y[some])] for some in map(rows, pair)) for pair in masks]
     splits = [(train, test) for train, test in splits if len(train) and len(test)]
     if not splits:
         raise InputError("No split has both training and test rows with a label. Give more labelled dates.")
-    folds, coefficients, predictions = [], [], []
-    for number, (train, test) in enumerate(splits):
+
+    def fold(number: int) -> tuple[dict[str, Any], dict[str, float], pl.DataFrame]:
+        train, test = splits[number]
         chosen = _tuned(estimator, tune, task, train, calendar, cv) if tune else {}
         model, score_in, score_out, predicted = task.fit(clone(estimator).set_params(**chosen), train, test)
-        folds.append(
-            _fold(task, len(train), len(test), score_in, score_out) | {"fold": number, "tuned": str(chosen or "")}
-        )
-        folds[-1] |= dict(
-            zip(
-                ("test_first", "test_last"),
-                map(_label, calendar.dates[[calendar.of_row[test].min(), calendar.of_row[test].max()]]),
-                strict=True,
-            )
-        )
-        coefficients.append(_coefficients(model, task))
-        predictions.append(
-            pl.DataFrame(
-                {
-                    "row": test,
-                    "date": calendar.dates[calendar.of_row[test]],
-                    "fold": np.full(len(test), number),
-                    "y": task.y[test],
-                    "prediction": predicted,
-                }
-            )
-        )
+        dates = calendar.dates[calendar.of_row[test]]
+        scores = _fold(task, len(train), len(test), score_in, score_out) | {"fold": number, "tuned": str(chosen or "")}
+        scores |= {"test_first": _label(dates.min()), "test_last": _label(dates.max())}
+        rows = {"row": test, "date": dates, "fold": np.full(len(test), number), "y": task.y[test]}
+        return scores, _coefficients(model, task), pl.DataFrame(rows | {"prediction": predicted})
+
+    # On one machine the cores are the estimator's own to use.
+    folds, coefficients, predictions = map(list, zip(*spread(fold, range(len(splits)), locally=None), strict=True))
     known = ~np.isnan(task.y)
     means = ratio(np.bincount(calendar.of_row, np.where(known, task.y, 0)), np.bincount(calendar.of_row, known))
     table = pl.DataFrame(folds)
     return Evaluation(
         "AUC" if task.classifies else "R²",
         table,
-        _spread(coefficients),
+        _over_folds(coefficients),
         pl.concat(predictions),
         _complexity(estimator, complexity, task, splits),
         stats.correlation(means[:-1], means[1:]),
         float(known.sum() / max(1.0, calendar.ahead(cv.horizon).mean())),
         _warnings(table, task),
+        calendar.dates,
+        masks,
     )
 
 
@@ -219,7 +212,7 @@ def _coefficients(model: Any, task: _Task) -> dict[str, float]:
     return dict(zip(names, values.tolist(), strict=False))
 
 
-def _spread(by_fold: list[dict[str, float]]) -> pl.DataFrame:
+def _over_folds(by_fold: list[dict[str, float]]) -> pl.DataFrame:
     """A column that a fold's selector left out counts as zero there."""
     names = list(dict.fromkeys(name for fold in by_fold for name in fold))
     values = np.array([[fold.get(name, 0.0) for name in names] for fold in by_fold])

@@ -1,8 +1,9 @@
 """Loading a user's own function, class or model, with a hash of its source for the tag."""
 
 import inspect
-import runpy
+import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from outsample._core.errors import InputError, StrategyError, suggest
@@ -29,15 +30,34 @@ def users_code(kind: Any, folder: Path) -> tuple[Any, str]:
     file, _, name = kind.rpartition(":")
     if not (path := folder / file).is_file():
         raise InputError(f"{path}: there is no such file. Correct its path in the study.")
-    try:
-        defined = runpy.run_path(str(path), run_name=path.stem)
-    except Exception as error:
-        raise StrategyError(f"{path} failed while it was loaded", error) from error
-    if not callable(defined.get(name)):
-        raise InputError(
-            f"{path} defines no '{name}'. {suggest(name, (key for key, value in defined.items() if callable(value)))}"
-        )
-    return defined[name], digest({"source": path.read_bytes().splitlines(), "name": name})
+    code = _InFile(str(path), path.read_bytes(), name)
+    found = code.defined if inspect.isclass(code.defined) else code
+    return found, digest({"source": code.source.splitlines(), "name": name})
+
+
+class _InFile:
+    """A function in a user's file. It travels to a worker as that source, so a traceback there still names the file."""
+
+    def __init__(self, path: str, source: bytes, name: str) -> None:
+        self._path, self.source, self.__name__ = path, source, name
+        module = ModuleType(f"outsample_user_{id(self)}")
+        module.__file__, sys.modules[module.__name__] = path, module  # A dataclass looks for its module there.
+        try:
+            exec(compile(source, path, "exec"), vars(module))
+        except Exception as error:
+            raise StrategyError.of(f"{path} failed while it was loaded", error) from error
+        finally:
+            del sys.modules[module.__name__]
+        if not callable(defined := vars(module).get(name)):
+            choices = (key for key, value in vars(module).items() if callable(value))
+            raise InputError(f"{path} defines no '{name}'. {suggest(name, choices)}")
+        self.defined = defined
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.defined(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _InFile, (self._path, self.source, self.__name__)
 
 
 def _plain_values(values: Any, other: Any = lambda _: None) -> Any:

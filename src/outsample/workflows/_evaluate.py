@@ -46,8 +46,7 @@ def evaluate(
     from outsample.validate import cross_evaluate
 
     found = cross_evaluate(estimator, X, y, cv, groups, tune, complexity)
-    calendar = cv.calendar(X, y, groups)
-    page = evaluation_page(found, splits_chart(calendar.dates, cv.masks(calendar)))
+    page = evaluation_page(found)
     figures = {
         name: getattr(found, name) for name in ("metric", "score_in", "score_out", "autocorrelation", "effective_n")
     }

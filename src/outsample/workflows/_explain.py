@@ -17,7 +17,7 @@ from outsample.workflows._opening import Opened, open_market
 from outsample.workflows._pipeline import gather_inputs
 from outsample.workflows._result import Result, folder_name, result_folder, summary_of, write
 from outsample.workflows._study import PathLike, Study
-from outsample.workflows._trial import counted_run
+from outsample.workflows._trial import counted_run, is_stored
 
 _EARNED = pl.col("date").dt.offset_by("1mo").dt.to_string("%Y-%m").alias("earned")
 _IN_THE_SUMMARY = 100
@@ -49,9 +49,7 @@ def explain(
     opened = open_market(study, progress=progress)
     inputs = gather_inputs(study, opened.prices, progress)
     tag, trials = inputs.identity.tag, opened.market.count
-    if not (
-        any(trial.tag == tag for trial in opened.market.trials) and stored_table(tag, "run", "findings.months").exists()
-    ):
+    if not (any(trial.tag == tag for trial in opened.market.trials) and is_stored(inputs)):
         trials = counted_run(study, opened, inputs, progress).market.count
         inputs = gather_inputs(study, opened.prices, progress)  # The run has let its columns go.
     months = _stored(tag, "months").select("role", "benchmark", profit="book", formed=pl.col("month") - 1).collect()

@@ -9,7 +9,7 @@ import polars as pl
 from outsample._core.arrays import Floats, Ints
 from outsample._core.errors import listing
 from outsample._core.progress import Progress
-from outsample.record import Event, HoldoutState, MarketRecord, Trial, load, open_ledger, store
+from outsample.record import Event, HoldoutState, MarketRecord, Trial, load, open_ledger, store, stored_table
 from outsample.report import number, plain
 from outsample.workflows._opening import Opened, open_market
 from outsample.workflows._pipeline import Inputs, RunRecord, fit, gather_inputs
@@ -38,14 +38,20 @@ def run_trial(study: Study, force: bool, golden: bool, progress: Progress) -> Co
 
 
 def counted_run(
-    study: Study, opened: Opened, inputs: Inputs, progress: Progress, force: bool = False, golden: bool = False
+    study: Study,
+    opened: Opened,
+    inputs: Inputs,
+    progress: Progress,
+    force: bool = False,
+    golden: bool = False,
+    fitted: RunRecord | None = None,
 ) -> Counted:
     audit, identity = inputs.built.audit, inputs.identity
     if record := load(identity.tag, "run", RunRecord):
         # The files may have been renamed or saved anew since.
         record = replace(record, audit=replace(audit, funnel=pl.concat([audit.funnel, record.audit.funnel.tail(1)])))
     else:
-        record = fit(study, inputs, progress, advice=opened.advice)
+        record = fitted or fit(study, inputs, progress, advice=opened.advice)
     scores = {key: getattr(record.findings.development, key) for key in ("alpha_t", "ic", "decile_spread")}
     scores |= {f"{name}_net": record.trading.development.book(name).mean for name in ("plain", "kelly")}
     quoted, trial = (
@@ -57,6 +63,10 @@ def counted_run(
     )
     store(identity.tag, "run", record)
     return Counted(opened, record, market, drift)
+
+
+def is_stored(inputs: Inputs) -> bool:
+    return stored_table(inputs.identity.tag, "run", "findings.months").exists()
 
 
 def count_trials(opened: Opened, tried: Sequence[Tried], force: bool, golden: bool) -> tuple[MarketRecord, list[str]]:

@@ -2,8 +2,7 @@
 
 import json
 import os
-from dataclasses import asdict, replace
-from functools import cached_property
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +11,15 @@ import numpy as np
 from outsample._core.errors import InputError, listing
 from outsample._core.progress import Progress, silent
 from outsample._core.settings import validated
-from outsample._core.threads import in_threads
 from outsample._core.version import build
-from outsample.portfolio import Effects, calibrated, cross_validate, null_of, verdict
+from outsample.portfolio import Effects, calibrated, verdict
 from outsample.record import Event, Identity, Memo, open_ledger
 from outsample.report import Page, as_json, experiment_markdown, experiment_page, number, plain, publish
-from outsample.stats import sharpe
+from outsample.workflows._cells import Bench
 from outsample.workflows._design import STATEFUL_LEAK, Design, overridden
 from outsample.workflows._opening import Opened, open_market
 from outsample.workflows._result import Result, result_folder, summary_of, write
-from outsample.workflows._strategy import Desk, Prepared
 from outsample.workflows._study import PathLike, Study
-from outsample.workflows._trial import count_trials, run_trial
 
 CELL_FORMAT = 1
 
@@ -79,17 +75,14 @@ def run(memo: PathLike, out: PathLike | None = None, *, progress: Progress = sil
             f"The study has changed since {memo} was pinned: {listing(changes)}. Restore it, or write a new memo."
         )
     folder = result_folder(out, read.sha256[:12], "experiment", study.folder)
-    bench = _Bench(design, study, opened)
-    cells: list[dict[str, Any]] = []
-    for name in design.cells():
-        progress("Running cells", len(cells), len(design.cells()))
-        if (cell := _finished(folder / "cells" / f"{name}.json", read.sha256)) is None:
-            cell = plain(
-                {"version": CELL_FORMAT, "memo_sha256": read.sha256, "build": build(), "name": name} | bench.cell(name)
-            )
-            publish(folder / "cells", {f"{name}.json": as_json(cell)})
-        cells.append(cell)
-    progress("Running cells", 1, 1)
+    bench, names = Bench(design, study, opened), list(design.cells())
+    done = {name: cell for name in names if (cell := _finished(folder / "cells" / f"{name}.json", read.sha256))}
+    progress("Running cells", len(done), len(names))
+    for cell in bench.cells([name for name in names if name not in done]):
+        done[cell["name"]] = plain({"version": CELL_FORMAT, "memo_sha256": read.sha256, "build": build()} | cell)
+        publish(folder / "cells", {f"{cell['name']}.json": as_json(done[cell["name"]])})
+        progress("Running cells", len(done), len(names))
+    cells = [done[name] for name in names]
 
     def effects_of(figures: list[dict[str, Any]]) -> dict[str, Effects]:
         return {
@@ -133,89 +126,6 @@ def run(memo: PathLike, out: PathLike | None = None, *, progress: Progress = sil
     summary = summary_of(page, read.sha256[:12], market.count, **parts)
     write(folder, page, summary, {"summary.md": experiment_markdown(page)}, study.input_files() | {read.path.resolve()})
     return Result(summary, page, folder)
-
-
-class _Bench:
-    """Runs cells and placebos. Cells that differ only in cross-validation share one run of the strategy."""
-
-    def __init__(self, design: Design, study: Study, opened: Opened) -> None:
-        self._design, self._opened = design, opened
-        self._studies = {name: overridden(study, design.overrides | point) for name, point in design.cells().items()}
-        self._desks: dict[str, Desk] = {}
-        self._prepared: dict[str, Prepared] = {}
-
-    def prepared(self, name: str) -> Prepared:
-        study = self._studies[name]
-        if (universe := repr(study.universe)) not in self._desks:
-            self._desks[universe] = Desk(study, self._opened.prices)
-        if (key := repr((study.universe, study.costs, study.strategy))) not in self._prepared:
-            self._prepared[key] = self._desks[universe].prepare(study)
-        return replace(self._prepared[key], study=study)
-
-    def cell(self, name: str) -> dict[str, Any]:
-        study, point = self._studies[name], {"overrides": self._design.cells()[name]}
-        if self._design.of_the_model:
-            record = run_trial(study, False, False, silent).record
-            scores = record.findings.development
-            return point | {
-                "tag": record.identity.tag,
-                "alpha_t": scores.alpha_t,
-                "ic": scores.ic,
-                "warnings": record.audit.warnings,
-            }
-        prepared = self.prepared(name)
-        variants, plan = prepared.variants, self._plans[name]
-        found, venue = variants.validate(plan), variants.venue
-        other = variants.validate(replace(plan, sealed=not plan.sealed))
-        sealed, carried = (found, other) if plan.sealed else (other, found)
-        count_trials(self._opened, prepared.trials(self._opened), False, False)
-        return point | {
-            "tag": prepared.identity(variants.best).tag,
-            "sharpe": float(np.nanmax(variants.sharpes, initial=-np.inf)),
-            "split_pbo": found.split_pbo,
-            "correlation": found.correlation,
-            "split_pbo_step": found.step,
-            "n_splits": len(plan.splits),
-            "reach": venue.days(variants.reaches[variants.best].measured),
-            "sealed": {"split_pbo": sealed.split_pbo, "correlation": sealed.correlation},
-            "largest_leak": float(np.abs(carried.train - sealed.train).max()),
-            "warnings": [*filter(None, [venue.tape.survival]), *prepared.warnings],
-        }
-
-    @cached_property
-    def _plans(self) -> dict[str, Any]:
-        return {
-            name: self.prepared(name).variants.plan(study.cpcv, study_the_purge=True)
-            for name, study in self._studies.items()
-        }
-
-    def placebos(self, progress: Progress) -> list[list[dict[str, float]]]:
-        """Every cell again, with each Kelly pool fed its returns in a random order; without one, on random names."""
-        grids = {name: self.prepared(name).variants for name in self._studies}
-        longest = max(len(runner.orders.periods) for grid in grids.values() for runner in grid.runners.values())
-        plans = self._plans
-
-        def one(number: int) -> list[dict[str, float]]:
-            order, fed, figures = np.random.default_rng([3, number]).permutation(longest), {}, []
-            for name, grid in grids.items():
-                if id(grid) not in fed:
-                    fed[id(grid)] = [
-                        each.fed(order) if each.strategy.kelly else null_of(each, number)
-                        for each in grid.runners.values()
-                    ]
-                found = cross_validate(fed[id(grid)], plans[name])
-                best = max(
-                    np.nan_to_num(sharpe(each.ordinary.net[grid.start :], grid.venue.tape.periods_a_year))
-                    for each in fed[id(grid)]
-                )
-                figures.append({"split_pbo": found.split_pbo, "correlation": found.correlation, "sharpe": best})
-            return figures
-
-        done = []
-        for figures in in_threads(one, range(self._design.placebos)):
-            done.append(figures)
-            progress("Running placebos", len(done), self._design.placebos)
-        return done
 
 
 def _design_of(memo: Memo) -> tuple[Design, Study]:

@@ -13,7 +13,9 @@ from outsample import stats
 from outsample._core.arrays import Floats, ratio, run_edges
 from outsample._core.errors import InputError
 from outsample._core.progress import Progress
-from outsample._core.threads import in_threads, serial_blas
+from outsample._core.threads import serial_blas
+from outsample._core.workers import spread
+from outsample.model import BASIS_POINT
 from outsample.portfolio._backtest.cpcv import Plan, Validation, cross_validate, plan_splits
 from outsample.portfolio._backtest.nulls import Hedge, null_of, z_against
 from outsample.portfolio._backtest.overlays import Runner
@@ -35,8 +37,9 @@ class Variants:
     def of(cls, venue: Venue, strategy: Strategy, signal_of: Callable[[Strategy], Signal]) -> "Variants":
         variants = strategy.variants()
         signals = {name: signal_of(variant) for name, variant in variants.items()}
+        orders = spread(lambda signal: signal.orders(venue), list(signals.values()), venue.tape.returns.nbytes)
         grid = cls(
-            signals, {name: Runner(venue, variant, signals[name].orders(venue)) for name, variant in variants.items()}
+            signals, {name: Runner(venue, variants[name], own) for own, name in zip(orders, variants, strict=True)}
         )
         if grid.start > len(venue.tape.days) - 3:
             raise InputError(
@@ -68,7 +71,9 @@ class Variants:
 
     @cached_property
     def reaches(self) -> dict[str, Reach]:
-        return {name: measure(self.signals[name], runner) for name, runner in self.runners.items()}
+        pairs = [(self.signals[name], runner) for name, runner in self.runners.items()]
+        found = list(spread(lambda pair: measure(*pair), pairs, 2 * self.venue.tape.returns.nbytes))
+        return dict(zip(self.runners, found, strict=True))
 
     def plan(self, settings: Cpcv, study_the_purge: bool = False) -> Plan:
         known = study_the_purge and settings.purge != "auto"
@@ -119,7 +124,7 @@ def performance(runner: Runner, dates: slice, plan: Plan | None, progress: Progr
 
     rows = []
     with serial_blas():
-        for row in in_threads(null, range(count)):
+        for row in spread(null, range(count)):
             rows.append(row)
             progress("Running nulls", len(rows), count)
     nulls, hedged, days = (
@@ -137,7 +142,7 @@ def performance(runner: Runner, dates: slice, plan: Plan | None, progress: Progr
         float(per_year * gross.mean()),
         stats.max_drawdown(net),
         float(per_year * traded.mean()),
-        float(1e4 * ratio(gross.sum(), traded.sum())),
+        float(ratio(gross.sum(), traded.sum()) / BASIS_POINT),
         float(run.exposure[dates].mean()),
         hedged,
         z_against(hedged, nulls["hedged_sharpe"].to_numpy(), hedge.standard_error),

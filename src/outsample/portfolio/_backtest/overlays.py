@@ -8,11 +8,12 @@ import numpy as np
 
 from outsample import stats
 from outsample._core.arrays import Flags, Floats, kernel, ratio
+from outsample.data import TRADING_DAYS_A_MONTH
 from outsample.portfolio._backtest.settings import KellyPool, Strategy
 from outsample.portfolio._backtest.venue import Venue
 from outsample.portfolio._engine import Earnings, Targets
 
-_REBALANCES_A_MONTH = {"monthly": 1, "weekly": 52 / 12, "daily": 21}
+_REBALANCES_A_MONTH = {"monthly": 1, "weekly": 52 / 12, "daily": TRADING_DAYS_A_MONTH}
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,12 @@
 """How long after a block of dates its returns still change a strategy's returns."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from outsample._core.arrays import Floats
+from outsample.data import TRADING_DAYS_A_MONTH
 from outsample.portfolio._backtest.overlays import Runner
 from outsample.portfolio._backtest.signals import Signal
 from outsample.portfolio._backtest.venue import Venue
@@ -37,22 +36,23 @@ def measure(signal: Signal, runner: Runner) -> Reach:
     periods, length = len(venue.tape.days), max(2, venue.periods(_BLOCK_DAYS))
     random, room = np.random.default_rng([strategy.seed, 1]), periods - runner.start
     ends = (runner.start + length + np.linspace(0.02, 0.3, _TRIES) * room).astype(int).clip(length, periods - 1)
-    # Taken now, since a runner computes on first use, and the tape is about to be disturbed.
-    ordinary, paper = runner.ordinary.net, runner.paper.net
     changed, alone = np.zeros((2, _TRIES, periods), bool)
+
+    def differs(end: int, keep_total: bool = True) -> tuple[np.ndarray, np.ndarray]:
+        """On which dates the whole strategy does, and the signal alone."""
+        elsewhere = disturbed(venue, slice(end - length + 1, end + 1), random, keep_total)
+        other = replace(runner, venue=elsewhere, orders=signal.orders(elsewhere))
+        return _differs(other.ordinary.net, runner.ordinary.net), _differs(other.paper.net, runner.paper.net)
+
     for at, end in enumerate(ends):
-        with disturbed(venue, slice(end - length + 1, end + 1), random):
-            other = replace(runner, orders=signal.orders(venue))
-            changed[at, : periods - end] = _differs(other.ordinary.net, ordinary)[end:]
-            alone[at, : periods - end] = _differs(other.paper.net, paper)[end:]
-    with disturbed(venue, slice(ends[0] - length + 1, ends[0] + 1), random, keep_total=False):
-        moved = _differs(replace(runner, orders=signal.orders(venue)).paper.net, paper)
+        changed[at, : periods - end], alone[at, : periods - end] = (each[end:] for each in differs(end))
+    moved = differs(ends[0], keep_total=False)[1]
 
     def longest(differs: np.ndarray) -> float:
         lasts = np.array([np.flatnonzero(each).max(initial=0) for each in differs])
         return math.inf if (ends + lasts >= periods - venue.holding).any() else int(lasts.max())
 
-    pool = venue.periods(21 * strategy.kelly.months) if strategy.kelly else 0  # type: ignore[arg-type]
+    pool = venue.periods(TRADING_DAYS_A_MONTH * strategy.kelly.months) if strategy.kelly else 0  # type: ignore[arg-type]
     declared = math.inf if strategy.kill_switch else max(signal.declared_reach, pool)
     # An exponential mean never forgets in theory, so for such a signal what was measured decides.
     bounded = 0 if math.isinf(signal.declared_reach) else signal.declared_reach
@@ -61,20 +61,16 @@ def measure(signal: Signal, runner: Runner) -> Reach:
     return Reach(declared, longest(changed), of_signal, reads_levels, changed.mean(axis=0)[: periods - ends[-1]])
 
 
-@contextmanager
-def disturbed(venue: Venue, block: slice, random: np.random.Generator, keep_total: bool = True) -> Iterator[None]:
-    """Other returns in a block, in place, since a copy of the whole tape may not fit in memory."""
-    returns = venue.tape.returns
-    before = returns[block].copy()
+def disturbed(venue: Venue, block: slice, random: np.random.Generator, keep_total: bool = True) -> Venue:
+    """The same, with other returns in a block."""
+    returns = venue.tape.returns.copy("F")
+    before = returns[block]
     quoted = ~np.isnan(before)
     noise = quoted * random.normal(0, 0.3 / math.sqrt(len(before)), before.shape)
     if keep_total:
         noise -= noise.sum(axis=0) / np.maximum(quoted.sum(axis=0), 1)
     returns[block] = (1 + before) * np.exp(noise) - 1
-    try:
-        yield
-    finally:
-        returns[block] = before
+    return replace(venue, tape=replace(venue.tape, returns=returns))
 
 
 def _differs(a: Floats, b: Floats) -> np.ndarray:

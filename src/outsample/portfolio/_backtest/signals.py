@@ -1,5 +1,6 @@
 """From each kind of strategy to its orders: weights at each signal day, before any overlay."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from outsample._core.arrays import Flags, Floats, Ints, kernel
 from outsample._core.calendar import as_date
 from outsample._core.errors import InputError, StrategyError, listing
+from outsample.data import TRADING_DAYS_A_MONTH
 from outsample.portfolio._backtest.settings import Strategy
 from outsample.portfolio._backtest.venue import Venue
 from outsample.portfolio._engine import Targets
@@ -17,6 +19,8 @@ from outsample.stats import top_weights
 from outsample.validate import find_lookahead, measure_reach
 
 _CUTS = 24
+# Nobody has promised that a user's code is safe in threads.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,12 @@ class Signal:
 
 def built_in(strategy: Strategy, venue: Venue) -> Signal:
     momentum = strategy.kind == "momentum"
-    lookback: Any = strategy.lookback or (252 if momentum else 21)
-    skip = 21 * (momentum and lookback > 21) if strategy.skip is None else strategy.skip
+    lookback: Any = strategy.lookback or (12 if momentum else 1) * TRADING_DAYS_A_MONTH
+    skip = (
+        TRADING_DAYS_A_MONTH * (momentum and lookback > TRADING_DAYS_A_MONTH)
+        if strategy.skip is None
+        else strategy.skip
+    )
     far, near = venue.periods(lookback), venue.periods(skip)  # type: ignore[arg-type]
     if near >= far:
         raise InputError(f"skip ({skip}) leaves nothing of the lookback ({lookback}). Lower skip.")
@@ -176,9 +184,10 @@ def prices_frame(venue: Venue) -> Any:
 
 def _users_call(function: Callable[[Any], Any], name: str, prices: Any) -> Any:
     try:
-        return function(prices)
+        with _ONE_AT_A_TIME:
+            return function(prices)
     except Exception as error:
-        raise StrategyError(
+        raise StrategyError.of(
             f"{name} failed on {prices.index[-1]:%Y-%m-%d}, the last date that it was shown", error
         ) from error
 

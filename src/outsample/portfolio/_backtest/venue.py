@@ -11,7 +11,7 @@ from outsample._core.arrays import Flags, Floats, Ints
 from outsample._core.calendar import month_of
 from outsample._core.errors import InputError
 from outsample.data import TRADING_DAYS_A_MONTH, Tape
-from outsample.model import SOURCES, Costs, half_spreads
+from outsample.model import BASIS_POINT, SOURCES, Costs, half_spreads
 from outsample.portfolio._backtest.settings import Strategy
 from outsample.portfolio._engine import Earnings, Grid, Targets, earn
 
@@ -137,7 +137,7 @@ def _monthly_costs(tape: Tape, settings: Costs) -> tuple[Floats, list[str]]:
     for each in (sums, months):
         each[_RISK_MONTHS:] -= each[:-_RISK_MONTHS].copy()
     delay = settings.delay * np.sqrt(np.maximum(sums, 0) / np.maximum(months, 1) / TRADING_DAYS_A_MONTH)
-    unknown = (settings.guess_bps if settings.half_spread_bps is None else settings.half_spread_bps) / 1e4
+    unknown = (settings.guess_bps if settings.half_spread_bps is None else settings.half_spread_bps) * BASIS_POINT
     cost = np.nan_to_num(tape.by_month(spread), nan=unknown) + delay
     kinds = {SOURCES[kind] for kind in np.unique(source[fields["closes"] == 1])}
     warnings = ["Half-spreads are assumed from dollar volume, not quoted."] * ("assumed from dollar volume" in kinds)

@@ -1,0 +1,62 @@
+"""Independent tasks through joblib: on this machine's cores, or on a cluster that the user names."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Literal, TypeVar
+
+from outsample._core.errors import InputError
+from outsample._core.threads import thread_count
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+# What the tasks that run at one time may copy between them.
+_MEMORY_BYTES = 2 * 10**9
+
+_cluster: ContextVar[Any] = ContextVar("cluster", default=None)
+on_a_worker: ContextVar[bool] = ContextVar("on_a_worker", default=False)
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Inside this block, grids, cells, placebos, nulls and your estimators run on the Dask scheduler at `address`.
+
+    Its workers need the same outsample, but none of your files. Only this process writes results and the ledger.
+    """
+    if address is None:
+        yield
+        return
+    try:
+        from outsample._core.dask_backend import connected
+    except ModuleNotFoundError as error:
+        raise InputError(f'A cluster needs Dask ({error}). Install it with: pip install ".[cluster]"') from None
+    with connected(address) as backend:
+        token = _cluster.set(backend)
+        try:
+            yield
+        finally:
+            _cluster.reset(token)
+
+
+def cluster_width() -> int:
+    """How many tasks the cluster takes at once; 1 without one."""
+    return int(backend.effective_n_jobs(-1)) if (backend := _cluster.get()) else 1
+
+
+def spread(
+    work: Callable[[_Item], _Result],
+    items: Sequence[_Item],
+    task_bytes: int = 0,
+    locally: Literal["threading", "loky"] | None = "threading",
+) -> Iterator[_Result]:
+    """`map`, in order. `work` must change nothing that it shares, and needs about `task_bytes` of its own."""
+    # A worker has been given its share of the cores already.
+    cores = 1 if on_a_worker.get() or locally is None else thread_count()
+    backend, jobs, batch = locally, min(cores, len(items), _MEMORY_BYTES // max(task_bytes, 1)), 1
+    if _cluster.get() and len(items) > 1:
+        backend, jobs, batch = _cluster.get(), -1, max(1, len(items) // (4 * cluster_width()))
+    elif jobs <= 1:
+        return map(work, items)
+    from joblib import Parallel, delayed
+
+    return Parallel(jobs, backend, batch_size=batch, return_as="generator")(map(delayed(work), items))

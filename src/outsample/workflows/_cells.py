@@ -1,0 +1,107 @@
+"""Running an experiment's cells and placebos. Workers compute, and only the caller writes to the ledger."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from outsample._core.progress import Progress, silent
+from outsample._core.workers import cluster_width, spread
+from outsample.portfolio import Plan, Variants, cross_validate, null_of
+from outsample.stats import sharpe
+from outsample.workflows._design import Design, overridden
+from outsample.workflows._opening import Opened
+from outsample.workflows._pipeline import fit, gather_inputs
+from outsample.workflows._strategy import Desk, Prepared
+from outsample.workflows._study import Study
+from outsample.workflows._trial import count_trials, counted_run, is_stored
+
+
+class Bench:
+    """Cells that differ only in cross-validation share one run of the strategy."""
+
+    def __init__(self, design: Design, study: Study, opened: Opened) -> None:
+        self._design, self._opened = design, opened
+        self._studies = {name: overridden(study, design.overrides | point) for name, point in design.cells().items()}
+        self._desks: dict[str, Desk] = {}
+        self._prepared: dict[str, Prepared] = {}
+
+    def cells(self, names: Sequence[str]) -> Iterator[dict[str, Any]]:
+        """Each is in the ledger before it is yielded."""
+        figures = self._of_the_model(names) if self._design.of_the_model else self._of_a_strategy(names)
+        for cell, name in zip(figures, names, strict=True):
+            yield {"name": name, "overrides": self._design.cells()[name]} | cell
+
+    def placebos(self, progress: Progress) -> list[list[dict[str, float]]]:
+        """Every cell again, with each Kelly pool fed its returns in a random order; without one, on random names."""
+        done = []
+        for figures in spread(partial(_placebo, list(self._grids.values())), range(self._design.placebos)):
+            done.append(figures)
+            progress("Running placebos", len(done), self._design.placebos)
+        return done
+
+    def _of_the_model(self, names: Sequence[str]) -> Iterator[dict[str, Any]]:
+        # Each has a panel, so no more are built than can run. On one machine, one fit uses every core.
+        for first in range(0, len(names), cluster_width()):
+            studies = [self._studies[name] for name in names[first : first + cluster_width()]]
+            jobs = [(study, gather_inputs(study, self._opened.prices, silent)) for study in studies]
+            new = {inputs.identity.tag: (study, inputs) for study, inputs in jobs if not is_stored(inputs)}
+            fitted = dict(zip(new, spread(lambda job: fit(job[0], job[1], silent), list(new.values())), strict=True))
+            for study, inputs in jobs:
+                record = counted_run(study, self._opened, inputs, silent, fitted=fitted.get(inputs.identity.tag)).record
+                scores = {key: getattr(record.findings.development, key) for key in ("alpha_t", "ic")}
+                yield {"tag": record.identity.tag, **scores, "warnings": record.audit.warnings}
+
+    def _of_a_strategy(self, names: Sequence[str]) -> Iterator[dict[str, Any]]:
+        grids = [self._grids[name] for name in names]
+        size = max((variants.venue.tape.returns.nbytes for variants, _ in grids), default=0)
+        for figures, name in zip(spread(_figures, grids, size), names, strict=True):
+            prepared = self._prepare(name)
+            count_trials(self._opened, prepared.trials(self._opened), False, False)
+            warnings = [*filter(None, [prepared.variants.venue.tape.survival]), *prepared.warnings]
+            yield {"tag": prepared.identity(prepared.variants.best).tag, **figures, "warnings": warnings}
+
+    def _prepare(self, name: str) -> Prepared:
+        study = self._studies[name]
+        if (universe := repr(study.universe)) not in self._desks:
+            self._desks[universe] = Desk(study, self._opened.prices)
+        if (key := repr((study.universe, study.costs, study.strategy))) not in self._prepared:
+            self._prepared[key] = self._desks[universe].prepare(study)
+        return replace(self._prepared[key], study=study)
+
+    @cached_property
+    def _grids(self) -> dict[str, tuple[Variants, Plan]]:
+        grids = {name: self._prepare(name).variants for name in self._studies}
+        return {name: (grid, grid.plan(self._studies[name].cpcv, study_the_purge=True)) for name, grid in grids.items()}
+
+
+def _figures(cell: tuple[Variants, Plan]) -> dict[str, Any]:
+    variants, plan = cell
+    found, other = variants.validate(plan), variants.validate(replace(plan, sealed=not plan.sealed))
+    sealed, carried = (found, other) if plan.sealed else (other, found)
+    return {
+        "sharpe": float(np.nanmax(variants.sharpes, initial=-np.inf)),
+        "split_pbo": found.split_pbo,
+        "correlation": found.correlation,
+        "split_pbo_step": found.step,
+        "n_splits": len(plan.splits),
+        "reach": variants.venue.days(variants.reaches[variants.best].measured),
+        "sealed": {"split_pbo": sealed.split_pbo, "correlation": sealed.correlation},
+        "largest_leak": float(np.abs(carried.train - sealed.train).max()),
+    }
+
+
+def _placebo(cells: list[tuple[Variants, Plan]], number: int) -> list[dict[str, float]]:
+    longest = max(len(runner.orders.periods) for grid, _ in cells for runner in grid.runners.values())
+    order, fed, figures = np.random.default_rng([3, number]).permutation(longest), {}, []
+    for grid, plan in cells:
+        if id(grid) not in fed:
+            fed[id(grid)] = [
+                each.fed(order) if each.strategy.kelly else null_of(each, number) for each in grid.runners.values()
+            ]
+        found, per_year = cross_validate(fed[id(grid)], plan), grid.venue.tape.periods_a_year
+        best = max(np.nan_to_num(sharpe(each.ordinary.net[grid.start :], per_year)) for each in fed[id(grid)])
+        figures.append({"split_pbo": found.split_pbo, "correlation": found.correlation, "sharpe": best})
+    return figures
