@@ -65,7 +65,9 @@ def main(benchmarks):
             benchmarks[name](Path(folder))
 
 
-def write_panel(folder, names=20_000, months=720, lifetime=120, columns=100, dtype=np.float32, transform="none"):
+def write_panel(
+    folder, names=20_000, months=720, lifetime=120, columns=100, dtype=np.float32, transform="none", suffix="parquet"
+):
     """A study of about names × lifetime rows, sorted by asset, with correlated characteristics."""
     random = np.random.default_rng(0)
     life = np.minimum(random.integers(lifetime // 4, 7 * lifetime // 4 + 1, names), months)
@@ -73,23 +75,33 @@ def write_panel(folder, names=20_000, months=720, lifetime=120, columns=100, dty
     asset = np.repeat(np.arange(names), life)
     month = first[asset] + np.arange(len(asset)) - np.repeat(life.cumsum() - life, life)
     dates = (np.datetime64("2025-01") - months + np.arange(1, months + 1)).astype("datetime64[D]") - 1
+    own = [random.standard_normal(len(asset), np.float32) for _ in range(min(columns, 101))]
     themes = random.standard_normal((12, len(asset)), np.float32)
-    signals = {
-        f"x{at}": (0.8 * themes[at % 12] + 0.6 * random.standard_normal(len(asset), np.float32)).astype(dtype)
-        for at in range(columns)
-    }
+
+    def signal(at, rows):
+        return (0.8 * themes[at % 12, rows] + 0.6 * own[at % 101][(rows + 7919 * at) % len(asset)]).astype(dtype)
+
     factors = random.normal(0.004, 0.035, (months, 4))
     betas = random.normal([1, 0.4, 0.1, 0], 0.4, (names, 4))
-    expected = np.roll(0.003 * signals["x0"] - 0.002 * signals["x1"], 1)
+    expected = np.roll(0.003 * signal(0, every := np.arange(len(asset))) - 0.002 * signal(1, every), 1)
     ret = (betas[asset] * factors[month]).sum(axis=1) + expected + 0.08 * random.standard_t(5, len(asset))
     keys = {"date": dates[month], "asset": asset + 10_000}
     trading = {"price": np.full(len(asset), 30.0), "volume": np.exp(random.normal(14, 1.5, len(asset))).round() + 1}
     pl.DataFrame(keys | {"ret": ret.clip(-0.95, 5)} | trading).write_parquet(folder / "returns.parquet")
-    pl.DataFrame(keys | signals).write_parquet(folder / "signals.parquet")
+    parts = (
+        pl.DataFrame(
+            {key: values[rows] for key, values in keys.items()} | {f"x{at}": signal(at, rows) for at in range(columns)}
+        )
+        for rows in np.array_split(every, 1 + len(asset) // 250_000)
+    )
+    signals = pl.concat(parts, rechunk=False)
+    signals.write_csv(folder / "signals.csv", float_precision=4) if suffix == "csv" else signals.write_parquet(
+        folder / "signals.parquet"
+    )
     rates = {"date": dates, **dict(zip(FACTORS, factors.T, strict=True)), "RF": np.zeros(months)}
     pl.DataFrame(rates).write_csv(folder / "factors.csv")
     (folder / "study.toml").write_text(
         '[returns]\npath = "returns.parquet"\n[factors]\npath = "factors.csv"\n'
-        f'[[characteristics]]\npath = "signals.parquet"\ntransform = "{transform}"\n'
+        f'[[characteristics]]\npath = "signals.{suffix}"\ntransform = "{transform}"\n'
     )
     return len(asset)

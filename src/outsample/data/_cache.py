@@ -2,12 +2,14 @@
 
 import json
 import os
-import tempfile
+import uuid
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePath
-from typing import Any
+from typing import IO, Any
 
+import numpy as np
 import xxhash
 
 from outsample._core.folders import cache_folder
@@ -27,6 +29,8 @@ class Entry:
 
     def __init__(self, locations: list[Any], folder: Path, key: object) -> None:
         self._path: Path | None = None
+        self._draft: _Draft | None = None
+        self._places: dict[str, tuple[int, str, int]] = {}
         named = list(_flatten(locations))
         if not all(isinstance(item, str | PurePath) for item in named):
             return
@@ -41,29 +45,61 @@ class Entry:
     def load(self) -> tuple[dict[str, Column], dict[str, Any]] | None:
         with suppress(OSError, ValueError):
             if self._path and self._path.stat().st_mtime_ns == self._stamp:
-                file = ArrayFile(self._path.open("rb"))
+                file = ArrayFile(self._path.open("rb", 0))
                 end = file.handle.seek(-_LENGTH_BYTES, os.SEEK_END)
                 file.handle.seek(end - (length := int.from_bytes(file.handle.read())))
                 places, facts = json.loads(file.handle.read(length))
                 return {name: OnDisk(file, *place) for name, place in places.items()}, facts
         return None
 
-    def save(self, arrays: Mapping[str, Column], facts: Mapping[str, Any]) -> None:
-        if self._path is None or sum(each.nbytes for each in arrays.values()) > _MOST_BYTES:
-            return
-        # A cache that cannot be written costs only time.
-        with suppress(OSError):
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._path.parent) as scratch:
-                with (draft := Path(scratch, "entry")).open("wb") as handle:
-                    file = ArrayFile(handle)
-                    stored = {name: file.append(values[:]) for name, values in arrays.items()}
-                    places = {name: (each.offset, each.dtype.str, len(each)) for name, each in stored.items()}
-                    index = json.dumps([places, facts]).encode()
-                    handle.write(index + len(index).to_bytes(_LENGTH_BYTES))
-                os.utime(draft, ns=(self._stamp, self._stamp))
-                draft.replace(self._path)
-            _evict(self._path.parent)
+    def add(self, name: str, values: np.ndarray) -> OnDisk | None:
+        """Write one array of the entry. None if that cannot be done, which costs only time."""
+        if self._path is None:
+            return None
+        try:
+            if self._draft is None:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._draft = _Draft(self._path.parent)
+            stored = self._draft.append(values)
+        except OSError:
+            self._path = None
+            return None
+        self._places[name] = stored.offset, stored.dtype.str, len(stored)
+        return stored
+
+    def save(self, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]) -> None:
+        """Add the last `arrays`. Only now can the entry be loaded."""
+        for name, values in arrays.items():
+            self.add(name, values)
+        if self._path and self._draft:
+            with suppress(OSError):
+                index = json.dumps([self._places, facts]).encode()
+                self._draft.append(np.frombuffer(index + len(index).to_bytes(_LENGTH_BYTES), np.uint8))
+                self._draft.become(self._path, self._stamp)
+                _evict(self._path.parent)
+
+
+class _Draft(ArrayFile):
+    """It is removed if it never becomes an entry; after a kill, by being evicted."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / f"draft-{uuid.uuid4().hex}.arrays"
+        super().__init__(self._path.open("x+b", 0))
+        weakref.finalize(self, _discard, self.handle, self._path)
+
+    def become(self, path: Path, stamp: int) -> None:
+        self.handle.close()  # Windows cannot rename an open file.
+        try:
+            os.utime(self._path, ns=(stamp, stamp))
+            self._path = self._path.replace(path)
+        finally:
+            self.use(self._path.open("rb", 0))
+
+
+def _discard(handle: IO[bytes], path: Path) -> None:
+    with suppress(OSError):
+        handle.close()
+        path.unlink()
 
 
 def _flatten(locations: Any) -> Iterator[Any]:
@@ -77,7 +113,7 @@ def _flatten(locations: Any) -> Iterator[Any]:
 def _evict(folder: Path) -> None:
     entries = sorted(((file.stat(), file) for file in folder.glob("*.arrays")), key=lambda e: -e[0].st_ctime)
     held = 0
-    for stat, file in entries:
+    for stat, file in entries[1:]:  # The newest is in use.
         held += stat.st_size
-        if held > _MOST_BYTES:
+        if held + entries[0][0].st_size > _MOST_BYTES:
             file.unlink()

@@ -10,6 +10,7 @@ import numpy as np
 
 from outsample._core.arrays import Floats, Ints, demeaned, spans
 from outsample._core.threads import in_threads
+from outsample.data._cache import Entry
 from outsample.data._digest import digest
 from outsample.data._factors import FactorReturns
 from outsample.data._leaks import LeakFinder
@@ -58,9 +59,9 @@ class Columns:
     digest: str
     leaks: list[str]
 
-    def to_cache(self) -> tuple[dict[str, Column], dict[str, Any]]:
-        arrays = {f"={name}": values for name, values in self.values.items()}
-        arrays |= {"known": self.known.ravel(), "gaps": self.gaps, "culprit": self.culprit}
+    def to_cache(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """All but the values, which `finish` has written."""
+        arrays = {"known": self.known.ravel(), "gaps": self.gaps, "culprit": self.culprit}
         return arrays, {"digest": self.digest, "leaks": self.leaks}
 
     @classmethod
@@ -72,14 +73,19 @@ class Columns:
 
 class _Finished(NamedTuple):
     name: str
-    values: Column
+    values: Any
     known: Ints
     missing: np.ndarray | None
     digest: str
     leak: str | None
 
 
-def finish(make: Callable[[str], Iterable[tuple[str, Floats]]], names: Iterable[str], context: Context) -> Columns:
+def finish(
+    make: Callable[[str], Iterable[tuple[str, Floats]]],
+    names: Iterable[str],
+    context: Context,
+    entry: Entry | None = None,
+) -> Columns:
     """`make` gives the columns for one of `names`: itself, or its dummies."""
     edges, finder = context.rows.edges, context.leak_finder
 
@@ -93,7 +99,7 @@ def finish(make: Callable[[str], Iterable[tuple[str, Floats]]], names: Iterable[
             missing = np.isnan(values)
         if context.groups is not None:
             values = demeaned(values, context.groups).astype(values.dtype)
-        return _Finished(name, context.shelf.put(values), known, missing if incomplete else None, *as_read)
+        return _Finished(name, values, known, missing if incomplete else None, *as_read)
 
     done: list[_Finished] = []
     gaps, culprit = np.zeros((2, edges[-1]), np.int16)
@@ -102,7 +108,8 @@ def finish(make: Callable[[str], Iterable[tuple[str, Floats]]], names: Iterable[
             if each.missing is not None:
                 gaps += each.missing
                 np.maximum(culprit, each.missing * np.int16(len(done)), out=culprit)
-            done.append(each._replace(missing=None))
+            kept = context.shelf.put(each.values, entry.add(f"={each.name}", each.values) if entry else None)
+            done.append(each._replace(values=kept, missing=None))
     return Columns(
         {each.name: each.values for each in done},
         np.array([each.known for each in done]).reshape(len(done), len(edges) - 1),

@@ -48,7 +48,7 @@ class History:
         first, edges, days = (fields.pop(f"@{name}") for name in ("first", "edges", "days"))
         return cls(assets, first, edges, fields, daily, last_month, days)
 
-    def arrays(self) -> dict[str, Column]:
+    def arrays(self) -> dict[str, np.ndarray]:
         return {"@first": self.first, "@edges": self.edges, "@days": self.days, **self.fields}
 
     @cached_property

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Flags, Floats, Ints, spans
+from outsample._core.arrays import Flags, Floats, Ints, or_zero, spans
 from outsample._core.calendar import end_dates
 from outsample.data._factors import FactorReturns
 from outsample.data._sectors import Sectors
@@ -68,7 +68,7 @@ class Panel:
         """The part of the outcome that someone who buys at the next open misses."""
         if "overnight" not in self.formations.history.fields:
             return None
-        gap = np.nan_to_num(self._next("overnight"))
+        gap = or_zero(self._next("overnight"))
         return (1 + self._next("ret")) * np.divide(gap, 1 + gap, out=np.zeros_like(gap), where=gap > -1)
 
     def trading(self, name: str, rows: Ints) -> Floats:
@@ -77,10 +77,6 @@ class Panel:
             return self.borrow[name][rows]
         values = self.formations.history.fields.get(name)
         return np.full(len(rows), np.nan) if values is None else values[self.formations.cell[rows]]
-
-    def release_columns(self) -> None:
-        """Free the characteristics' values, which are most of a run's memory. Their names stay."""
-        self.columns.update(dict.fromkeys(self.columns, np.empty(0)))
 
     def keys(self, rows: Ints) -> pl.DataFrame:
         """`date` and `asset` of some rows."""

@@ -1,56 +1,65 @@
-"""Where long columns are kept: in memory while they fit, and then in a file."""
+"""Where long columns are kept: in memory while they are few, and then in a file."""
 
-import mmap
+import os
 import tempfile
 import threading
 import weakref
-from typing import IO, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from outsample._core.arrays import Ints
 from outsample._core.folders import cache_folder
 
-MEMORY_BYTES = 10**9
-# Blocks of this size go back to the system when they are freed, which single columns often do not.
-_BLOCK_BYTES = 1 << 26
-_ALIGNMENT = 64
+# Little, since the system keeps a file in memory too for as long as there is room.
+MEMORY_BYTES = 1 << 27
 
 
 class ArrayFile:
-    """Arrays end to end in an open file, which closes once nothing reads from it."""
+    """Arrays end to end in an open file, for any thread. It closes once nothing reads from it.
 
-    def __init__(self, handle: IO[bytes]) -> None:
+    The file is unbuffered, so that a write that fails leaves the earlier arrays readable.
+    """
+
+    def __init__(self, handle: Any) -> None:
+        self._lock = threading.Lock()
+        self.use(handle)
+
+    def use(self, handle: Any) -> None:
         self.handle = handle
         weakref.finalize(self, handle.close)
 
     def append(self, values: np.ndarray) -> "OnDisk":
-        self.handle.write(bytes(-self.handle.tell() % _ALIGNMENT))
-        stored = OnDisk(self, self.handle.tell(), values.dtype.str, len(values))
-        self.handle.write(np.ascontiguousarray(values).data)
-        self.handle.flush()
-        return stored
+        with self._lock:
+            offset = self.handle.seek(0, os.SEEK_END)
+            left = np.ascontiguousarray(values).view(np.uint8)
+            while len(left):
+                left = left[self.handle.write(left.data) :]
+        return OnDisk(self, offset, values.dtype.str, len(values))
+
+    def read(self, offset: int, into: np.ndarray) -> np.ndarray:
+        with self._lock:
+            self.handle.seek(offset)
+            if self.handle.readinto(into.data) != into.nbytes:
+                raise OSError(0, "A file of the cache was cut short while it was in use", str(cache_folder()))
+        return into
 
 
 class OnDisk:
-    """A column of which only the rows that are asked for come into memory."""
+    """A column of which only the stretch that is asked for comes into memory."""
 
     def __init__(self, file: ArrayFile, offset: int, dtype: str, length: int) -> None:
         self._file, self.offset, self.dtype, self._length = file, offset, np.dtype(dtype), length
-        self.nbytes = length * self.dtype.itemsize
 
     def __len__(self) -> int:
         return self._length
 
     def __getitem__(self, rows: slice | Ints) -> np.ndarray:
-        if not self._length:
-            return np.empty(0, self.dtype)
-        lead = self.offset % mmap.ALLOCATIONGRANULARITY
-        mapped = mmap.mmap(
-            self._file.handle.fileno(), lead + self.nbytes, access=mmap.ACCESS_READ, offset=self.offset - lead
-        )
-        # A copy lets the mapping go at once, so that its pages never add up.
-        return np.frombuffer(mapped, self.dtype, self._length, lead)[rows].copy()
+        if not isinstance(rows, slice):
+            first = int(rows.min(initial=self._length))
+            return self[first : rows.max(initial=0) + 1][rows - first]
+        first, stop, _ = rows.indices(self._length)
+        return self._file.read(self.offset + first * self.dtype.itemsize, np.empty(max(stop - first, 0), self.dtype))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return np.asarray, (self[:],)
@@ -61,26 +70,21 @@ Column: TypeAlias = np.ndarray | OnDisk
 
 
 class Shelf:
-    """Takes columns from any thread. Its file has no name, so not even a killed run leaves it behind."""
+    """Its file has no name, so not even a killed run leaves it behind."""
 
     def __init__(self) -> None:
-        self._room, self._block = MEMORY_BYTES, np.empty(0, np.uint8)
+        self._room = MEMORY_BYTES
         self._file: ArrayFile | None = None
-        self._lock = threading.Lock()
-        # The system's temporary folder is often memory itself.
-        self._folder = cache_folder()
 
-    def put(self, values: np.ndarray) -> Column:
-        size = values.nbytes + -values.nbytes % _ALIGNMENT
-        with self._lock:
-            if size > self._room:
-                if self._file is None:
-                    self._folder.mkdir(parents=True, exist_ok=True)
-                    self._file = ArrayFile(tempfile.TemporaryFile(dir=self._folder))  # noqa: SIM115
-                return self._file.append(values)
-            if size > len(self._block):
-                self._block = np.empty(max(_BLOCK_BYTES // size, 1) * size + size, np.uint8)
-            kept, self._block = self._block[: values.nbytes].view(values.dtype), self._block[size:]
-            self._room -= size
-        kept[:] = values
-        return kept
+    def put(self, values: np.ndarray, on_disk: OnDisk | None = None) -> Column:
+        """`on_disk` is a copy that some file has already."""
+        if values.nbytes <= self._room:
+            self._room -= values.nbytes
+            return values
+        if on_disk is not None:
+            return on_disk
+        if self._file is None:
+            # The system's temporary folder is often memory itself.
+            cache_folder().mkdir(parents=True, exist_ok=True)
+            self._file = ArrayFile(tempfile.TemporaryFile(buffering=0, dir=cache_folder()))  # noqa: SIM115
+        return self._file.append(values)

@@ -59,8 +59,8 @@ def classify(forecasts: Forecasts, volatility: Volatility, costs: TradeCosts, se
         "scale": volatility.scale,
         "illiquid": _above_median(costs.half_spread, forecasts.month_edges),
     }
-    if (news := forecasts.news) is not None:
-        inputs["news"] = stats.centred_ranks(news, forecasts.month_edges)
+    if (news := forecasts.panel.columns.get("news_leftover")) is not None:
+        inputs["news"] = stats.centred_ranks(news[forecasts.rows], forecasts.month_edges)
     bins = dict(
         zip(
             inputs,

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from outsample._core.arrays import Flags, Floats, ratio
+from outsample._core.arrays import Flags, Floats, or_zero, ratio
 from outsample.data import TRADING_DAYS_A_MONTH
 from outsample.model._forecasts import Forecasts
 from outsample.model._settings import Costs
@@ -54,7 +54,7 @@ def trade_costs(forecasts: Forecasts, volatility: Volatility, settings: Costs) -
     return TradeCosts(
         half_spread,
         source,
-        np.where(hard == 1, np.nan_to_num(fee) / 12, 0.0),
+        np.where(hard == 1, or_zero(fee) / 12, 0.0),
         per_scale * volatility.scale,
         per_scale * volatility.cautious_scale,
         (source == SOURCES.index("guessed")) | ((hard == 1) & np.isnan(fee)),

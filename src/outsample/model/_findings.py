@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from outsample._core.arrays import or_zero
 from outsample._core.errors import counted, listing
 from outsample.model import _tables
 from outsample.model._forecasts import Forecasts
@@ -46,7 +47,7 @@ class Findings:
 def summarise(forecasts: Forecasts, fits: Sequence[Fit], settings: Model) -> Findings:
     panel, factors, months = forecasts.panel, forecasts.factors, forecasts.months
     names, last, quoted = list(panel.columns), _tables.last_quoted(fits), months.filter(role="development")
-    size = np.where(forecasts.with_role("development"), np.nan_to_num(np.abs(panel.outcome[forecasts.rows])), -1)
+    size = np.where(forecasts.with_role("development"), or_zero(np.abs(panel.outcome[forecasts.rows])), -1)
     largest = np.argpartition(-size, min(_LARGEST, len(size)) - 1)[:_LARGEST]
     trimmed = forecasts.residual.copy()
     trimmed[largest] = np.nan

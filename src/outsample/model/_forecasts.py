@@ -34,8 +34,6 @@ class Forecasts:
     residual: Floats
     loadings: Floats
     """By row of the panel."""
-    news: Floats | None
-    """The news leftover, if the study has one."""
     first_variance: float
     """Of the residuals that the first cut trained on: all that is known of risk at first."""
     rules: Weighting
@@ -57,7 +55,6 @@ class Forecasts:
             np.concatenate([fit.forecast for fit in fits]),
             residuals.residual[rows],
             residuals.loadings,
-            panel.columns["news_leftover"][rows] if "news_leftover" in panel.columns else None,
             fits[0].problem.variance / PERCENT**2,
             rules,
         )

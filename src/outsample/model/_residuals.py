@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outsample._core.arrays import Floats, Ints, demeaned, kernel, solve_small
+from outsample._core.arrays import Floats, Ints, demeaned, kernel, or_zero, solve_small
 from outsample.data import Panel
 
 
@@ -39,7 +39,7 @@ def residualize(panel: Panel, pooled_months: int) -> Residuals:
     )
     if panel.sector_neutral and panel.sectors:
         # Shorting the sector's equal-weighted residual is a hedge that someone could hold.
-        left = np.nan_to_num(panel.outcome - hedge)
+        left = or_zero(panel.outcome - hedge)
         hedge += left - demeaned(left, panel.sectors.groups)
     return Residuals(loadings, hedge, panel.outcome - hedge)
 

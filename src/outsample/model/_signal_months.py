@@ -6,6 +6,7 @@ import numpy as np
 
 from outsample import stats
 from outsample._core.arrays import Floats, Ints, demeaned, ratio, summing_kernel
+from outsample._core.progress import Progress
 from outsample._core.threads import in_threads, serial_blas
 from outsample.data import Panel
 from outsample.model._residuals import Residuals
@@ -34,14 +35,15 @@ class SignalMonths:
     """Everything that the book buys and sells."""
 
 
-def signal_months(panel: Panel, residuals: Residuals, formations: Ints) -> SignalMonths:
+def signal_months(panel: Panel, residuals: Residuals, formations: Ints, progress: Progress) -> SignalMonths:
     """For some of the panel's formations, by their places, in order."""
     cells = np.diff(panel.edges)[formations].cumsum() * len(panel.columns)
     tasks = np.split(formations, np.flatnonzero(np.diff(cells // _TASK_CELLS)) + 1)
+    found: list[SignalMonths] = []
     with serial_blas():
-        found = [
-            month for some in in_threads(lambda task: _some_months(panel, residuals, task), tasks) for month in some
-        ]
+        for some in in_threads(lambda task: _some_months(panel, residuals, task), tasks):
+            found += some
+            progress("Taking each signal alone", len(found), len(formations))
     return SignalMonths(*(np.array([getattr(month, each.name) for month in found]) for each in fields(SignalMonths)))
 
 

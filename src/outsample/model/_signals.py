@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from outsample import stats
-from outsample._core.arrays import Flags, Floats, Ints, ratio, run_edges
+from outsample._core.arrays import Flags, Floats, Ints, or_zero, ratio, run_edges
 from outsample._core.calendar import end_dates, month_label, year_of
+from outsample._core.progress import Progress
 from outsample.data import Panel
 from outsample.model._costs import BASIS_POINT
 from outsample.model._residuals import Residuals
@@ -54,11 +55,11 @@ def whole_horizons(earned: Ints, horizons: int) -> Flags:
     return np.logical_and.accumulate(np.isin(earned[:, None] + np.arange(horizons), earned), axis=1)
 
 
-def assess_signals(panel: Panel, residuals: Residuals, fits: Sequence[Fit], cuts: Cuts) -> Signals:
+def assess_signals(panel: Panel, residuals: Residuals, fits: Sequence[Fit], cuts: Cuts, progress: Progress) -> Signals:
     """On a panel that ends before the holdout."""
     assert panel.factors is not None
     formations, names = quotable_months(panel, residuals, cuts), list(panel.columns)
-    found, earned = signal_months(panel, residuals, formations), panel.month[panel.edges[formations]] + 1
+    found, earned = signal_months(panel, residuals, formations, progress), panel.month[panel.edges[formations]] + 1
     factors, rows = panel.factors.at(earned), np.diff(panel.edges)[formations]
     whole, years = whole_horizons(earned, HORIZONS), run_edges(year_of(earned))[:-1]
     quoted = [fit for fit in fits if fit.cut.role == "development"]
@@ -116,7 +117,7 @@ def _ic_by_calendar_month(own: SignalMonths, formed: Flags) -> Floats:
     Overlapping sums share their months. Booking each month's part of every sum to that month (Hodrick, 1992) leaves a
     series with no overlap, whose error is right even when the sample holds few whole horizons.
     """
-    parts = np.nan_to_num(ratio(own.covariance[:, :, None], own.deviation[:, None, :]))
+    parts = or_zero(ratio(own.covariance[:, :, None], own.deviation[:, None, :]))
     parts *= formed[:, None, :] & np.triu(np.ones((HORIZONS, HORIZONS), bool))
     booked, counts = np.zeros((2, *formed.shape))
     for later in range(min(HORIZONS, len(formed))):

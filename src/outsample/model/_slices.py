@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from outsample import stats
-from outsample._core.arrays import Ints, demeaned, ratio
+from outsample._core.arrays import Ints, demeaned, or_zero, ratio
 from outsample.data import SIZES
 from outsample.model._forecasts import Forecasts
 
@@ -53,14 +53,13 @@ def _inside(forecasts: Forecasts, cut: str, labels: list[str], code: Ints) -> li
     shape = (len(forecasts.month_edges) - 1, len(labels) + 1)
     groups, scored = forecasts.weights.groups * shape[1] + code, ~np.isnan(forecasts.residual)
     x, y = (
-        np.nan_to_num(demeaned(np.where(scored, each, np.nan), groups))
-        for each in (forecasts.forecast, forecasts.residual)
+        or_zero(demeaned(np.where(scored, each, np.nan), groups)) for each in (forecasts.forecast, forecasts.residual)
     )
     profit = replace(forecasts.weights, groups=groups).profit(forecasts.residual)
     count, book, xy, xx, yy = (
         np.bincount(groups, each, shape[0] * shape[1]).reshape(shape) for each in (scored, profit, x * y, x * x, y * y)
     )
-    ic, months = np.nan_to_num(ratio(xy, np.sqrt(xx * yy))), forecasts.months.select("month", "role")
+    ic, months = or_zero(ratio(xy, np.sqrt(xx * yy))), forecasts.months.select("month", "role")
     tables = (months.with_columns(scored=count[:, at], book=book[:, at], ic=ic[:, at]) for at in range(len(labels)))
     return [
         _part(forecasts, cut, label, table.filter(pl.col("scored") >= _FEWEST_NAMES, role="development"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Floats, Ints, demeaned, ratio, run_edges, stable_order
+from outsample._core.arrays import Floats, Ints, demeaned, or_zero, ratio, run_edges, stable_order
 from outsample._core.threads import in_threads
 from outsample.stats import alpha, centred_ranks, mean_test, quantile_of, rank_scores
 
@@ -43,7 +43,7 @@ def tear_sheet(
     weight = tilt * ratio(1, np.add.reduceat(np.abs(tilt), edges[:-1]))[place]
 
     def over(period: int) -> pl.DataFrame:
-        scores, earned = rank_scores(signal, forward[period], edges, quantiles), np.nan_to_num(forward[period])
+        scores, earned = rank_scores(signal, forward[period], edges, quantiles), or_zero(forward[period])
         market = ratio(np.add.reduceat(earned, edges[:-1]), scores.counts[0].sum(axis=1))
         columns = {f"quantile_{at + 1}": means - market for at, means in enumerate(scores.means[0].T)}
         book = np.add.reduceat(weight * earned, edges[:-1])

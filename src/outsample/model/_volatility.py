@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from outsample import stats
-from outsample._core.arrays import Flags, Floats, Ints, kernel, ratio, stable_order
+from outsample._core.arrays import Flags, Floats, Ints, kernel, or_zero, ratio, stable_order
 from outsample.model._forecasts import Forecasts
 
 # An asset's own variance starts from this many months' worth of everyone's.
@@ -92,7 +92,7 @@ def estimate_volatility(forecasts: Forecasts, own_from: int) -> Volatility:
         own[rows], explosive[rows] = long_enough[place], explodes[place]
 
         leftover = forecasts.residual[rows] - forecasts.forecast[rows]
-        squares += np.bincount(forecasts.asset[rows], np.nan_to_num(leftover) ** 2, len(squares))
+        squares += np.bincount(forecasts.asset[rows], or_zero(leftover) ** 2, len(squares))
         months += np.bincount(forecasts.asset[rows], ~np.isnan(leftover), len(squares))
     return Volatility(leftovers, scale, long_run, own, explosive, np.maximum(scale, cautious))
 

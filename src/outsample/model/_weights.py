@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from outsample import stats
-from outsample._core.arrays import Floats, Ints, demeaned, ratio, spans
+from outsample._core.arrays import Floats, Ints, demeaned, or_zero, ratio, spans
 from outsample.model._settings import Weighting
 
 
@@ -25,18 +25,18 @@ class Weights:
     @cached_property
     def plain(self) -> Floats:
         """The demeaned score, 100% long and 100% short, or its long side; nothing if all scores are equal."""
-        tilt = self.stake * np.nan_to_num(demeaned(self.score, self.groups, self.stake))
+        tilt = self.stake * or_zero(demeaned(self.score, self.groups, self.stake))
         return self._shares(np.maximum(tilt, 0)) if self.long_only else 2 * self._shares(tilt)
 
     def benchmark(self, residual: Floats) -> Floats:
         """For each group, what a long-only book earns by being long at all, which is no skill; else zero."""
         if not self.long_only:
             return np.zeros(self.groups.max() + 1)
-        return np.bincount(self.groups, self._shares(self.stake) * np.nan_to_num(residual)).astype(float)
+        return np.bincount(self.groups, self._shares(self.stake) * or_zero(residual)).astype(float)
 
     def profit(self, residual: Floats) -> Floats:
         """Each row's part of the plain book's return. A name with no outcome earns zero."""
-        return self.plain * (np.nan_to_num(residual) - self.benchmark(residual)[self.groups])
+        return self.plain * (or_zero(residual) - self.benchmark(residual)[self.groups])
 
     def deciles(self, edges: Ints) -> Floats:
         """The top tenth less the bottom tenth between each pair of `edges`, or the top alone."""
@@ -58,7 +58,7 @@ class Weights:
         return np.array(shares) / (2 if self.long_only else 4)
 
     def _shares(self, amounts: Floats) -> Floats:
-        return amounts * np.nan_to_num(ratio(1, np.bincount(self.groups, np.abs(amounts))))[self.groups]
+        return amounts * or_zero(ratio(1, np.bincount(self.groups, np.abs(amounts))))[self.groups]
 
 
 def held_forecasts(forecast: Floats, month: Ints, asset: Ints, edges: Ints, rules: Weighting) -> Floats:

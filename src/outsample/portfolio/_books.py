@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from outsample import stats
-from outsample._core.arrays import Floats, ratio
+from outsample._core.arrays import Floats, or_zero, ratio
 from outsample._core.calendar import month_of
 from outsample.data import FactorReturns
 from outsample.model import BASIS_POINT, Forecasts, TradeCosts
@@ -73,7 +73,7 @@ class Market:
         def by_month(amounts: Floats) -> Floats:
             return np.bincount(period, amounts, periods)[formed].astype(float)
 
-        hedge = by_month(weight * np.nan_to_num(self._outcome[held] - forecasts.residual[held]))
+        hedge = by_month(weight * or_zero(self._outcome[held] - forecasts.residual[held]))
         hedge += by_month(weight) * forecasts.months["benchmark"].to_numpy()
         gross, kept = earned.gross[formed + 1], 1 - earned.cost[formed]
         columns = {

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from outsample import stats
-from outsample._core.arrays import Flags, Floats, Ints, ratio, spans
+from outsample._core.arrays import Flags, Floats, Ints, or_zero, ratio, spans
 from outsample.model import STEPS, Forecasts, Probabilities, TradeCosts, advantage, deciles_of, step_of
 from outsample.portfolio._limits import cut_to_capacity, hold_net, knapsack
 from outsample.portfolio._settings import Book
@@ -55,7 +55,7 @@ def size_kelly_book(
     side = np.sign(forecasts.forecast)
     probability = np.where(side > 0, found.of["long", "full"], found.of["short", "full"])
     is_trade = (side != 0) & ~np.isnan(probability)
-    slot = step_of(np.nan_to_num(probability)) + STEPS * (side < 0)
+    slot = step_of(or_zero(probability)) + STEPS * (side < 0)
     net = side * forecasts.residual - costs.one_way
     finished = np.zeros((5, 2 * STEPS))
     wanted, edge = np.zeros((2, len(side)))
@@ -167,4 +167,4 @@ def _kelly_sizes(probability: Floats, odds: pl.DataFrame, group: Ints, settings:
     shrunk = probability + settings.shrinkage * (win_rate - probability)
     # Two sizes of outcome understate fat tails, which the mean over the mean square does not.
     size = settings.kelly_fraction * np.minimum(stats.kelly(shrunk, win, loss).weight, mean / mean_square)
-    return np.nan_to_num(size), np.nan_to_num(shrunk * win - (1 - shrunk) * loss)
+    return or_zero(size), or_zero(shrunk * win - (1 - shrunk) * loss)

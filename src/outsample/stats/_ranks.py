@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -105,10 +106,10 @@ def quantile_of(ranks: Floats, count: Ints, groups: int) -> Ints:
 
 
 @kernel
-def _quantile(rank: float, count: int, groups: int) -> int:
+def _quantile(rank: float, count: int, groups: int) -> Any:
     """As pandas' qcut cuts distinct values. The bounds lie at whole and half places, so a hair under decides a tie."""
     twice_its_place = np.rint(np.float64(rank) * (2 * count)) + (count - 1)
-    return int(max(twice_its_place * groups - 0.5, 0.0) / max(2 * count - 2, 1))
+    return np.int32(max(twice_its_place * groups - 0.5, 0.0) * (1 / max(2 * count - 2, 1)))
 
 
 @kernel

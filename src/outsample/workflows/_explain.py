@@ -51,7 +51,6 @@ def explain(
     tag, trials = inputs.identity.tag, opened.market.count
     if not (any(trial.tag == tag for trial in opened.market.trials) and is_stored(inputs)):
         trials = counted_run(study, opened, inputs, progress).market.count
-        inputs = gather_inputs(study, opened.prices, progress)  # The run has let its columns go.
     months = _stored(tag, "months").select("role", "benchmark", profit="book", formed=pl.col("month") - 1).collect()
     months = months.with_columns(date=pl.Series(month_end(months["formed"].to_numpy())).cast(pl.Date)).with_columns(
         _EARNED

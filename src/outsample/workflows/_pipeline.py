@@ -104,7 +104,6 @@ def walk(study: Study, inputs: Inputs, progress: Progress, holdout_from: int | N
 
 
 def size(study: Study, forecasts: Forecasts, progress: Progress) -> Decisions:
-    forecasts.panel.release_columns()
     with serial_blas():
         return decide(forecasts, study.model.skill_level, study.costs, study.classifier, study.book, progress)
 
@@ -113,17 +112,13 @@ def fit(
     study: Study, inputs: Inputs, progress: Progress, holdout_from: int | None = None, advice: str = ""
 ) -> RunRecord:
     residuals, fits, forecasts = walk(study, inputs, progress, holdout_from, advice)
-    progress("Taking each signal alone", 0, 1)
     # The holdout tests one frozen model. It is no place to look through signals.
-    signals = assess_signals(forecasts.panel, residuals, fits, study.cuts) if holdout_from is None else None
-    progress("Taking each signal alone", 1, 1)
-    audit = with_stacked_rows(inputs.built.audit, forecasts.panel, residuals)
-    del residuals
+    signals = assess_signals(forecasts.panel, residuals, fits, study.cuts, progress) if holdout_from is None else None
     decisions = size(study, forecasts, progress)
     progress("Scoring", 0, 1)
     with serial_blas():
         found, trading = side_by_side(
-            lambda: summarise(decisions.forecasts, fits, study.model), lambda: assess(decisions, study.book)
+            lambda: summarise(forecasts, fits, study.model), lambda: assess(decisions, study.book)
         )
     found = replace(found, cuts=found.cuts.hstack(trading.cuts), forecasts=found.forecasts.hstack(decisions.columns()))
     firms = [] if inputs.firms is None else firms_as_of(inputs.firms, None, study.revenue, decisions.garch_ratios())
@@ -133,7 +128,7 @@ def fit(
         build(),
         (int(inputs.prices.covered[0]), int(inputs.prices.history.last_month)),
         study.resolved("model", "cuts", "costs", "classifier", "book", "revenue"),
-        audit,
+        with_stacked_rows(inputs.built.audit, forecasts.panel, residuals),
         found,
         signals,
         trading,

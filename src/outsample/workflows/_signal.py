@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import demeaned
+from outsample._core.arrays import demeaned, or_zero
 from outsample._core.calendar import end_dates
 from outsample._core.errors import InputError, counted, suggest
 from outsample._core.progress import Progress, silent
@@ -84,7 +84,7 @@ def signal(
 
 
 def _lopsided(panel: Panel, name: str) -> list[str]:
-    size = np.nan_to_num(np.abs(demeaned(panel.columns[name][:], panel.formations.formation)))
+    size = or_zero(np.abs(demeaned(panel.columns[name][:], panel.formations.formation)))
     side = np.add.reduceat(size, panel.edges[:-1]) / 2
     months = int(((np.maximum.reduceat(size, panel.edges[:-1]) > side / 2) & (np.diff(panel.edges) >= 20)).sum())
     return [
@@ -104,7 +104,7 @@ def _on_raw_returns(study: Study, panel: Panel, name: str) -> TearSheet:
     later = panel.formations.history.onward(panel.formations.cell[rows], HORIZONS)
     scored, growth, forward = ~np.isnan(later[:, 0]), np.ones(len(rows)), {}
     for months, ret in enumerate(later.T, 1):
-        growth *= 1 + np.nan_to_num(ret)  # A name that leaves keeps what it had earned.
+        growth *= 1 + or_zero(ret)  # A name that leaves keeps what it had earned.
         if months in _PERIODS:
             forward[months] = np.where(scored & whole[formation[rows], months - 1], growth - 1, np.nan)
     sectors = (panel.sectors.names, panel.sectors.code[rows]) if panel.sectors else None

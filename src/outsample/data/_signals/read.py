@@ -18,7 +18,6 @@ from outsample.data._files import Table, files_in, open_tables
 from outsample.data._names import factorize
 from outsample.data._origin import Origin
 from outsample.data._settings import Characteristics
-from outsample.data._shelf import Column
 from outsample.data._signals import accounting, house, identifiers, plain, sec, vendors
 from outsample.data._signals.dating import Vintages
 from outsample.data._signals.records import Records, no_dates_in_common, read_records
@@ -68,15 +67,15 @@ def read_source(settings: Characteristics, context: Context) -> tuple[Columns, O
     key = (settings.model_dump(exclude=set(_LOCATIONS)), context.key)
     entry = Entry([getattr(settings, name) for name in _LOCATIONS], context.folder, key)
     if stored := entry.load():
-        arrays, facts = stored
-        stamps = {name[1:]: values for name, values in arrays.items() if name.startswith("@")}
-        return Columns.from_cache(arrays, facts), Origin(facts["files"], stamps), Reading(**facts["reading"])
+        kept, facts = stored
+        origin = Origin(facts["files"], {name[1:]: values for name, values in kept.items() if name.startswith("@")})
+        return Columns.from_cache(kept, facts), origin, Reading(**facts["reading"])
     tables, shape = open_source(settings, context.folder)
     layout = shape.name if shape else f"table for {settings.house}"
     reading = Reading("characteristics", source_name(tables), layout, list(shape.facts if shape else ()))
     for warning in shape.warnings if shape else ():
         reading.warn(warning)
-    columns, stamps = _align(_records(tables, shape, settings, context, reading), settings, context, reading)
+    columns, stamps = _align(_records(tables, shape, settings, context, reading), settings, context, reading, entry)
     arrays, facts = columns.to_cache()
     files = [table.name for table in tables] if "file" in stamps else [reading.name]
     arrays |= {f"@{name}": values for name, values in stamps.items()}
@@ -97,8 +96,8 @@ def _records(
 
 
 def _align(
-    records: Records, settings: Characteristics, context: Context, reading: Reading
-) -> tuple[Columns, dict[str, Column]]:
+    records: Records, settings: Characteristics, context: Context, reading: Reading, entry: Entry
+) -> tuple[Columns, dict[str, Ints]]:
     rows = context.rows
     if len(records.names) > MOST_CHARACTERISTICS:
         raise InputError(
@@ -125,13 +124,13 @@ def _align(
             values /= np.where(cap > 0, cap, np.nan)
         return [(name, centred_ranks(values, rows.edges) if name in ranked else values)]
 
-    columns = finish(column, records.names, context)
+    columns = finish(column, records.names, context, entry)
     if vintages.restated:
         reading.facts.append(
             f"Holds restated history: {counted(vintages.restated, 'later vintage')}, each used only from its own date."
         )
     reading.facts.append(f"Gives {counted(len(columns.values), 'column')}: {listing(columns.values, 8)}.")
-    return columns, dict(vintages.stamps(standing))
+    return columns, vintages.stamps(standing)
 
 
 def _standing(
