@@ -15,6 +15,7 @@ _Result = TypeVar("_Result")
 
 # Each thread holds a block of rows, so more threads would cost memory for little speed.
 _MOST_THREADS = 8
+_MEMORY_BYTES = 10**9
 
 
 def thread_count() -> int:
@@ -25,9 +26,9 @@ def thread_count() -> int:
     return min(cores or 1, _MOST_THREADS)
 
 
-def in_threads(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+def in_threads(work: Callable[[_Item], _Result], items: Iterable[_Item], task_bytes: int = 0) -> Iterator[_Result]:
     """`map`, in order, running only a few items ahead so that memory stays bounded."""
-    threads = thread_count()
+    threads = min(thread_count(), max(2, _MEMORY_BYTES // max(task_bytes, 1)))
     pending: deque[Future[_Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:

@@ -14,22 +14,22 @@ from outsample.data._history import History
 from outsample.data._universe import Formations
 from outsample.stats import centred_ranks
 
+_BETA_MONTHS = 24
+
 
 class _Past:
-    """Trailing sums for the rows of the universe."""
+    """Trailing sums for every cell. In their order the months of a window lie side by side."""
 
-    def __init__(self, rows: Formations, factors: FactorReturns | None) -> None:
-        self.history, self.factors = rows.history, factors
-        self.fields, self._cell = rows.history.fields, rows.cell
-        self._age = rows.history.age[rows.cell]
+    def __init__(self, history: History, factors: FactorReturns | None) -> None:
+        self.history, self.factors, self.fields = history, factors, history.fields
 
     def now(self, field: str) -> Floats:
-        return self.fields[field][self._cell]
+        return self.fields[field]
 
     def total(self, values: Floats, lags: range, fewest: int | None = None) -> Floats:
         """The sum over `lags`; missing unless `fewest` of them (by default all) have a value."""
-        sums = np.empty(len(self._cell))
-        _trailing_sum(values, self._cell, self._age, lags.start, lags.stop, lags.step, fewest or len(lags), sums)
+        sums, counts = np.zeros(len(values)), np.empty(np.diff(self.history.edges).max())
+        _trailing_sums(values, self.history.edges, lags.start, lags.stop, lags.step, fewest or len(lags), counts, sums)
         return sums
 
     def mean(self, values: Floats, lags: range, fewest: int) -> Floats:
@@ -54,7 +54,7 @@ class _Past:
         y = self.fields["ret"] - self.factors.risk_free_at(month)
         x = self.factors.market_at(month) + 0 * y
         n, sx, sy, sxx, sxy, syy = (
-            self.total(each, range(24), 12) for each in (0 * x + 1, x, y + 0 * x, x * x, x * y, y * y + 0 * x)
+            self.total(each, range(_BETA_MONTHS), 12) for each in (0 * x + 1, x, y + 0 * x, x * x, x * y, y * y + 0 * x)
         )
         covariance = sxy - sx * sy / n
         beta = ratio(covariance, sxx - sx**2 / n)
@@ -64,7 +64,7 @@ class _Past:
         ret = self.fields["ret"]
         distance = np.empty(len(ret))
         _from_high(ret, self.fields.get("high", np.ones(len(ret))), self.history.age, distance)
-        return distance[self._cell]
+        return distance
 
 
 def _log(values: Floats) -> Floats:
@@ -124,11 +124,11 @@ _NEEDS = {
 
 
 def builtin_columns(asked: list[str], ranked: bool, context: Context) -> Columns:
-    rows, past = context.rows, _Past(context.rows, context.factors)
+    rows, past = context.rows, _Past(context.rows.history, context.factors)
 
     def make(name: str) -> list[tuple[str, Floats]]:
         # Rounding makes equal returns tie, whether they came from prices or from returns.
-        values = np.round(BUILTINS[name].make(past), 12)
+        values = np.round(BUILTINS[name].make(past), 12).take(rows.cell)
         return [(name, centred_ranks(values, rows.edges) if ranked else values)]
 
     return finish(make, _resolve(asked, rows.history, context.factors), context)
@@ -136,11 +136,17 @@ def builtin_columns(asked: list[str], ranked: bool, context: Context) -> Columns
 
 def market_betas(rows: Formations, some: Ints, factors: FactorReturns) -> Floats:
     """The built-in `beta`, unranked, for some rows of the panel."""
-    return _Past(Formations(rows.history, rows.cell[some]), factors).market_model[0]
+    history, cells = rows.history, rows.cell[some]
+    # Only the two years before each of them, as a history of its own.
+    lengths = np.minimum(history.age[cells] + 1, _BETA_MONTHS)
+    first, last = history.month[cells] - lengths + 1, history.month[cells]
+    own = History.spanning([""] * len(cells), first, last, history.daily, history.last_month, history.days)
+    own.fields["ret"] = history.fields["ret"][history.spells(history.asset[cells], first, last)[0]]
+    return _Past(own, factors).market_model[0][own.edges[1:] - 1]
 
 
 def _resolve(asked: list[str], history: History, factors: FactorReturns | None) -> list[str]:
-    inputs = {name for name, values in history.fields.items() if not np.isnan(values).all()}
+    inputs = {name for name in _NEEDS if name in history.fields and not np.isnan(history.fields[name]).all()}
     inputs |= {"factors"} if factors else set()
     names = []
     for name in asked:
@@ -156,16 +162,21 @@ def _resolve(asked: list[str], history: History, factors: FactorReturns | None) 
 
 
 @kernel
-def _trailing_sum(
-    values: Floats, cells: Ints, age: Ints, start: int, stop: int, step: int, fewest: int, sums: Floats
+def _trailing_sums(
+    values: Floats, edges: Ints, start: int, stop: int, step: int, fewest: int, counts: Floats, sums: Floats
 ) -> None:
-    for row, cell in enumerate(cells):
-        total, count = 0.0, 0
-        for lag in range(start, min(stop, age[row] + 1), step):
-            value = values[np.uint64(cell - lag)]
-            known = value == value
-            total, count = total + (value if known else 0.0), count + known
-        sums[row] = total if count >= fewest else np.nan
+    for asset in range(len(edges) - 1):
+        own, total = values[edges[asset] : edges[asset + 1]], sums[edges[asset] : edges[asset + 1]]
+        for at in range(len(own)):
+            counts[at] = 0.0
+        for lag in range(start, min(stop, len(own)), step):
+            later, seen = total[lag:], counts[lag:]
+            for at in range(len(later)):
+                known = own[at] == own[at]
+                later[at] += own[at] if known else 0.0
+                seen[at] += 1.0 if known else 0.0
+        for at in range(len(own)):
+            total[at] = total[at] if counts[at] >= fewest else np.nan
 
 
 @kernel

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
-from outsample._core.arrays import Floats, Ints, kernel, run_edges
+from outsample._core.arrays import Floats, Ints, kernel
 from outsample.data._shelf import Column
 
 SIZES = {"market_cap": "market value", "dollar_volume": "dollar volume"}
@@ -29,18 +28,11 @@ class History:
     """The trading days of a daily file."""
 
     @classmethod
-    def from_cells(cls, assets: list[str], cells: pl.DataFrame, daily: bool, last_month: int, days: Ints) -> "History":
-        """From rows of `asset` (a place in `assets`), `month` and fields, sorted by those two."""
-        asset, month = cells["asset"].to_numpy(), cells["month"].to_numpy()
-        runs = run_edges(asset)
-        first, last = month[runs[:-1]], month[runs[1:] - 1]
-        history = cls(assets, first, np.append(0, np.cumsum(last - first + 1)), {}, daily, last_month, days)
-        places = history.cell(asset, month)
-        for column in cells.drop("asset", "month"):
-            values = column.cast(pl.Float32 if column.dtype == pl.Boolean else column.dtype).to_numpy()
-            history.fields[column.name] = np.full(history.edges[-1], np.nan, values.dtype)
-            history.fields[column.name][places] = values
-        return history
+    def spanning(
+        cls, assets: list[str], first: Ints, last: Ints, daily: bool, last_month: int, days: Ints
+    ) -> "History":
+        """With no fields yet, from each asset's `first` month to its `last`."""
+        return cls(assets, first, np.append(0, np.cumsum(last - first + 1)), {}, daily, last_month, days)
 
     @classmethod
     def from_arrays(cls, assets: list[str], daily: bool, last_month: int, arrays: Mapping[str, Column]) -> "History":
@@ -58,11 +50,13 @@ class History:
     @cached_property
     def age(self) -> Ints:
         """How many earlier cells belong to the same asset."""
-        return (np.arange(self.edges[-1]) - self.edges[self.asset]).astype(np.int32)
+        return np.arange(self.edges[-1], dtype=np.int32) - np.repeat(
+            self.edges[:-1].astype(np.int32), np.diff(self.edges)
+        )
 
     @cached_property
     def month(self) -> Ints:
-        return self.first[self.asset] + self.age
+        return np.repeat(self.first, np.diff(self.edges)) + self.age
 
     @cached_property
     def size_field(self) -> str | None:
@@ -70,13 +64,13 @@ class History:
         return next((key for key in SIZES if key in self.fields and (self.fields[key] > 0).any()), None)
 
     def cell(self, asset: Ints, month: Ints) -> Ints:
-        return self.edges[asset] + (month - self.first[asset])
+        return (self.edges[:-1] - self.first).take(asset) + month
 
     def ahead(self, values: Floats, cells: Ints, months: int = 1) -> Floats:
         """The value some calendar months after each of `cells`; NaN once the asset has gone."""
-        later = cells + months
-        there = later < self.edges[self.asset[cells] + 1]
-        return np.where(there, values[np.where(there, later, 0)], np.nan)
+        later = np.empty(len(cells))
+        _ahead(values, self.age, cells, months, later)
+        return later
 
     def onward(self, cells: Ints, months: int) -> Floats:
         """Cells × months: the returns after each of `cells`. NaN from the first month that has none."""
@@ -92,6 +86,13 @@ class History:
         spell = np.repeat(np.arange(len(asset)), lengths)
         steps = np.arange(len(spell)) - (np.cumsum(lengths) - lengths)[spell]
         return self.cell(asset, first)[spell] + steps, spell
+
+
+@kernel
+def _ahead(values: Floats, age: Ints, cells: Ints, months: int, later: Floats) -> None:
+    for row in range(len(cells)):
+        cell = np.uint64(cells[row] + months)
+        later[row] = values[cell] if cell < len(age) and age[cell] >= months else np.nan
 
 
 @kernel

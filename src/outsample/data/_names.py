@@ -57,4 +57,4 @@ def no_assets_in_common(label: str, names: Sequence[str], assets: Sequence[str],
 
 def loose_name(name: str) -> str:
     """What the spellings of one ticker or number have in common."""
-    return name.upper().translate(_SEPARATORS).lstrip("0")
+    return (name if name.isalnum() else name.translate(_SEPARATORS)).upper().lstrip("0")

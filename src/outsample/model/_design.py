@@ -52,6 +52,14 @@ class Design:
         known = {year: rows[~np.isnan(panel.outcome[rows])] for year, rows in self.forecastable.items()}
         self.trainable = {year: rows for year, rows in known.items() if len(rows)}
 
+    @property
+    def year_bytes(self) -> int:
+        """About what the sums of one year take while they are made."""
+        width = self.controls + len(self.panel.columns) + 1
+        return width * (
+            16 * max(map(len, self.forecastable.values())) + 8 * _draws.BUCKETS * (width + self.settings.sign_flips)
+        )
+
     def slab(self, rows: Ints) -> Slab:
         first = int(rows.min())
         return Slab(first, [column[first : rows.max() + 1] for column in self.panel.columns.values()])

@@ -33,7 +33,7 @@ def in_window_moments(design: Design, years: Sequence[int]) -> Moments:
         _subtract_fits(block, panel.asset[rows], slopes)
         return block.T
 
-    each_year = in_threads(partial(design.moments, centre=centre, block_of=residuals), years)
+    each_year = in_threads(partial(design.moments, centre=centre, block_of=residuals), years, design.year_bytes)
     total = next(each_year)
     for later in each_year:
         total.add(later)

@@ -85,7 +85,7 @@ def _windows(design: Design, cuts: Sequence[Cut]) -> Iterator[tuple[Cut, Moments
     rolls = cuts[-1].train_years[0] != min(design.trainable)
     recent: deque[Moments] = deque(maxlen=max(len(cut.train_years) for cut in cuts))
     years = [year for year in design.forecastable if year <= cuts[-1].test_year]
-    for year, sums in zip(years, in_threads(design.year_sums, years), strict=True):
+    for year, sums in zip(years, in_threads(design.year_sums, years, design.year_bytes), strict=True):
         if cut := by_year.get(year):
             window = list(recent)[-len(cut.train_years) :]
             # A rolling window is summed afresh: subtracting old years would leave their rounding.

@@ -209,6 +209,8 @@ def _by_distinct(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -
     converted = convert(distinct)
     if distinct.is_empty():
         return converted.clear(len(column))
+    if converted.dtype == column.dtype and converted.equals(distinct):
+        return column
     if not is_text(column):
         return column.replace_strict(distinct, converted, default=None)
     codes = distinct.to_physical().to_numpy()

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import islice, pairwise
 from typing import IO, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from outsample._core.errors import InputError
@@ -70,8 +71,9 @@ class TextTable(Table):
         header = self._header.separator.join(map(str, range(len(self._header.names)))).encode()
         with self._open() as stream:
             stream.read(self._skip_bytes)
+            room = np.empty(size, np.uint8).data  # Used again for each block: fresh memory is slow to touch.
             while True:
-                body = stream.read(size)
+                body = room[: stream.readinto(room)]  # type: ignore[attr-defined]
                 block = b"".join([header, b"\n", body, stream.readline()])
                 # A line break inside quotes does not end a row.
                 while b'"' in block and block.count(b'"') % 2 and len(block) < 4 * _BLOCK_BYTES:

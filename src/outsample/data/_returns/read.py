@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from outsample._core.arrays import Floats
+from outsample._core.arrays import Flags, Ints
 from outsample._core.calendar import month_label, month_of
 from outsample._core.errors import InputError, counted
+from outsample._core.threads import in_threads
 from outsample.data._audit import Reading, source_name
 from outsample.data._cache import Entry
 from outsample.data._files import Table, open_tables
@@ -18,10 +18,10 @@ from outsample.data._french import is_french, read_french
 from outsample.data._history import History
 from outsample.data._names import loose_name
 from outsample.data._returns import crsp, retail, wide
-from outsample.data._returns.delistings import add_delisting_file, settle
+from outsample.data._returns.delistings import add_delistings, read_delistings, settle
 from outsample.data._returns.layout import Layout
-from outsample.data._returns.months import Months, covered_months
-from outsample.data._returns.reduce import as_error, history_fields, in_order
+from outsample.data._returns.months import covered_months
+from outsample.data._returns.reduce import as_error, history_fields, in_order_of_name
 from outsample.data._returns.scan import Scan, scan
 from outsample.data._settings import Returns
 from outsample.data._units import check_units
@@ -91,12 +91,33 @@ def _parse(settings: Returns, folder: Path, last_month: LastMonth) -> tuple[Hist
     if months.last < months.first:
         raise InputError(f"{label}: it does not reach the end of any month. Give more history.")
     last = last_month(months.first, months.last)
-    assets, tallied, counts = _before_the_holdout(scanned, months, last)
+    month, whole = (
+        scanned.tally.field("month").astype(np.int32),
+        np.append(months.has_close[: last - months.first + 1], False),
+    )
+    kept = whole.take(month - months.first, mode="clip")
+    month, counts = month[kept], _counts(scanned, kept, whole, months.first, last)
+    assets, asset = in_order_of_name(scanned.names, scanned.tally.field("asset").astype(np.int32)[kept])
+    seen = [(asset, month)]
+    if settings.delistings is not None:  # A name may be delisted in the month after its last row.
+        delistings = read_delistings(assets, (int(month.min()), last), settings, folder, reading)
+        seen.append((delistings["asset"].to_numpy(), delistings["month"].to_numpy()))
+    days = months.days[month_of(months.days) <= last].astype(np.int32)
+    history = History.spanning(assets, *_first_and_last(seen, len(assets)), daily, last, days)
+    places = np.full(len(kept), history.edges[-1])
+    places[kept] = history.cell(asset, month)
+    names = [name for name in scanned.tally.fields if name not in ("asset", "month", "repeated", "bad")]
+    tallied = dict(
+        zip(names, in_threads(lambda name: scanned.tally.lay_out(name, places, history.edges[-1]), names), strict=True)
+    )
     if layout.has_returns:
         check_units(tallied["first_value"], daily, units, label)
     if fault := scanned.tally.fault(last):
         raise as_error(fault, scanned.names[fault.asset], not layout.has_returns, label)
-    cells = pl.DataFrame(history_fields(tallied, months, daily, layout))
+    history.fields.update(history_fields(tallied, history.month, months, daily, layout))
+    if settings.delistings is not None and delistings.height:
+        add_delistings(history, delistings, layout, reading.name)
+    settle(history.fields, reading)
     reading.facts.insert(
         0,
         f"{'Daily' if daily else 'Monthly'}; {counted(counts['rows'], 'row')} of "
@@ -108,27 +129,25 @@ def _parse(settings: Returns, folder: Path, last_month: LastMonth) -> tuple[Hist
     )
     if twins := [names for names in _by_spelling(assets) if len(names) > 1]:
         reading.warn(f"{' and '.join(twins[0])} are taken as different assets. If they are one, spell it in one way.")
-    if settings.delistings is not None:
-        cells = add_delisting_file(cells, assets, last, layout, settings, folder, reading)
-    cells = settle(cells, reading)
     facts = {"assets": assets, "daily": daily, "rows": counts["rows"], "reading": asdict(reading)}
-    history = History.from_cells(
-        assets, cells, daily, last, months.days[month_of(months.days) <= last].astype(np.int32)
-    )
     return history, facts | {"covered": [months.first, months.last], "last_month": last}
 
 
-def _before_the_holdout(
-    scanned: Scan, months: Months, last: int
-) -> tuple[list[str], dict[str, Floats], dict[str, int]]:
-    """The tally of the whole months up to `last`, and counts of their rows."""
-    month, whole = month_of(scanned.days), np.append(months.has_close[: last - months.first + 1], False)
-    kept = whole.take(scanned.tally.field("month").astype(np.int32) - months.first, mode="clip")
-    assets, tallied = in_order(scanned.names, scanned.tally, kept)
-    counts = {key: int(tallied[key].sum()) for key in ("repeated", "bad")}
+def _counts(scanned: Scan, kept: Flags, whole: Flags, first: int, last: int) -> dict[str, int]:
+    """The rows up to `last`, and those that were dropped. `whole` marks the months from `first` that count."""
+    month = month_of(scanned.days)
+    counts = {key: int(scanned.tally.field(key).sum(where=kept)) for key in ("repeated", "bad")}
     counts["rows"] = int(scanned.rows[month <= last].sum())
-    counts["partial"] = counts["rows"] - int(scanned.rows[whole.take(month - months.first, mode="clip")].sum())
-    return assets, tallied, counts
+    counts["partial"] = counts["rows"] - int(scanned.rows[whole.take(month - first, mode="clip")].sum())
+    return counts
+
+
+def _first_and_last(months_of_assets: list[tuple[Ints, Ints]], count: int) -> tuple[Ints, Ints]:
+    first, last = (np.full(count, bound, np.int32) for bound in (2**31 - 1, -(2**31)))
+    for asset, month in months_of_assets:
+        np.minimum.at(first, asset, month)
+        np.maximum.at(last, asset, month)
+    return first, last
 
 
 def _by_spelling(assets: list[str]) -> Iterable[list[str]]:

@@ -6,14 +6,13 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Flags, Floats, ratio, stable_order
+from outsample._core.arrays import Floats, Ints, ratio
 from outsample._core.calendar import as_date
 from outsample._core.errors import InputError
-from outsample._core.threads import in_threads
 from outsample.data._keys import conflict
 from outsample.data._returns.layout import Layout
 from outsample.data._returns.months import Months
-from outsample.data._returns.tally import INPUTS, Fault, Rows, Tally
+from outsample.data._returns.tally import INPUTS, Fault, Rows
 
 TRADING_DAYS_A_MONTH = 21
 _PASSED_ON = INPUTS[4:]
@@ -66,8 +65,11 @@ def as_error(fault: Fault, name: str, is_price: bool, label: str) -> InputError:
     return conflict(label, pair.rename({"value": "adj_close" if is_price else "ret"}))
 
 
-def history_fields(tallied: dict[str, Floats], months: Months, daily: bool, layout: Layout) -> dict[str, np.ndarray]:
-    month, growth = tallied["month"].astype(np.int32), tallied["growth"]
+def history_fields(
+    tallied: dict[str, Floats], month: Ints, months: Months, daily: bool, layout: Layout
+) -> dict[str, Floats]:
+    """By cell of the history, as `tallied` and `month` are."""
+    growth = tallied["growth"]
     place, is_price = month - months.first, "first_value" not in tallied
     whole, closes = tallied["joined"] == 1, ~np.isnan(tallied["last_day"]) & (growth != 0)
     if daily:
@@ -77,7 +79,8 @@ def history_fields(tallied: dict[str, Floats], months: Months, daily: bool, layo
         whole &= from_last_close if is_price else from_open
     # A monthly return is passed on as it came, to the last digit.
     ret = growth - 1 if is_price or daily else tallied["first_value"]
-    fields = {"asset": tallied["asset"], "month": month, "ret": np.where(whole, ret, np.nan), "closes": closes}
+    fields = {"ret": np.where(whole, ret, np.nan), "closes": closes.astype(np.float32)}
+    fields["closes"][np.isnan(tallied["joined"])] = np.nan
     fields |= {key: tallied[key] for key in (*_PASSED_ON, *_WITHIN_MONTH, "overnight", "rise") if key in tallied}
     if "rise_day" in tallied:
         fields["rise_day"] = tallied["rise_day"].astype(np.float32)
@@ -90,14 +93,9 @@ def history_fields(tallied: dict[str, Floats], months: Months, daily: bool, layo
     return fields
 
 
-def in_order(scanned_names: dict[int, str], tally: Tally, kept: Flags) -> tuple[list[str], dict[str, Floats]]:
-    """The assets in order of name, and the `kept` months in that order, whatever the file's was."""
-    rows = np.flatnonzero(kept)
-    code = tally.field("asset").astype(np.int32)[rows]
+def in_order_of_name(scanned_names: dict[int, str], code: Ints) -> tuple[list[str], Ints]:
+    """The assets that some `code` stands for, and each one's place among them, whatever the file's order was."""
     codes = sorted(np.flatnonzero(np.bincount(code)).tolist(), key=scanned_names.__getitem__)
     place = np.zeros(code.max() + 1, np.int32)
     place[codes] = np.arange(len(codes))
-    order = stable_order(asset := place[code])
-    rows, names = rows[order], [name for name in tally.fields if name != "asset"]
-    fields = dict(zip(names, in_threads(lambda name: tally.field(name).take(rows), names), strict=True))
-    return [scanned_names[each] for each in codes], fields | {"asset": asset[order]}
+    return [scanned_names[each] for each in codes], place[code]

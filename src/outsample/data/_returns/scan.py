@@ -8,29 +8,24 @@ import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Floats, Ints
-from outsample._core.calendar import FIRST_YEAR, LAST_YEAR, december, month_end, month_start
 from outsample._core.errors import InputError
 from outsample._core.threads import in_threads
 from outsample.data._files import Table
 from outsample.data._returns.layout import Layout
 from outsample.data._returns.reduce import fields_to_tally, frequency
 from outsample.data._returns.sorting import in_order_of_day
-from outsample.data._returns.tally import INPUTS, OutOfOrder, Rows, Tally
+from outsample.data._returns.tally import DAY_ZERO, INPUTS, OutOfOrder, Rows, Tally
 
 Sources = Sequence[tuple[Table, Layout]]
-
-_DAY_ZERO = int(month_start(december(FIRST_YEAR - 1) + 1))
-_DAYS = int(month_end(december(LAST_YEAR))) - _DAY_ZERO
 
 
 @dataclass
 class _Seen:
-    """The assets and days that have come by."""
+    """The assets that have come by."""
 
     names: dict[int, str] = field(default_factory=dict)
     categories: list[pl.Series] = field(default_factory=list)
     """Held, since polars hands out its codes anew once no series uses them."""
-    rows_by_day: Ints = field(default_factory=lambda: np.zeros(_DAYS, np.int64))
 
 
 @dataclass(frozen=True)
@@ -77,8 +72,8 @@ def _scan(sources: Sources, units: str, label: str, listener: Listener | None, s
             tally.add(rows)
     if not seen.names:
         raise InputError(f"{label}: it has no rows of data. Export it again.")
-    days = np.flatnonzero(seen.rows_by_day)
-    return Scan(tally, daily, seen.names, days + _DAY_ZERO, seen.rows_by_day[days])
+    days = np.flatnonzero(tally.rows_by_day)
+    return Scan(tally, daily, seen.names, days + DAY_ZERO, tally.rows_by_day[days])
 
 
 def _frames(sources: Sources, seen: _Seen) -> Iterator[pl.DataFrame]:
@@ -88,9 +83,6 @@ def _frames(sources: Sources, seen: _Seen) -> Iterator[pl.DataFrame]:
     )
     for rows, names in in_threads(lambda task: task(), tasks):
         if rows.height:
-            days = rows["day"].to_numpy()
-            counts, first = np.bincount(days - days.min()), days.min() - _DAY_ZERO
-            seen.rows_by_day[first : first + len(counts)] += counts
             seen.categories = [names]
             seen.names.update(zip(names.to_physical().to_list(), names.cast(pl.String).to_list(), strict=True))
             yield rows

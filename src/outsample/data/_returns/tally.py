@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Floats, Ints, kernel
-from outsample._core.calendar import month_of
+from outsample._core.arrays import Floats, Ints, kernel, spans
+from outsample._core.calendar import FIRST_YEAR, LAST_YEAR, december, month_end, month_of, month_start
 
 INPUTS = (
     "value",
@@ -56,6 +56,8 @@ _SUMS = (
 _NEW_MONTH = np.array([0.0 if name in _SUMS else np.nan for name in _FIELDS])
 # An open this many times away from its close is a bad tick.
 _WILDEST_OPEN = 5.0
+DAY_ZERO = int(month_start(december(FIRST_YEAR - 1) + 1))
+_MONTH_OF_DAY = month_of(np.arange(DAY_ZERO, month_end(december(LAST_YEAR))))
 _SLICE = 50_000
 _NOT_WANTED = np.empty((2, 0))
 
@@ -68,7 +70,6 @@ class OutOfOrder(Exception):
 class Rows:
     asset: Ints
     day: Ints
-    month: Ints
     values: Floats
     """One row for each of the source's inputs."""
 
@@ -81,8 +82,9 @@ class Rows:
             row[:] = columns[name].to_numpy() if name in columns else np.nan
             if scale != 1 and name in ("value", "delisting_ret"):
                 row /= scale
-        asset, day = (columns[key].to_numpy().astype(np.int32) for key in ("asset", "day"))
-        return cls(asset, day, month_of(day), values)
+        asset, day = (columns[key].to_numpy().view(np.int32) for key in ("asset", "day"))
+        asset.flags.writeable = day.flags.writeable = False  # One compiled form then serves every source.
+        return cls(asset, day, values)
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,8 @@ class Tally:
         self._wanted = np.array([_FIELDS.index(name) for name in fields], np.uint64)
         self._state = np.empty((0, _PREVIOUS + len(INPUTS)))
         self._closed: dict[str, list[Floats]] = {name: [] for name in fields}
+        self.rows_by_day = np.zeros(len(_MONTH_OF_DAY), np.int64)
+        """From `DAY_ZERO` on."""
         self._scratch = np.empty((len(fields), _SLICE))
         self._fault = np.full((2, self._state.shape[1]), np.inf)
 
@@ -112,8 +116,18 @@ class Tally:
             self._state = np.vstack([self._state, more])
         # A slice at a time, so that the scratch space stays in cache and no fresh memory is touched.
         for start in range(0, len(rows.day), _SLICE):
-            columns = rows.asset, rows.day, rows.month, rows.values, start, self._places, self._is_price, self._daily
-            count = _tally(*columns, self._state, _NEW_MONTH, self._wanted, self._scratch, self._fault, growth)
+            columns = rows.asset, rows.day, rows.values, start, self._places, self._is_price, self._daily
+            count = _tally(
+                *columns,
+                _MONTH_OF_DAY,
+                self.rows_by_day,
+                self._state,
+                _NEW_MONTH,
+                self._wanted,
+                self._scratch,
+                self._fault,
+                growth,
+            )
             if count < 0:
                 raise OutOfOrder
             for parts, values in zip(self._closed.values(), self._scratch, strict=True):
@@ -121,8 +135,18 @@ class Tally:
 
     def field(self, name: str) -> Floats:
         """One value for every asset and month. An asset's months come in order."""
-        still_open = self._state[~np.isnan(self._state[:, _MONTH]), _FIELDS.index(name)]
-        return np.concatenate([*self._closed[name], still_open])
+        return np.concatenate(self._pieces(name))
+
+    def lay_out(self, name: str, places: Ints, size: int) -> Floats:
+        """Hands over a field, with its values at `places`. One past the end drops a value."""
+        laid_out, pieces = np.full(size + 1, np.nan), self._pieces(name)
+        del self._closed[name]
+        for piece, span in zip(pieces, spans(np.cumsum([0, *map(len, pieces)])), strict=True):
+            laid_out[places[span]] = piece
+        return laid_out[:-1]
+
+    def _pieces(self, name: str) -> list[Floats]:
+        return [*self._closed[name], self._state[~np.isnan(self._state[:, _MONTH]), _FIELDS.index(name)]]
 
     def fault(self, last_month: int) -> Fault | None:
         """The earliest, unless it comes after `last_month`."""
@@ -137,12 +161,13 @@ class Tally:
 def _tally(
     asset: Ints,
     day: Ints,
-    month: Ints,
     values: Floats,
     start: int,
     places: Ints,
     is_price: bool,
     daily: bool,
+    month_of_day: Ints,
+    rows_by_day: Ints,
     state: Floats,
     new_month: Floats,
     wanted: Ints,
@@ -151,11 +176,13 @@ def _tally(
     each_growth: Floats,
 ) -> int:
     """Returns how many months were closed, or −1 if the rows are out of order."""
-    count = 0
+    count, has_more = 0, places[-1] >= _PREVIOUS + _PRICE
     for place in range(start, min(len(asset), start + _SLICE)):
         row = np.uint64(place)
         a = np.uint32(asset[row])
-        opens = state[a, _MONTH] != month[row]
+        month = month_of_day[np.uint32(day[row] - DAY_ZERO)]
+        rows_by_day[np.uint32(day[row] - DAY_ZERO)] += 1
+        opens = state[a, _MONTH] != month
         if day[row] < state[a, _DAY]:
             return -1
         repeats = not opens and (not daily or day[row] == state[a, _DAY])
@@ -166,8 +193,8 @@ def _tally(
                 count += 1
             for at in range(len(new_month)):
                 state[a, at] = new_month[at]
-            follows = state[a, _LAST_GOOD] == month[row] - 1
-            state[a, _ASSET], state[a, _MONTH], state[a, _FOLLOWS] = a, month[row], follows
+            follows = state[a, _LAST_GOOD] == month - 1
+            state[a, _ASSET], state[a, _MONTH], state[a, _FOLLOWS] = a, month, follows
             state[a, _JOINED] = follows or (not is_price and np.isnan(state[a, _CARRIED]))
         value = values[0, row]
         differs = False
@@ -187,7 +214,7 @@ def _tally(
         state[a, _DAY] = day[row]
         for at in range(len(places)):
             state[a, places[at]] = values[at, row]
-        for at in range(_FIRST_DELISTING_INPUT, _INPUT_COUNT):
+        for at in range(_FIRST_DELISTING_INPUT, _INPUT_COUNT if has_more else 0):
             if not np.isnan(state[a, _PREVIOUS + at]):
                 state[a, _AT_CLOSE + at - _PRICE] = state[a, _PREVIOUS + at]
 
@@ -208,8 +235,8 @@ def _tally(
             state[a, _BAD] += 1
             continue
 
-        state[a, _LAST_GOOD], state[a, _LAST_DAY] = month[row], day[row]
-        for at in range(_PRICE, _FIRST_DELISTING_INPUT):
+        state[a, _LAST_GOOD], state[a, _LAST_DAY] = month, day[row]
+        for at in range(_PRICE, _FIRST_DELISTING_INPUT if has_more else 0):
             state[a, _AT_CLOSE + at - _PRICE] = state[a, _PREVIOUS + at]
         if 0 <= dollars < np.inf:
             state[a, _TRADED_DAYS] += 1

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import polars as pl
 
 from outsample._core.errors import listing
@@ -80,12 +79,8 @@ def _stack(rows: pl.DataFrame, assets: pl.Series, keys: dict[str, list[str]]) ->
         role: pl.concat([_double(columns.get(key, absent)) for key in each], rechunk=True)
         for role, each in keys.items()
     }
-    asset = assets.gather(np.repeat(np.arange(len(assets), dtype=np.uint32), rows.height))
-    day = (
-        pl.Series(np.tile(rows["day"].to_physical().to_numpy(), len(assets)), nan_to_null=True)
-        .cast(pl.Int32)
-        .cast(pl.Date)
-    )
+    asset = pl.concat([assets.new_from_index(at, rows.height) for at in range(len(assets))], rechunk=True)
+    day = pl.concat([rows["day"]] * len(assets), rechunk=True)
     long = pl.DataFrame(stacked | {"day": day, "asset": asset})
     filled = pl.col(next(role for role in VALUES if role in keys)).is_not_nan()
     return long.filter(filled).select("day", "asset", **standard_columns(keys))
