@@ -201,11 +201,22 @@ def _unusual_numbers(text: pl.Series, letters_are_missing: bool) -> tuple[pl.Ser
     return read["value"], read["unreadable"]
 
 
+def distinct_values(column: pl.Series) -> pl.Series:
+    """Without nulls. For categories, marking a row for each code is quicker than hashing."""
+    if column.dtype != pl.Categorical:
+        return column.unique().drop_nulls()
+    filled = column.drop_nulls()
+    codes = filled.to_physical().to_numpy()
+    row = np.full(int(codes.max(initial=0)) + 1, -1, np.int32)
+    row[codes] = np.arange(len(codes), dtype=np.int32)
+    return filled.gather(row[row >= 0])
+
+
 def _by_distinct(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Convert each distinct value once: dates and names repeat thousands of times."""
     if column.dtype == pl.String:
         column = column.cast(pl.Categorical)
-    distinct = column.unique().drop_nulls()
+    distinct = distinct_values(column)
     converted = convert(distinct)
     if distinct.is_empty():
         return converted.clear(len(column))
