@@ -1,25 +1,14 @@
-"""Backtests beside their peers: `python benchmarks/backtest_speed.py [engine] [pbo] [huge]`."""
+"""Backtests beside their peers."""
 
 import numpy as np
-import pandas as pd
 import polars as pl
-from harness import best_of, command, empty_home, main, show
+from harness import best_of, command, empty_home, prices_of, show
 
 import outsample
 from outsample import experiment, simulate_portfolio, stats
 from outsample.workflows._design import overridden
 from outsample.workflows._opening import open_market
 from outsample.workflows._strategy import Desk
-
-
-def prices_of(names, days, seed=0):
-    """A rising market in which no name's past says anything about its future."""
-    random = np.random.default_rng(seed)
-    own = random.standard_normal((days, names), np.float32) * random.uniform(0.01, 0.03, names)
-    returns = random.normal(0.0004, 0.01, (days, 1)) * random.uniform(0.5, 1.5, names) + own
-    return pd.DataFrame(
-        50 * np.cumprod(1 + returns, axis=0), pd.bdate_range(end="2024-12-31", periods=days, name="date")
-    ).add_prefix("S")
 
 
 def engine(folder):
@@ -116,5 +105,4 @@ def huge(folder):
     show("backtest from the shell, 5,000 names × 15,000 days, with opens", f"{seconds:.0f} s, {peak:.2f} GB", "4 GB")
 
 
-if __name__ == "__main__":
-    main({"engine": engine, "pbo": pbo, "huge": huge})
+CASES = {"engine": engine, "pbo": pbo, "huge_backtest": huge}

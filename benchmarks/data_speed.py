@@ -1,10 +1,10 @@
-"""Building the panel beside reading its CSV: `python benchmarks/data_speed.py [layouts] [huge]`."""
+"""Building the panel beside reading its CSV."""
 
 import shutil
 
 import numpy as np
 import polars as pl
-from harness import best_of, command, empty_home, main, show, write_panel
+from harness import best_of, command, empty_home, show, write_panel
 
 import outsample
 from outsample.synthetic import simulate_market, wrds_tables
@@ -132,5 +132,4 @@ def huge(folder):
         )
 
 
-if __name__ == "__main__":
-    main({"layouts": layouts, "huge": huge})
+CASES = {"layouts": layouts, "daily_rows": huge}

@@ -1,12 +1,12 @@
-"""How often skill is claimed where the truth is known: `python benchmarks/false_skill.py [NAME...]`."""
+"""How often skill is claimed where the truth is known."""
 
 import numpy as np
-from backtest_speed import prices_of
-from harness import empty_home, main, show
+import polars as pl
+from harness import empty_home, prices_of, show
 
 import outsample
 from outsample._core.progress import silent
-from outsample.model import judge
+from outsample.model import beside_luck, judge
 from outsample.synthetic import simulate_market
 from outsample.workflows._backtest import backtest_trial
 from outsample.workflows._trial import run_trial
@@ -42,6 +42,44 @@ def single(_):
             f"skill in {claimed:.1%} (by the IC's t: {by_ic:.1%})",
             goal,
         )
+
+
+def each_signal(_):
+    flagged, overlapping = [], []
+    for seed in range(200):
+        with empty_home():
+            signals = run_trial(study_of(simulate_market(300, 20, 0.0, seed)), False, False, silent).record.signals
+        figures = beside_luck(signals.figures, 0.025, signals.books.width - 1)
+        flagged.append(figures.filter(figure="book", step=1)["beyond"].any())
+        overlapping.append(figures.filter(figure="ic", step=12)["beyond"].any())
+    show(
+        f"200 markets without skill, {signals.books.width - 1} signals each",
+        f"some beyond luck in {np.mean(flagged):.1%}; over 12 months, {np.mean(overlapping):.1%}",
+        "at most 5%",
+    )
+
+
+def robustness(_):
+    """Every name earns 0.5% a month that no factor explains, which a long-only book must not count as skill."""
+    cuts = {
+        "sector-neutral": {"model": {"sector_neutral": True}},
+        "value-weighted": {"book": {"weighting": "value"}},
+        "long only": {"book": {"long_only": True}},
+        "the largest third": {"universe": {"largest": 1 / 3}},
+        "held 3 months, with a buffer": {"book": {"hold_months": 3, "buffer": 0.1}},
+    }
+    claimed = {name: [] for name in cuts}
+    for seed in range(100):
+        market = simulate_market(300, 20, 0.0, seed)
+        sectors = market.returns.select("asset", sector=pl.col("asset") % 8).unique()
+        study = study_of(market).replace(
+            returns=market.returns.with_columns(pl.col("ret") + 0.005), universe={"sectors": sectors}
+        )
+        for name, sections in cuts.items():
+            with empty_home():
+                claimed[name].append(trial(study.replace(**sections))[1].skill_detected)
+    for name, verdicts in claimed.items():
+        show(f"100 markets without skill: {name}", f"skill in {np.mean(verdicts):.0%}", "at most 6%")
 
 
 def best(_):
@@ -100,5 +138,11 @@ def leak(folder):
     show("100 markets with no leak", f"material leak in {default:.0%} (fixed bars: {fixed:.0%})", "at most 10%")
 
 
-if __name__ == "__main__":
-    main({"single": single, "best": best, "backtests": backtests, "leak": leak})
+CASES = {
+    "single": single,
+    "each_signal": each_signal,
+    "robustness": robustness,
+    "best": best,
+    "backtests": backtests,
+    "leak": leak,
+}

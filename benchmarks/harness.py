@@ -1,24 +1,22 @@
-"""Timing, peak memory and simulated inputs, for all benchmarks."""
+"""Timing, peak memory and simulated inputs, for all benchmarks.
+
+Libraries are imported where they are used, so that a timed first call pays for its own imports.
+"""
 
 import json
 import os
-import platform
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
-
-import numpy as np
-import polars as pl
-
-from outsample.synthetic import FACTORS
+from unittest.mock import patch
 
 _MEASURE = """
 import json, os, subprocess, sys, time
 start = time.perf_counter()
-child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
+child = subprocess.Popen(sys.argv[1:])
 _, status, usage = os.wait4(child.pid, 0)
 print(json.dumps([status, time.perf_counter() - start, usage.ru_maxrss]))
 """
@@ -34,22 +32,27 @@ def best_of(call, times=3):
     return min(seconds), result
 
 
-def command(*arguments):
-    """Seconds and peak GB of an outsample command in a new process. Needs Linux or macOS."""
+def in_new_process(*arguments):
+    """Seconds, peak GB and standard output of `python ARGUMENTS`. Needs Linux or macOS."""
     # A small process in between, since a child starts with its parent's peak.
-    line = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "outsample", *map(str, arguments)]
+    line = [sys.executable, "-c", _MEASURE, sys.executable, *map(str, arguments)]
     done = subprocess.run(line, capture_output=True, text=True, check=True)
-    status, seconds, peak = json.loads(done.stdout)
+    printed, _, measured = done.stdout.rstrip().rpartition("\n")
+    status, seconds, peak = json.loads(measured)
     if status:
         raise RuntimeError(done.stderr)
-    return seconds, peak / 1e9 * (1 if sys.platform == "darwin" else 1024)
+    return seconds, peak / 1e9 * (1 if sys.platform == "darwin" else 1024), printed
+
+
+def command(*arguments):
+    """Seconds and peak GB of an outsample command."""
+    return in_new_process("-m", "outsample", *arguments)[:2]
 
 
 @contextmanager
 def empty_home():
     """No ledger, stored run or cached file from before."""
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["OUTSAMPLE_HOME"] = home
+    with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, OUTSAMPLE_HOME=home):
         yield Path(home)
 
 
@@ -57,18 +60,28 @@ def show(what, result, goal=""):
     print(f"{what:<66}{result:<44}{goal}", flush=True)
 
 
-def main(benchmarks):
-    """Run those named on the command line, or all."""
-    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-    for name in sys.argv[1:] or benchmarks:
-        with tempfile.TemporaryDirectory() as folder, empty_home():
-            benchmarks[name](Path(folder))
+def prices_of(names, days, seed=0):
+    """A rising market in which no name's past says anything about its future."""
+    import numpy as np
+    import pandas as pd
+
+    random = np.random.default_rng(seed)
+    own = random.standard_normal((days, names), np.float32) * random.uniform(0.01, 0.03, names)
+    returns = random.normal(0.0004, 0.01, (days, 1)) * random.uniform(0.5, 1.5, names) + own
+    return pd.DataFrame(
+        50 * np.cumprod(1 + returns, axis=0), pd.bdate_range(end="2024-12-31", periods=days, name="date")
+    ).add_prefix("S")
 
 
 def write_panel(
-    folder, names=20_000, months=720, lifetime=120, columns=100, dtype=np.float32, transform="none", suffix="parquet"
+    folder, names=20_000, months=720, lifetime=120, columns=100, dtype="float32", transform="none", suffix="parquet"
 ):
     """A study of about names × lifetime rows, sorted by asset, with correlated characteristics."""
+    import numpy as np
+    import polars as pl
+
+    from outsample.synthetic import FACTORS
+
     random = np.random.default_rng(0)
     life = np.minimum(random.integers(lifetime // 4, 7 * lifetime // 4 + 1, names), months)
     first = (random.integers(-lifetime // 2, months - lifetime // 2, names)).clip(0, months - life)

@@ -1,11 +1,11 @@
-"""The model's speed beside its peers: `python benchmarks/model_speed.py [cuts] [run] [path] [start]`."""
+"""The model's speed beside its peers."""
 
 import time
 import warnings
 
 import numpy as np
 import polars as pl
-from harness import best_of, command, empty_home, main, show, write_panel
+from harness import best_of, command, empty_home, show, write_panel
 from sklearn.linear_model import ElasticNet, enet_path
 
 import outsample
@@ -130,10 +130,13 @@ def path(_):
             )
 
 
-def start(folder):
-    show("outsample --help", f"{min(command('--help')[0] for _ in range(5)):.2f} s", "under 0.3 s")
-    show("outsample demo, compiled", f"{min(command('demo', '--out', folder)[0] for _ in range(2)):.1f} s")
+def streaming(folder):
+    for suffix, names in (("parquet", 3350), ("parquet", 33_500), ("csv", 33_500)):
+        rows = write_panel(folder, names, columns=400, suffix=suffix)
+        with empty_home():
+            seconds, peak = command("run", folder / "study.toml")
+        (folder / f"signals.{suffix}").unlink()
+        show(f"run from the shell, {rows:,} rows × 400 in {suffix}", f"{seconds:.0f} s, {peak:.2f} GB", "4 GB")
 
 
-if __name__ == "__main__":
-    main({"cuts": cuts, "run": run, "path": path, "start": start})
+CASES = {"cuts": cuts, "run": run, "path": path, "streaming": streaming}

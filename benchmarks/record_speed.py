@@ -1,11 +1,11 @@
-"""What the record costs: `python benchmarks/record_speed.py [overhead] [many]`."""
+"""What the record costs."""
 
 import cProfile
 import pstats
 from dataclasses import replace
 
 import numpy as np
-from harness import command, main, show, write_panel
+from harness import command, show, write_panel
 
 import outsample
 from outsample.record import open_ledger
@@ -48,5 +48,4 @@ def many(folder):
     )
 
 
-if __name__ == "__main__":
-    main({"overhead": overhead, "many": many})
+CASES = {"overhead": overhead, "many_trials": many}

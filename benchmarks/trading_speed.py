@@ -1,11 +1,11 @@
-"""GARCH and the revenue field beside their peers: `python benchmarks/trading_speed.py [garch] [revenue]`."""
+"""GARCH and the revenue field beside their peers."""
 
 import warnings
 
 import numpy as np
 import polars as pl
 from arch import arch_model
-from harness import best_of, command, main, show
+from harness import best_of, command, show
 
 import outsample
 from outsample import stats
@@ -74,5 +74,4 @@ def revenue(folder):
     show("  from the shell", f"{command('revenue', folder / 'firms.csv', '--out', folder / 'out')[0]:.2f} s")
 
 
-if __name__ == "__main__":
-    main({"garch": garch, "revenue": revenue})
+CASES = {"garch": garch, "revenue": revenue}

@@ -1,4 +1,4 @@
-"""Splitters, `evaluate` and lessons: `python benchmarks/validate_speed.py [splits] [evaluation] [lessons]`."""
+"""Splitters, `evaluate` and lessons."""
 
 import cProfile
 import pstats
@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 import pandas as pd
-from harness import best_of, command, main, show
+from harness import best_of, command, show
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
@@ -86,5 +86,4 @@ def lessons(folder):
     )
 
 
-if __name__ == "__main__":
-    main({"splits": splits, "evaluation": evaluation, "lessons": lessons})
+CASES = {"splits": splits, "evaluation": evaluation, "lessons": lessons}

@@ -7,7 +7,8 @@ from outsample import InputError, stats, tear_sheet
 
 
 @pytest.mark.parametrize("spacing", ["daily", "monthly", "irregular"])
-def test_rank_ic_quantile_returns_and_turnover_agree_with_pandas(spacing):
+def test_rank_ic_quantile_returns_and_turnover_agree_with_pandas(spacing, monkeypatch):
+    monkeypatch.setattr("outsample.model._tear_sheet._ROWS_AT_A_TIME", 300)
     random, prices = np.random.default_rng(0), daily_market(43, 2)
     picked = {
         "daily": np.arange(120),
@@ -33,7 +34,7 @@ def test_rank_ic_quantile_returns_and_turnover_agree_with_pandas(spacing):
         ((top & (quantile.shift() != 4)).sum(axis=1) / top.sum(axis=1))[1:].mean()
     )
     assert found.summary["autocorrelation"] == pytest.approx(
-        signal.corrwith(signal.shift(), axis=1, method="spearman").mean()
+        signal.rank(axis=1).corrwith(signal.rank(axis=1).shift(), axis=1).mean()
     )
     assert found.groups["rank_ic"][0] == pytest.approx(
         signal.iloc[:, ::2].corrwith(forward, axis=1, method="spearman").mean()

@@ -86,11 +86,18 @@ class RankScores:
     counts: Floats
 
 
-def rank_scores(signals: Floats, returns: Floats, edges: Ints | None = None, groups: int = 10) -> RankScores:
-    """`signals` is one value for each row, or signals × rows. Each cross-section lies between two `edges`."""
+def rank_scores(
+    signals: Floats, returns: Floats, edges: Ints | None = None, groups: int = 10, ranks: Floats | None = None
+) -> RankScores:
+    """`signals` is one value for each row, or signals × rows. Each cross-section lies between two `edges`.
+
+    `ranks` are the signals' `centred_ranks`, if the caller has them.
+    """
     edges, signals = np.array([0, len(returns)]) if edges is None else edges, np.atleast_2d(signals)
     lacking, unscored = np.isnan(signals), np.isnan(returns)
-    ranks = centred_ranks(np.where(unscored, np.nan, signals) if unscored.any() else signals, edges)
+    if unscored.any():
+        signals, ranks = np.where(unscored, np.nan, signals), None
+    ranks = centred_ranks(signals, edges) if ranks is None else np.atleast_2d(ranks)
     outcomes = centred_ranks(np.where(lacking, np.nan, returns) if lacking.any() else returns[None], edges)
     shape = (len(signals), len(edges) - 1)
     rank_ic, (sums, counts) = np.empty(shape), np.zeros((2, *shape, groups))
@@ -98,24 +105,11 @@ def rank_scores(signals: Floats, returns: Floats, edges: Ints | None = None, gro
     return RankScores(rank_ic, ratio(sums, counts), counts)
 
 
-def quantile_of(ranks: Floats, count: Ints, groups: int) -> Ints:
-    """From 0, for centred ranks among `count` rows."""
-    quantiles = np.empty(len(ranks), np.int64)
-    _quantiles(ranks, count, groups, quantiles)
-    return quantiles
-
-
 @kernel
-def _quantile(rank: float, count: int, groups: int) -> Any:
-    """As pandas' qcut cuts distinct values. The bounds lie at whole and half places, so a hair under decides a tie."""
+def quantile_of(rank: float, count: int, groups: int) -> Any:
+    """From 0, for a centred rank among `count` rows, as pandas' qcut cuts them: a row on a bound goes below it."""
     twice_its_place = np.rint(np.float64(rank) * (2 * count)) + (count - 1)
     return np.int32(max(twice_its_place * groups - 0.5, 0.0) * (1 / max(2 * count - 2, 1)))
-
-
-@kernel
-def _quantiles(ranks: Floats, count: Ints, groups: int, quantiles: Ints) -> None:
-    for row in range(len(ranks)):
-        quantiles[row] = _quantile(ranks[row], count[row], groups)
 
 
 @summing_kernel
@@ -135,7 +129,7 @@ def _score_ranks(
             rank_ic[signal, date] = xy / np.sqrt(xx * yy) if count >= 3 else np.nan
             for at in range(len(x)):
                 if x[at] == x[at]:
-                    quantile = np.uint64(_quantile(x[at], count, len(total)))
+                    quantile = np.uint64(quantile_of(x[at], count, len(total)))
                     total[quantile] += earned[at]
                     rows[quantile] += 1
 

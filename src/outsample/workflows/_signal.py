@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import demeaned, or_zero
+from outsample._core.arrays import Floats, demeaned, or_zero, run_edges
 from outsample._core.calendar import end_dates
 from outsample._core.errors import InputError, counted, suggest
 from outsample._core.progress import Progress, silent
@@ -101,14 +101,14 @@ def _on_raw_returns(study: Study, panel: Panel, name: str) -> TearSheet:
     rows = np.flatnonzero(whole[formation, 0] & ~np.isnan(values))
     if not len(rows):
         raise InputError(f"'{name}' has no value in any month that may be quoted. Check its dates, and first_test.")
-    later = panel.formations.history.onward(panel.formations.cell[rows], HORIZONS)
-    scored, growth, forward = ~np.isnan(later[:, 0]), np.ones(len(rows)), {}
-    for months, ret in enumerate(later.T, 1):
-        growth *= 1 + or_zero(ret)  # A name that leaves keeps what it had earned.
-        if months in _PERIODS:
-            forward[months] = np.where(scored & whole[formation[rows], months - 1], growth - 1, np.nan)
+    edges, periods = run_edges(formation[rows]), np.array(_PERIODS) - 1
+
+    def forward(dates: slice) -> list[Floats]:
+        some = rows[edges[dates.start] : edges[dates.stop]]
+        later = panel.formations.history.onward(panel.formations.cell[some], HORIZONS)
+        growth = np.cumprod(1 + or_zero(later), axis=1)  # A name that leaves keeps what it had earned.
+        return list(np.where(whole[formation[some]] & ~np.isnan(later[:, :1]), growth - 1, np.nan).T[periods])
+
     sectors = (panel.sectors.names, panel.sectors.code[rows]) if panel.sectors else None
-    overlap = {months: months - 1 for months in _PERIODS}
-    return tear_sheet(
-        end_dates(panel.month[rows]), panel.asset[rows], values[rows].astype(float), forward, overlap, 10, sectors
-    )
+    dates, overlap = end_dates(panel.month[rows[edges[:-1]]]), {months: months - 1 for months in _PERIODS}
+    return tear_sheet(dates, edges, panel.asset[rows], values[rows].astype(float), forward, overlap, 10, sectors)

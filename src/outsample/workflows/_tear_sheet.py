@@ -36,8 +36,8 @@ def tear_sheet(
     import pandas as pd
 
     signal = (
-        signal.unstack()
-        if isinstance(signal, pd.Series) and signal.index.nlevels == 2 and signal.index.is_unique
+        _wide(signal)
+        if isinstance(signal, pd.Series) and signal.index.nlevels == 2 and signal.dtype.kind in "fiub"
         else signal
     )
     for name, frame in (("signal", signal), ("prices", prices)):
@@ -51,21 +51,38 @@ def tear_sheet(
     try:
         entry = prices.index.searchsorted(signal.index)
         values, levels = (
-            each.to_numpy(float, na_value=np.nan) for each in (signal, prices.reindex(columns=signal.columns))
+            np.ascontiguousarray(each.to_numpy(float, na_value=np.nan))
+            for each in (signal, prices.reindex(columns=signal.columns))
         )
     except (TypeError, ValueError) as error:
         raise InputError(f"The signal and prices must hold numbers, under dates of one kind ({error}).") from None
-    levels = np.vstack([np.where(levels > 0, levels, np.nan), np.full(levels.shape[1], np.nan)])
+    levels = np.where(levels > 0, levels, np.nan)
     # A signal from before the prices begin was never tradable at their first.
-    tradable = np.isfinite(values) & np.isfinite(levels[entry]) & (signal.index >= prices.index.min())[:, None]
-    if not (tradable & np.isfinite(levels.take(entry + periods[0], 0, mode="clip"))).any():
+    inside = (signal.index >= prices.index.min()) & (entry < len(levels))
+    tradable = np.isfinite(values) & np.isfinite(levels).take(entry, 0, mode="clip") & inside[:, None]
+    used = np.flatnonzero(counts := np.count_nonzero(tradable, axis=1))
+    values, asset = (
+        values[tradable],
+        np.broadcast_to(np.arange(tradable.shape[1], dtype=np.int32), tradable.shape)[tradable],
+    )
+    entry, tradable = entry[used], tradable[used]
+    overlap = {
+        int(each): int((entry.searchsorted(entry + each) - np.arange(len(entry))).max(initial=1)) - 1
+        for each in periods
+    }
+
+    def forward(dates: slice) -> list[np.ndarray]:
+        first, returns = levels[entry[dates]], []
+        for later in (entry[dates] + each for each in overlap):
+            growth = levels.take(later, 0, mode="clip") / first
+            growth[later >= len(levels)] = np.nan
+            returns.append(growth[tradable[dates]] - 1)
+        return returns
+
+    if all(np.isnan(forward(slice(at, at + 1))[0]).all() for at in range(len(used))):
         raise InputError(
             "No value of the signal has a price at its date and a period later. Give both the same assets and dates."
         )
-    row, asset = np.nonzero(tradable)
-    forward = {int(each): (levels.take(entry + each, 0, mode="clip") / levels[entry] - 1)[tradable] for each in periods}
-    used = entry[tradable.any(axis=1)]
-    overlap = {each: int((np.searchsorted(used, used + each) - np.arange(len(used))).max()) - 1 for each in forward}
     labelled = None
     if groups is not None:
         codes, labels = pd.factorize(pd.Series(groups).reindex(signal.columns).fillna("(none)").astype(str), sort=True)
@@ -73,9 +90,32 @@ def tear_sheet(
     dates = signal.index.to_timestamp(how="end") if isinstance(signal.index, pd.PeriodIndex) else signal.index
     if not pd.api.types.is_numeric_dtype(dates):
         dates = pd.to_datetime(dates).tz_localize(None).as_unit("us")
-    sheet = model.tear_sheet(dates.to_numpy()[row], asset, values[tradable], forward, overlap, quantiles, labelled)
+    sheet = model.tear_sheet(
+        dates.to_numpy()[used],
+        np.append(0, counts[used].cumsum()),
+        asset,
+        values,
+        forward,
+        overlap,
+        quantiles,
+        labelled,
+    )
     page, tables = tear_sheet_page(sheet), {key: getattr(sheet, key) for key in ("periods", "quantiles", "groups")}
     summary = summary_of(
         page, None, 0, autocorrelation=sheet.autocorrelation, **{key: each.to_dicts() for key, each in tables.items()}
     )
     return TearSheetResult(summary, page, dates=sheet.dates, **tables)
+
+
+def _wide(signal: Any) -> Any:
+    """As `unstack`, in a quarter of its time. None if a date and asset repeat, or one is missing."""
+    import pandas as pd
+
+    (dates, assets), (date, asset) = signal.index.levels, signal.index.codes
+    cell, seen = date.astype(np.int64) * len(assets) + asset, np.zeros(len(dates) * len(assets), bool)
+    seen[cell] = True
+    if np.count_nonzero(seen) < len(cell) or min(date.min(initial=0), asset.min(initial=0)) < 0:
+        return None
+    values = np.full(len(seen), np.nan)
+    values[cell] = signal.to_numpy(float, na_value=np.nan)
+    return pd.DataFrame(values.reshape(len(dates), -1), dates, assets, copy=False)
