@@ -6,7 +6,7 @@ from typing import get_args
 
 from outsample import Study
 from outsample._core.settings import Section
-from outsample.data import BUILTINS, Source
+from outsample.data import BUILTINS, FUNCTIONS, Source
 from outsample.portfolio import KellyPool, KillSwitch
 
 HEAD = """\
@@ -36,6 +36,7 @@ first_test = 2005
 gap_years = [2020]
 ```
 """
+_ARGUMENTS = {"x": "x", "xn": "xn", "xx": "ab", "xxx": "abc"}
 
 
 def _keys(section, skip=()):
@@ -50,6 +51,15 @@ def _keys(section, skip=()):
 def _lines():
     yield HEAD
     for name, field in Study.model_fields.items():
+        if name == "derived":
+            yield "## `[derived]`\n"
+            yield 'Each line is `name = "expression"`; [Signals](signals.md#derived-columns) has the rules.'
+            yield "\n| function | is |\n|---|---|"
+            yield from (
+                f"| `{key}({', '.join(_ARGUMENTS[kinds])})` | {meaning} |"
+                for key, (kinds, meaning) in FUNCTIONS.items()
+            )
+            yield ""
         for section in (field.annotation, *get_args(field.annotation)):
             if isinstance(section, type) and issubclass(section, Section):
                 yield f"## `[[{name}]]`" if isinstance(field.default, list) else f"## `[{name}]`"

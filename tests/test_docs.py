@@ -12,6 +12,11 @@ import outsample
 
 PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if "```" in page.read_text("utf-8")]
 
+PROMISED = {
+    "example-wrds.md": ["cash_roa predicts no better than luck", "2 trials on this market", "can detect a true IC"],
+    "example-yahoo.md": ["biased by survival", "my_score predicts higher", "beyond luck: 1.", "The Kelly book holds"],
+}
+
 
 @pytest.fixture(scope="module")
 def demo_files(tmp_path_factory):
@@ -21,11 +26,13 @@ def demo_files(tmp_path_factory):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, demo_files):
     shutil.copytree(demo_files, ".", dirs_exist_ok=True)
+    printed = ""
     for language, code in re.findall(r"```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
         if language == "python":
             exec(code, {})
         elif language == "toml":
-            assert outsample.check(write("example.toml", code)).summary["rows"] > 0
+            named = re.match(r"# (\S+\.toml)\n", code)
+            assert outsample.check(write(named[1] if named else "example.toml", code)).summary["rows"] > 0
         elif language == "csv":
             name, _, rows = code.partition("\n")
             write(name.removeprefix("# "), rows)
@@ -33,6 +40,20 @@ def test_the_examples_run(page, demo_files):
             for line in code.splitlines():
                 result = cli(*shlex.split(line, comments=True)[1:])
                 assert result.exit_code == 0, result.stderr
+                printed += result.output
+    assert all(words in printed for words in PROMISED.get(page.name, ())), printed
+
+
+def test_every_link_leads_somewhere():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8")) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], (
+                page.name,
+                anchor,
+            )
 
 
 def test_the_reference_page_is_current():

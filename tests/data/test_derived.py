@@ -127,6 +127,15 @@ def test_any_text_is_read_or_refused(text):
         assert study.trial_settings("derived") == study.replace(derived={"x": f" ({text})"}).trial_settings("derived")
 
 
+def test_a_file_may_be_named_twice_but_two_files_may_not_share_an_input():
+    twice = [RANKED, {"path": market().signals, "use": ["issuance"]}]
+    assert "x" in panel_of(market().returns, twice, derived={"x": "2 * value"}).columns
+    with pytest.raises(InputError, match="all have 'value'"):
+        panel_of(
+            market().returns, [RANKED, {"path": market().signals.head(999), "use": []}], derived={"x": "2 * value"}
+        )
+
+
 def test_a_future_return_cannot_come_in_as_an_input():
     future = market().returns.select("date", "asset", next=pl.col("ret").shift(-1).over("asset"))
     study = study_of(

@@ -57,3 +57,12 @@ def test_compare_says_what_differs_and_tests_it_in_pairs():
     assert summary["paired"]["differs"]
     assert [each.split()[0] for each in summary["differences"]] == ["characteristics[1].use", "the"]
     assert not outsample.compare(noise, weak.tag, weak.tag).summary["paired"]["differs"]
+
+
+def test_compare_takes_the_latest_runs_unless_told():
+    tags = [outsample.run(study_of(model={"penalty": 0.02})).tag]
+    with pytest.raises(InputError, match="fewer than two runs"):
+        outsample.compare(study_of())
+    tags += [outsample.run(study_of(model={"penalty": penalty})).tag for penalty in (0.05, 0.1)]
+    assert outsample.compare(study_of()).summary["tags"] == tags[1:]
+    assert outsample.compare(study_of(), tags[0]).summary["tags"] == tags[::2]

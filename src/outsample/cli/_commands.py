@@ -20,6 +20,7 @@ app = typer.Typer(
 
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.")]
 Tag = Annotated[str, typer.Argument(metavar="TAG", help="A run's tag, or its first characters.")]
+LatestTag = Annotated[str | None, typer.Argument(metavar="[TAG]", help="Left out, the latest run.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write the results.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON, and nothing else.")]
 Paper = Annotated[
@@ -177,7 +178,12 @@ def verify(study: StudyFile, tag: Tag, cluster: Cluster = None, json: Json = Fal
 
 @app.command()
 def compare(
-    study: StudyFile, first: Tag, second: Tag, out: Out = None, paper: Paper = False, json: Json = False
+    study: StudyFile,
+    first: LatestTag = None,
+    second: LatestTag = None,
+    out: Out = None,
+    paper: Paper = False,
+    json: Json = False,
 ) -> None:
     """Set two runs side by side, with a paired test."""
     carry_out(lambda _: outsample.compare(study, first, second, out), json, paper)

@@ -19,6 +19,7 @@ from outsample.data._shelf import ArrayFile, Column, OnDisk
 
 _MOST_BYTES = 20 * 10**9
 _LENGTH_BYTES = 8
+_DRAFT_SECONDS = 86_400
 
 
 class Entry:
@@ -80,7 +81,7 @@ class Entry:
 
 
 class _Draft(ArrayFile):
-    """It is removed if it never becomes an entry; after a kill, by being evicted."""
+    """It is removed if it never becomes an entry; after a kill, a day later."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / f"draft-{uuid.uuid4().hex}.arrays"
@@ -115,5 +116,6 @@ def _evict(folder: Path) -> None:
     held = 0
     for stat, file in entries[1:]:  # The newest is in use.
         held += stat.st_size
-        if held + entries[0][0].st_size > _MOST_BYTES:
+        abandoned = file.name.startswith("draft") and stat.st_ctime < entries[0][0].st_ctime - _DRAFT_SECONDS
+        if abandoned or held + entries[0][0].st_size > _MOST_BYTES:
             file.unlink()

@@ -79,13 +79,24 @@ def _wanted(nodes: Mapping[str, Node]) -> dict[str, str]:
     return wanted
 
 
+def _reading_of(source: Characteristics) -> str:
+    """The same for two sections that take different columns from one file."""
+    return repr(
+        (
+            source.model_dump(exclude={"path", "use", "transform"}),
+            source.path,
+            hasattr(source.path, "columns") and id(source.path),
+        )
+    )
+
+
 def _inputs(
     wanted: Mapping[str, str], sources: Sequence[Characteristics], context: Context
 ) -> tuple[dict[str, Floats], dict[str, Origin], list[Reading], list[str]]:
     """By cell of the history, unranked and unfilled."""
     history = context.rows.history
     everywhere = replace(context, rows=Formations.everywhere(history), fill=False, groups=None, shelf=Shelf())
-    files = [source for source in sources if source.path is not None]
+    files = list({_reading_of(source): source for source in sources if source.path is not None}.values())
     offers = [offered_columns(source, list(wanted), context) for source in files]
     values, origins, readings, leaks = {}, {}, [], []
     for name, place in wanted.items():

@@ -19,6 +19,8 @@ def date_column(table: Table, *spellings: str) -> str:
 
 def collapse(rows: pl.DataFrame, keys: list[str], label: str) -> pl.DataFrame:
     """One row for each key. Identical rows collapse; conflicting ones are refused."""
+    if rows.select(keys).hash_rows().n_unique() == rows.height:
+        return rows
     rows = rows.unique(maintain_order=True)
     clashing = rows.filter(pl.struct(keys).is_duplicated()).sort(keys, maintain_order=True)
     if clashing.height:

@@ -1,11 +1,14 @@
 """The elastic net on cross-products: coordinate descent with a certificate of optimality."""
 
+from functools import cache
+
 import numpy as np
 
 from outsample._core.arrays import Floats, Ints, kernel, subtract
 
 # Descent crawls between correlated columns, so a Newton step follows every so many sweeps.
 _FEWEST_SWEEPS_BETWEEN_STEPS = 8
+_ORDERS = 64
 
 
 def solve(
@@ -41,6 +44,7 @@ def solve(
         max_iterations,
         unit,
         twins,
+        _orders(width),
         np.full(len(targets), -1) if without is None else without,
         np.zeros(targets.shape) if start is None else np.where(np.isnan(start), 0.0, start),
         np.empty((width + 2, width)),
@@ -50,6 +54,12 @@ def solve(
     )
     coefficients[~(residuals <= tolerance)] = np.nan
     return coefficients, residuals
+
+
+@cache
+def _orders(width: int) -> Ints:
+    """Another fixed order for each sweep. In one order throughout, columns that share a theme make descent crawl."""
+    return np.random.default_rng(0).permuted(np.tile(np.arange(width, dtype=np.uint32), (_ORDERS, 1)), axis=1)
 
 
 @kernel
@@ -73,6 +83,7 @@ def _descend_paths(
     max_iterations: int,
     unit: Floats,
     twins: Ints,
+    orders: Ints,
     without: Ints,
     starts: Floats,
     work: Floats,
@@ -88,8 +99,8 @@ def _descend_paths(
         for step in range(penalties.shape[1]):
             lasso, ridge = penalties[fit, step] * l1_ratio, penalties[fit, step] * (1 - l1_ratio)
             since_newton = 0
-            for _ in range(max_iterations):
-                count = _sweep(gram, lasso, ridge, b, slope, live, barred)
+            for sweep in range(max_iterations):
+                count = _sweep(gram, lasso, ridge, b, slope, live, barred, orders[sweep % len(orders)])
                 since_newton += 1
                 if _violation(b, slope, unit, lasso, ridge, barred) <= tolerance:
                     # The running slope gathers rounding errors, so the certificate gets a new one.
@@ -118,10 +129,12 @@ def _refresh(gram: Floats, target: Floats, b: Floats, slope: Floats) -> None:
 
 
 @kernel
-def _sweep(gram: Floats, lasso: float, ridge: float, b: Floats, slope: Floats, live: Ints, barred: int) -> int:
+def _sweep(
+    gram: Floats, lasso: float, ridge: float, b: Floats, slope: Floats, live: Ints, barred: int, order: Ints
+) -> int:
     """Update every column once. Lists the live ones, and returns how many there are."""
     count = 0
-    for j in range(len(b)):
+    for j in order:
         pull = slope[j] + gram[j, j] * b[j]
         updated = 0.0
         if abs(pull) > lasso and gram[j, j] > 0 and j != barred:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -150,21 +151,29 @@ def _fit(design: Design, cut: Cut, moments: Moments, test: YearSums | None, pick
 
 
 def _paths(problem: Problem, grid: Floats, settings: Model) -> tuple[Floats, Floats]:
-    def some(targets: Floats) -> tuple[Floats, Floats]:
-        penalties = np.broadcast_to(grid, (len(targets), len(grid)))
-        return solve(problem.gram, targets, penalties, settings.l1_ratio, settings.tolerance, settings.max_iterations)
-
-    paths, kkt = zip(*in_threads(some, np.array_split(problem.targets, thread_count())), strict=True)
-    return np.concatenate(paths), np.concatenate(kkt)
+    penalties = np.broadcast_to(grid, (len(problem.targets), len(grid)))
+    return _solve_in_threads(problem.gram, settings, problem.targets, penalties)
 
 
 def _without_each(problem: Problem, fitted: Floats, penalty: float, settings: Model) -> Floats:
     """Columns × coefficients. Leaving out a column that is not live changes nothing."""
     refitted, live = np.tile(fitted, (len(fitted), 1)), np.flatnonzero(np.abs(fitted) > 0)
     targets, penalties = np.tile(problem.targets[0], (len(live), 1)), np.full((len(live), 1), penalty)
-    limits = settings.l1_ratio, settings.tolerance, settings.max_iterations
-    refitted[live] = solve(problem.gram, targets, penalties, *limits, refitted[live], live)[0][:, 0]
+    refitted[live] = _solve_in_threads(problem.gram, settings, targets, penalties, refitted[live], live)[0][:, 0]
     return refitted
+
+
+def _solve_in_threads(gram: Floats, settings: Model, *by_target: Any) -> tuple[Floats, Floats]:
+    """`by_target` are the arguments of `solve` that have a row for each target."""
+
+    def some(parts: tuple[Any, ...]) -> tuple[Floats, Floats]:
+        return solve(
+            gram, parts[0], parts[1], settings.l1_ratio, settings.tolerance, settings.max_iterations, *parts[2:]
+        )
+
+    shares = zip(*(np.array_split(each, thread_count()) for each in by_target), strict=True)
+    coefficients, kkt = zip(*in_threads(some, shares), strict=True)
+    return np.concatenate(coefficients), np.concatenate(kkt)
 
 
 def _repeats_its_rival(raw: Floats, controls: int, panel: Panel) -> Flags:

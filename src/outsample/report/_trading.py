@@ -17,7 +17,7 @@ from outsample.report._page import Block, Chart, Section, Table, number
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_BOOKS = {"plain": "Plain book", "kelly": "Kelly book", "deciles": "Decile spread"}
+_BOOKS = {"plain": "Plain book", "kelly": "Kelly book", "deciles": "Decile book"}
 _SIDES = {"long": BLUE, "short": ORANGE}
 _MODELS = {"full": "all inputs", "cost_only": "costs only", "no_news": "without news"}
 

@@ -33,7 +33,8 @@ class SharpeSample:
         if math.isnan(found := sharpe(values, 1)):
             return cls(math.nan, len(values))
         standard = (values - values.mean()) / values.std()
-        return cls(found, len(values), float(np.mean(standard**3)), float(np.mean(standard**4)))
+        squares = standard * standard
+        return cls(found, len(values), float(np.mean(squares * standard)), float(np.mean(squares * squares)))
 
     @property
     def _spread(self) -> float:

@@ -17,7 +17,7 @@ from outsample.record import HoldoutState, Identity, MarketRecord, store
 from outsample.report import BacktestFacts, backtest_methods, backtest_page, run_page
 from outsample.workflows._opening import Opened, open_market
 from outsample.workflows._result import Result, result_folder, summary_of, write
-from outsample.workflows._run import facts_of
+from outsample.workflows._run import facts_of, methods_of
 from outsample.workflows._strategy import Desk, Prepared
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import count_trials, run_trial
@@ -156,7 +156,10 @@ def _models_book(
     """The model is already walk-forward, so this is its run, with one book's returns and no CPCV."""
     counted = run_trial(study, force, golden, progress)
     facts = facts_of(study, counted)
-    book, page = facts.trading.development.book(strategy.book), run_page(facts)
+    book, page = (
+        facts.trading.development.book(strategy.book),
+        replace(run_page(facts), methods=methods_of(study, facts)),
+    )
     skill = judge(facts.found.development, study.model, counted.market.count).skill_detected and book.mean > 0
     summary = summary_of(page, facts.tag, counted.market.count, **asdict(book), skill_detected=skill, cpcv=None)
     returns = facts.trading.returns.filter(book=strategy.book, role="development").select(

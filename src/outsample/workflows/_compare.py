@@ -13,11 +13,20 @@ from outsample.workflows._study import PathLike, Study
 _FEWEST_MONTHS = 12
 
 
-def compare(study: Study | PathLike, first: str, second: str, out: PathLike | None = None) -> Result:
-    """A paired test of the second run against the first, on the development months of both."""
+def compare(
+    study: Study | PathLike, first: str | None = None, second: str | None = None, out: PathLike | None = None
+) -> Result:
+    """A paired test of the second run against the first, on the development months of both.
+
+    Tags that are left out are those of the market's latest runs.
+    """
     study = Study.of(study)
     _, _, market = identify(study)
-    a, b = market.trial(first), market.trial(second)
+    named = [market.trial(tag) for tag in (first, second) if tag is not None]
+    others = [trial for trial in market.trials if trial.identity.command == "run" and trial not in named]
+    if len(pair := named + others[len(others) + len(named) - 2 :]) < 2:
+        raise InputError("This market has fewer than two runs to compare. Change a setting, and run the study again.")
+    a, b = pair
     if other := next((trial for trial in (a, b) if trial.identity.command != "run"), None):
         raise InputError(
             f"{other.tag} is a {other.identity.command}, and compare takes two runs of the model. List strategies as "

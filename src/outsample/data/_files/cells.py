@@ -174,6 +174,8 @@ def to_numbers(
 def share_of_numbers(column: pl.Series) -> float:
     """How many of the filled cells look like numbers, to tell measurements from labels."""
     text = column.cast(pl.String).drop_nulls()
+    if not text.cast(pl.Float64, strict=False).has_nulls():
+        return 1.0
     numbers, unreadable = _unusual_numbers(text.str.replace_all(r"[.,]", ""), False)
     # A decimal with something beside it, such as 12.5 USD, is a bad number and not a label.
     spoiled = int((unreadable & text.str.contains(r"\d[.,]\d")).sum())
