@@ -80,6 +80,7 @@ def write_panel(
     import numpy as np
     import polars as pl
 
+    from outsample._core.calendar import december, end_dates
     from outsample.synthetic import FACTORS
 
     random = np.random.default_rng(0)
@@ -87,7 +88,7 @@ def write_panel(
     first = (random.integers(-lifetime // 2, months - lifetime // 2, names)).clip(0, months - life)
     asset = np.repeat(np.arange(names), life)
     month = first[asset] + np.arange(len(asset)) - np.repeat(life.cumsum() - life, life)
-    dates = (np.datetime64("2025-01") - months + np.arange(1, months + 1)).astype("datetime64[D]") - 1
+    dates = end_dates(december(2024) + np.arange(1 - months, 1))
     own = [random.standard_normal(len(asset), np.float32) for _ in range(min(columns, 101))]
     themes = random.standard_normal((12, len(asset)), np.float32)
 

@@ -64,8 +64,8 @@ def by_month(panel, column, asset="A"):
 
 
 def month_ends(first, count):
-    months = np.datetime64(first, "M") + np.arange(1, count + 1)
-    return (months.astype("datetime64[D]") - 1).astype(dt.date).tolist()
+    months = np.datetime64(first, "M") + np.arange(1, count + 1).astype("timedelta64[M]")
+    return (months.astype("datetime64[D]") - np.timedelta64(1, "D")).astype(dt.date).tolist()
 
 
 def flat_returns(first="2018-01", months=60, assets=("A",), **columns):

@@ -10,7 +10,7 @@ from outsample.data._panel import winsorize
 
 
 def daily(first="2019-01-02", last="2021-06-30", assets=("A", "B")):
-    days = np.arange(np.datetime64(first), np.datetime64(last) + 1)
+    days = np.arange(np.datetime64(first), np.datetime64(last) + np.timedelta64(1, "D"))
     days = days[np.is_busday(days)]
     prices = 50 * np.exp(np.random.default_rng(0).normal(0, 0.01, (len(assets), len(days))).cumsum(axis=1))
     return pl.DataFrame(

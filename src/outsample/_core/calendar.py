@@ -16,6 +16,7 @@ _FIRST_MONTH = (FIRST_YEAR - 1970) * 12
 _MONTHS = np.arange(_FIRST_MONTH, (LAST_YEAR + 2 - 1970) * 12)
 _STARTS = _MONTHS.astype("datetime64[M]").astype("datetime64[D]").astype(np.int32)
 _MONTH_OF_DAY = np.repeat(_MONTHS[:-1], np.diff(_STARTS)).astype(np.int32)
+_DAY = np.timedelta64(1, "D")
 _EPOCH = dt.date(1970, 1, 1)
 
 
@@ -85,9 +86,9 @@ def _trading_days() -> tuple[Ints, Ints]:
             np.busday_offset(starts[0::12], 0, "forward", weekmask="1111110"),  # New Year
             np.busday_offset(starts[5::12], -1, "forward", weekmask="Mon"),  # Memorial Day
             np.busday_offset(starts[8::12], 0, "forward", weekmask="Mon"),  # Labor Day
-            np.array([easter(year) for year in range(FIRST_YEAR, LAST_YEAR)], "datetime64[D]") - 2,
+            np.array([easter(year) for year in range(FIRST_YEAR, LAST_YEAR)], "datetime64[D]") - 2 * _DAY,
         ]
     )
     first = np.busday_offset(starts[:-1], 0, "forward", holidays=holidays)
-    last = np.busday_offset(starts[1:] - 1, 0, "backward", holidays=holidays)
+    last = np.busday_offset(starts[1:] - _DAY, 0, "backward", holidays=holidays)
     return first.astype(np.int32), last.astype(np.int32)

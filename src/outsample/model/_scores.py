@@ -1,5 +1,6 @@
 """Scores of forecasts against unclipped residuals, month by month and over a window."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -91,7 +92,7 @@ def score_window(months: pl.DataFrame, factors: FactorReturns) -> Scores:
         first=f"{months['date'][0]:%Y-%m}",
         last=f"{months['date'][-1]:%Y-%m}",
         months=months.height,
-        r2=float(1 - ratio(months["error"].sum(), months["squares"].sum())),
+        r2=float(1 - ratio(math.fsum(months["error"]), math.fsum(months["squares"]))),
         ic=mean("ic"),
         ic_t=ic.t,
         rank_ic=mean("rank_ic"),

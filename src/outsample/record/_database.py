@@ -37,7 +37,9 @@ def connect(path: Path, create: bool) -> Iterator[sqlite3.Connection]:
         if create and not path.exists():
             _create(path)
         exists = path.exists()
-        with closing(sqlite3.connect(path if exists else ":memory:", _WAIT_SECONDS, isolation_level=None)) as database:
+        with closing(
+            sqlite3.connect(path if exists else ":memory:", timeout=_WAIT_SECONDS, isolation_level=None)
+        ) as database:
             if exists:
                 _check(database, path)
             else:

@@ -2,8 +2,9 @@
 
 import inspect
 import sys
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from outsample._core.errors import InputError, StrategyError, suggest
@@ -40,7 +41,8 @@ class _InFile:
 
     def __init__(self, path: str, source: bytes, name: str) -> None:
         self._path, self.source, self.__name__ = path, source, name
-        module = ModuleType(f"outsample_user_{id(self)}")
+        loader = SourceFileLoader(f"outsample_user_{id(self)}", path)
+        module = module_from_spec(ModuleSpec(loader.name, loader))
         module.__file__, sys.modules[module.__name__] = path, module  # A dataclass looks for its module there.
         try:
             exec(compile(source, path, "exec"), vars(module))

@@ -151,8 +151,8 @@ def _first_sheet(content: IO[bytes]) -> bytes:
     """The first sheet that holds a table, as CSV, so that titles are found in the same way."""
     from python_calamine import CalamineWorkbook
 
-    book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
-    sheets = map(book.get_sheet_by_name, book.sheet_names)
+    book = CalamineWorkbook.from_filelike(content)
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
     text = io.StringIO()
     rows = next((sheet.to_python() for sheet in sheets if sheet.width > 1), [])
     csv.writer(text, lineterminator="\n").writerows(rows)
