@@ -13,7 +13,6 @@ from outsample.data._firms import read_firms
 from outsample.data._history import SIZES, History
 from outsample.data._holdings import read_holdings
 from outsample.data._names import loose_name, positions
-from outsample.data._origin import Origin
 from outsample.data._panel import Panel
 from outsample.data._prices import Prices, read_prices
 from outsample.data._recognise import Recognised, recognise
@@ -38,7 +37,6 @@ __all__ = [
     "History",
     "Location",
     "LooksLikePercent",
-    "Origin",
     "Panel",
     "Prices",
     "Reading",

@@ -178,7 +178,6 @@ def survival_warning(history: History) -> str | None:
         return None
     return (
         f"This result is biased by survival: {f'only {exits:,}' if exits else 'none'} of {counted(len(ends), 'name')} "
-        "ever leave "
-        f"the file ({exits / years:.1%} a year) and there is no membership table. The names were "
-        "picked knowing that they lasted, which makes skill out of nothing."
+        f"ever leave the file ({exits / years:.1%} a year) and there is no membership table. The names were picked "
+        "knowing that they lasted, which makes skill out of nothing."
     )

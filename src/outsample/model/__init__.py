@@ -19,7 +19,7 @@ from outsample.model._forecasts import Forecasts
 from outsample.model._own import with_own_forecasts
 from outsample.model._path import ElasticNetPath, elastic_net_path
 from outsample.model._residuals import Residuals, residualize
-from outsample.model._scores import Scores, score_window
+from outsample.model._scores import Scores
 from outsample.model._settings import Classifier, Costs, Cuts, Model, Weighting
 from outsample.model._signal_months import HORIZONS
 from outsample.model._signals import Signals, assess_signals, quotable_months, whole_horizons
@@ -75,7 +75,6 @@ __all__ = [
     "quotable_months",
     "residualize",
     "score_classifier",
-    "score_window",
     "step_of",
     "strip_vetoes",
     "summarise",

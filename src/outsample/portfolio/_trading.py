@@ -193,8 +193,7 @@ def _warnings(decisions: Decisions) -> list[str]:
     )
     if guessed:
         found.append(
-            f"The half-spread of {_rows(guessed)} is a guess, for lack of a quote or a dollar volume, and "
-            "the Kelly "
+            f"The half-spread of {_rows(guessed)} is a guess, for lack of a quote or a dollar volume, and the Kelly "
             "book holds none of them. State half_spread_bps under [costs]."
         )
     if assumed:

@@ -1,20 +1,24 @@
 """Pages, tables and figures, and the sentences that say what was found."""
 
 from outsample.report._backtest import BacktestFacts, backtest_page
+from outsample.report._comparison import comparison_page
 from outsample.report._data import data_sections
-from outsample.report._experiment import experiment_markdown, experiment_page, score_page
+from outsample.report._experiment import experiment_markdown, experiment_page
 from outsample.report._explanation import explanation_page, overview_page
 from outsample.report._files import Content, as_json, plain, publish, table_name
 from outsample.report._ink import LINES
+from outsample.report._ledger import ledger_page
 from outsample.report._methods import backtest_methods, run_methods, signal_methods
+from outsample.report._one_signal import signal_page
 from outsample.report._page import Chart, Page, Section, Table, number
 from outsample.report._paper import paper_files
-from outsample.report._record import comparison_page, ledger_page, truth_section
 from outsample.report._revenue import revenue_page
 from outsample.report._run import RunFacts, run_page, spent_alert
-from outsample.report._signals import SignalFacts, signal_page
+from outsample.report._series import score_page
+from outsample.report._signals import SignalFacts
 from outsample.report._slices import judged_parts
 from outsample.report._tear_sheet import RAW, tear_sheet_blocks, tear_sheet_page
+from outsample.report._truth import truth_section
 from outsample.report._validation import evaluation_page, splits_chart
 
 __all__ = [

@@ -67,11 +67,9 @@ def backtest_page(facts: BacktestFacts) -> Page:
     development = [
         *_findings(chosen, verdict, found.development.nulls.height),
         f"Of {counted(cpcv['n_splits'], 'cross-validation split')}, {cpcv['positive_splits']} have a positive test "
-        "Sharpe, and "
-        f"{cpcv['positive_paths']} of {counted(cpcv['n_paths'], 'path')} a positive return. Reach is "
-        f"{days(cpcv['reach'])} as measured and "
-        f"{days(cpcv['declared_reach'])} as declared. With state {cpcv['state']}, {days(cpcv['purge'])} were purged "
-        "after each test block.",
+        f"Sharpe, and {cpcv['positive_paths']} of {counted(cpcv['n_paths'], 'path')} a positive return. Reach is "
+        f"{days(cpcv['reach'])} as measured and {days(cpcv['declared_reach'])} as declared. With state "
+        f"{cpcv['state']}, {days(cpcv['purge'])} were purged after each test block.",
     ]
     if not math.isnan(found.pbo):
         development.append(
@@ -135,13 +133,11 @@ def _headline(verdict: Mapping[str, Any], place: str, facts: BacktestFacts) -> s
 def _findings(subject: str, verdict: Mapping[str, Any], nulls: int) -> list[str]:
     return [
         f"{subject} returned {number(verdict['mean'], '.1%')} a year after costs, with a Sharpe ratio of "
-        f"{number(verdict['sharpe'])}. That is above "
-        f"{number(verdict['sharpe_percentile'], '.0%')} of {nulls} random strategies with the same turnover and "
-        "sizing, which ride the same market.",
+        f"{number(verdict['sharpe'])}. That is above {number(verdict['sharpe_percentile'], '.0%')} of {nulls} random "
+        "strategies with the same turnover and sizing, which ride the same market.",
         f"Before costs, and with the market hedged, its Sharpe ratio was {number(verdict['hedged_sharpe'])}: a z of "
-        f"{number(verdict['z'])} among "
-        f"those. After {counted(verdict['counted_trials'], 'trial')}, a claim of skill needs {number(verdict['bar'])} "
-        "and a positive net return.",
+        f"{number(verdict['z'])} among those. After {counted(verdict['counted_trials'], 'trial')}, a claim of skill "
+        f"needs {number(verdict['bar'])} and a positive net return.",
     ]
 
 
@@ -223,11 +219,10 @@ def _cross_validation(found: Backtest, verdict: Mapping[str, Any], dates: str) -
     listed = splits.head(60).with_columns(groups=pl.col("test_groups").cast(pl.List(pl.String)).list.join(", "))
     blocks: list[Block] = [
         f"Split PBO is {number(cpcv['split_pbo'])}, in steps of {cpcv['split_pbo_step']:.3f} (percentile "
-        f"{number(verdict['split_pbo_percentile'], '.0%')} of the nulls), and the "
-        f"correlation of training and test Sharpe is {number(cpcv['correlation'])} "
-        f"({number(verdict['correlation_percentile'], '.0%')}). Both only describe: training and test "
-        "sets are complements, so one is high and the other negative with or without skill. "
-        f"{counted(cpcv['dropped_splits'], 'split')} fell under the floors.",
+        f"{number(verdict['split_pbo_percentile'], '.0%')} of the nulls), and the correlation of training and test "
+        f"Sharpe is {number(cpcv['correlation'])} ({number(verdict['correlation_percentile'], '.0%')}). Both only "
+        "describe: training and test sets are complements, so one is high and the other negative with or without "
+        f"skill. {counted(cpcv['dropped_splits'], 'split')} fell under the floors.",
         Chart("splits", "The splits", f"Gaps are the purge and the embargo; {dates}.", diagram, left=0.2),
         Chart("train_test", "Training against test Sharpe", f"One dot for each split; {dates}.", scatter),
         Chart(

@@ -1,7 +1,7 @@
 """A paragraph for a paper, from the settings that a result was really made with."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from outsample._core.calendar import span_label
 from outsample._core.errors import counted, listing
@@ -9,7 +9,7 @@ from outsample._core.version import VERSION
 from outsample.data import Audit, Universe
 from outsample.model import Costs, Cuts
 from outsample.portfolio import Book, Cpcv, Strategy
-from outsample.report._model import window
+from outsample.report._scores import window
 from outsample.report._signals import SignalFacts
 
 if TYPE_CHECKING:
@@ -40,9 +40,8 @@ def run_methods(facts: "RunFacts", universe: Universe, cuts: Cuts, costs: Costs,
         if universe.missing == "median"
         else "Rows with a missing value are deleted.",
         "The target is the next month's excess return less the asset's loadings on "
-        f"{listing(found.factors.columns, 20)} "
-        "times those factors' returns. Loadings are estimated on the asset's earlier months only (pooled for "
-        f"{model.pooled_months} months or fewer), and no intercept is subtracted.",
+        f"{listing(found.factors.columns, 20)} times those factors' returns. Loadings are estimated on the asset's "
+        f"earlier months only (pooled for {model.pooled_months} months or fewer), and no intercept is subtracted.",
         "Characteristics and targets are demeaned within each month's sectors." * model.sector_neutral,
         "For fitting, returns and characteristics are instead residualized asset by asset inside the training window."
         * (model.residuals == "in-window"),
@@ -66,28 +65,29 @@ def run_methods(facts: "RunFacts", universe: Universe, cuts: Cuts, costs: Costs,
 def signal_methods(facts: SignalFacts, name: str) -> str:
     return (
         f"Taken alone, {name} is scored in the same way from {facts.dates}, in a portfolio weighted by its demeaned "
-        "value. "
-        f"Its tests are two-sided at {facts.level:.1%}, corrected for {facts.tries}. Errors over several months allow "
-        "for "
-        "overlap as in Hodrick (1992)."
+        f"value. Its tests are two-sided at {facts.level:.1%}, corrected for {facts.tries}. Errors over several months "
+        "allow for overlap as in Hodrick (1992)."
     )
 
 
 def backtest_methods(facts: "BacktestFacts", strategy: Strategy, cpcv: Cpcv) -> str:
     found, scores = facts.found, facts.found.development
+    past = "over the last {} trading days, without the last {}".format(*strategy.window)
     kinds = {
-        "momentum": "ranks on past returns",
-        "mean-reversion": "ranks against past returns",
+        "momentum": f"buys the names with the highest return {past}",
+        "mean-reversion": f"buys the names with the lowest return {past}",
         "weights": "follows a table of weights",
     }
-    changed = listing(
-        (f"{key[9:]} = {value}" for key, value in facts.settings.items() if key.startswith("strategy.")), 12
-    )
-    sentences = [
-        f"The strategy {kinds.get(strategy.kind, 'follows a signal supplied by the authors')}"
-        f"{f' ({changed})' * bool(changed)}, and is scored from {scores.first} to {scores.last}.",
-        f"It holds {strategy.holdings} names{' on each side' * strategy.long_short} at equal weights, rebalanced "
-        f"{strategy.rebalance}." * (strategy.kind in ("momentum", "mean-reversion")),
+    kelly, switch = strategy.kelly, strategy.kill_switch
+    sentences: list[Any] = [
+        f"The strategy {kinds.get(strategy.kind, 'follows a signal supplied by the authors')}, and is scored from "
+        f"{scores.first} to {scores.last}.",
+        f"It holds {strategy.holdings} names{' long and as many short' * strategy.long_short} at equal weights, "
+        f"rebalanced {strategy.rebalance}." * (strategy.kind in ("momentum", "mean-reversion")),
+        kelly
+        and f"Exposure is {kelly.fraction:g} Kelly on the holdings closed in the last {kelly.months} months, "
+        f"capped at {kelly.cap:g}.",
+        switch and f"It goes flat while its paper drawdown is over {switch.drawdown:.0%}, and resumes at half of that.",
         f"It is the best of {found.variants.height} variants by Sharpe ratio." * (found.variants.height > 1),
         "Signals are traded at "
         f"{'their own close' if strategy.same_close else 'the next open, or the next close where there are no opens'}, "
@@ -95,10 +95,8 @@ def backtest_methods(facts: "BacktestFacts", strategy: Strategy, cpcv: Cpcv) -> 
         f"Combinatorial cross-validation tests each {cpcv.test_groups} of {cpcv.groups} groups of dates, with state "
         f"{cpcv.state}, a purge of {found.cpcv['purge']} trading days and an embargo of {cpcv.embargo}.",
         f"Skill is judged by the hedged Sharpe ratio before costs among {strategy.nulls} random strategies with the "
-        "same "
-        "turnover and sizing, with Šidák's correction for "
-        f"{counted(facts.verdict['counted_trials'], 'recorded trial')}, "
-        "and needs a positive net return.",
+        "same turnover and sizing, with Šidák's correction for "
+        f"{counted(facts.verdict['counted_trials'], 'recorded trial')}, and needs a positive net return.",
         _holdout(facts, facts.revealed is not None),
     ]
     return " ".join(filter(None, sentences))
@@ -106,14 +104,11 @@ def backtest_methods(facts: "BacktestFacts", strategy: Strategy, cpcv: Cpcv) -> 
 
 def _sample(audit: Audit) -> str:
     steps = audit.funnel["step"].to_list()
-    screens = [
-        step[0].lower() + step[1:]
-        for step in steps
-        if step.startswith(("Share", "Price", "Member", "Among", "No recent"))
-    ]
+    kept = (step for step in steps if step.startswith(("Share", "Price", "Member", "Among", "No recent")))
+    screens = "; ".join(step[0].lower() + step[1:] for step in kept)
     return (
-        f"The sample has {audit.funnel['rows'][-1]:,} asset-months"
-        f"{f', screened at each formation ({listing(screens, 9)})' * bool(screens)}."
+        f"The sample has {audit.funnel['rows'][-1]:,} "
+        f"asset-months{f', screened at each formation ({screens})' * bool(screens)}."
         + " Almost no name leaves it, so it is biased by survival."
         * bool(audit.survival)
     )

@@ -11,12 +11,15 @@ from outsample._core.errors import counted, listing
 from outsample.data import Audit
 from outsample.model import Findings, Model, Scores, Verdict
 from outsample.portfolio import Book, Trading, Window
-from outsample.report import _model, _trading
+from outsample.report import _scores, _trading
+from outsample.report._columns import columns_section
+from outsample.report._cuts import cuts_section
 from outsample.report._data import data_sections
-from outsample.report._model import window
 from outsample.report._page import Page, Section, Table, number
 from outsample.report._revenue import revenue_section
+from outsample.report._scores import window
 from outsample.report._signals import SignalFacts, signals_section
+from outsample.report._sizing import classifier_blocks, sizing_section
 from outsample.report._slices import slices_section
 
 LEAK_CHECKS = (
@@ -80,13 +83,13 @@ def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
     ]
     sections = [
         *first_sections,
-        _model.development_section(found),
+        _scores.development_section(found),
         _trading.books_section(facts.trading, facts.book, dates),
         slices_section(found.slices, facts.model.skill_level, facts.verdict.trials, dates),
         signals_section(facts.signals),
-        _model.cuts_section(found, facts.holdout),
-        _model.columns_section(found, facts.model),
-        _trading.sizing_section(facts.trading, found.cuts, facts.book, dates),
+        cuts_section(found, facts.holdout),
+        columns_section(found, facts.model),
+        sizing_section(facts.trading, found.cuts, facts.book, dates),
         *([] if facts.revenue is None else [revenue_section(facts.revenue)]),
         *data_sections(facts.audit),
         settings_section(facts.settings),
@@ -136,11 +139,9 @@ def _what_was_tested(facts: RunFacts) -> str:
     gaps = found.cuts.filter(role="gap")["test_year"]
     return (
         f"{'Your own model' if found.elastic_net else 'An elastic net'} on {counted(len(names), 'characteristic')} "
-        f"({listing(names, 3)}) forecast next month's "
-        "return, "
-        f"hedged for {listing(found.factors.columns, 6)}, of about {quoted['scored'].to_numpy().mean():,.0f} names. It "
-        "was refitted "
-        f"each year on earlier years only, and scored on {counted(quoted.height, 'month')}"
+        f"({listing(names, 3)}) forecast next month's return, hedged for {listing(found.factors.columns, 6)}, of about "
+        f"{quoted['scored'].to_numpy().mean():,.0f} names. It was refitted each year on earlier years only, and scored "
+        f"on {counted(quoted.height, 'month')}"
         + (f", leaving out {listing(gaps)}." if len(gaps) else ".")
         + _robustness(facts)
     )
@@ -181,10 +182,9 @@ def _beside_no_skill(found: Findings) -> str:
         )
     return (
         f"With no skill (random signs on the same rows), the IC would have been {number(each['null_ic_low'], '.3f')} "
-        f"to {number(each['null_ic_high'], '.3f')} "
-        f"nine times in ten. About {number(each['null_live'], '.1f')} columns would still be live (here "
-        f"{number(each['live'], '.1f')}), "
-        f"with a keep-rate of {number(each['null_keep_rate'], '.0%')} (here {number(each['keep_rate'], '.0%')})."
+        f"to {number(each['null_ic_high'], '.3f')} nine times in ten. About {number(each['null_live'], '.1f')} columns "
+        f"would still be live (here {number(each['live'], '.1f')}), with a keep-rate of "
+        f"{number(each['null_keep_rate'], '.0%')} (here {number(each['keep_rate'], '.0%')})."
     )
 
 
@@ -203,14 +203,12 @@ def _holdout_section(found: Findings, scores: Scores, trading: Trading, books: W
         f"The holdout, {window(scores)}",
         [
             f"One model, trained to {cut['train_end']:%Y-%m} and then frozen, made every forecast here. The "
-            "classifier, its thresholds and the Kelly odds were frozen with it. With no skill "
-            "its IC "
-            f"would have been {number(cut['null_ic_low'], '.3f')} to {number(cut['null_ic_high'], '.3f')} nine times "
-            "in ten.",
-            _model.score_table("holdout_scores", f"Scores, {dates}", {"Holdout": scores}),
-            _model.decile_chart(months, "holdout_deciles", dates),
+            "classifier, its thresholds and the Kelly odds were frozen with it. With no skill its IC would have been "
+            f"{number(cut['null_ic_low'], '.3f')} to {number(cut['null_ic_high'], '.3f')} nine times in ten.",
+            _scores.score_table("holdout_scores", f"Scores, {dates}", {"Holdout": scores}),
+            _scores.decile_chart(months, "holdout_deciles", dates),
             *_trading.book_blocks(books, trading.returns.filter(role="holdout"), "holdout_", dates),
-            *_trading.classifier_blocks(books.classifier, "holdout_", dates),
+            *classifier_blocks(books.classifier, "holdout_", dates),
         ],
         apart=True,
     )
@@ -219,7 +217,10 @@ def _holdout_section(found: Findings, scores: Scores, trading: Trading, books: W
 def settings_section(settings: dict[str, Any]) -> Section:
     if not settings:
         return Section("Settings", ["Every setting is at its default."])
-    rows = [[key, listing(value, 12) if isinstance(value, list) else str(value)] for key, value in settings.items()]
+    rows = [
+        [key, listing(value, 12) if isinstance(value, list) else "on" if value == {} else str(value)]
+        for key, value in settings.items()
+    ]
     return Section(
         "Settings", [Table("settings", "Those that differ from their defaults", ["Setting", "Value"], rows, labels=2)]
     )

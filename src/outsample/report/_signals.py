@@ -1,18 +1,17 @@
-"""Each characteristic alone: the table of signals in a run's report, and the page of one."""
+"""The table of signals: each characteristic taken alone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
 
 from outsample._core.errors import counted, listing
 from outsample.model import HORIZONS, Signals, beside_luck
 from outsample.report import _ink
-from outsample.report._ink import BLUE, LINES, PALE
-from outsample.report._page import Block, Chart, Page, Section, Table, between, number
+from outsample.report._ink import LINES
+from outsample.report._page import Block, Chart, Section, Table, between, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -111,14 +110,14 @@ def signal_tables(facts: SignalFacts, table: pl.DataFrame) -> list[Table]:
     table = table.with_columns(pl.col("beyond_luck").replace_strict({True: "yes", False: "no"}))
     worth = {
         "signal": ("Signal", ""),
+        "beyond_luck": ("Beyond luck", ""),
+        "alpha": ("Alpha", ".2%"),
+        "alpha_t": ("Its t", ".2f"),
         "coverage": ("Coverage", ".0%"),
         "ic": ("IC", ".3f"),
         "ic_": ("No skill", ".3f"),
         "decile_spread": ("Decile spread", ".2%"),
         "decile_spread_": ("No skill", ".2%"),
-        "alpha": ("Alpha", ".2%"),
-        "alpha_t": ("Its t", ".2f"),
-        "beyond_luck": ("Beyond luck", ""),
     }
     lasting = {
         "signal": ("Signal", ""),
@@ -178,10 +177,9 @@ def signals_section(facts: SignalFacts) -> Section:
     rest = f" The {_MOST_IN_A_PAGE} strongest are shown; signal_table.csv has all." * (table.height > _MOST_IN_A_PAGE)
     blocks: list[Block] = [
         "Each characteristic is taken alone as the forecast, in an equal-weighted plain book that is formed anew each "
-        "month. That needs no training, so warm-up years count too. "
-        f"Of {counted(facts.count, 'signal')}, "
-        f"{f'these are beyond luck: {listing(beyond, 8)}' if len(beyond) else 'none is beyond luck'}. "
-        f"`outsample signal STUDY NAME` shows one in depth.{rest}",
+        f"month. That needs no training, so warm-up years count too. Of {counted(facts.count, 'signal')}, "
+        f"{f'these are beyond luck: {listing(beyond, 8)}' if len(beyond) else 'none is beyond luck'}. `outsample "
+        f"signal STUDY NAME` shows one in depth.{rest}",
         *signal_tables(facts, table.head(_MOST_IN_A_PAGE)),
         Chart(
             "decay",
@@ -191,131 +189,3 @@ def signals_section(facts: SignalFacts) -> Section:
         ),
     ]
     return Section("The signals, one by one", blocks)
-
-
-def signal_page(facts: SignalFacts, name: str, frame: Page) -> Page:
-    """`frame` has what the study gives: warnings, methods, and findings and sections to follow the signal's own."""
-    row, book = facts.table.row(by_predicate=pl.col("signal") == name, named=True), facts.of(name, "book", 1)
-    way = "higher" if (row["alpha"] or 0) > 0 else "lower"
-    headline = (
-        f"{name} predicts {way} returns by more than luck, {facts.dates}."
-        if row["beyond_luck"]
-        else f"{name} predicts no better than luck, {facts.dates}."
-    )
-    lasts = facts.steps(name, "book").filter("beyond", pl.col("t") * (book["t"] or 0) > 0)["step"]
-    near = facts.signals.nearest.filter(signal=name)
-    findings = [
-        f"Alone, its hedged book earned {number(row['alpha'], '.2%')} a month beyond the factors before costs, with a "
-        "t "
-        f"of {number(row['alpha_t'])}. After {facts.tries}, luck reaches {number(row['bar'])} in size. Its IC was "
-        f"{number(row['ic'], '.3f')}, where no skill gives {between(row['ic_low'], row['ic_high'], '.3f')}.",
-        f"It covers {row['coverage']:.0%} of the rows and replaces {number(row['turnover'], '.0%')} of its book a "
-        "month. "
-        f"{'Traded in reverse, it' if way == 'lower' else 'It'} breaks even at a one-way cost of "
-        f"{number(abs(row['break_even_bps'] or 0), '.0f')} bp. The months after formation in which its return is "
-        "beyond "
-        f"luck: {listing(lasts, HORIZONS) or 'none'}.",
-        "Without it, the model's IC in the development years changes by "
-        f"{number(-(row['ic_lost_without'] or 0), '+.4f')}."
-        + f" It is most like {listing(f'{other} ({number(value)})' for _, other, value in near.iter_rows())}."
-        * bool(near.height),
-    ]
-    if book["t"] is None:
-        headline = f"{name} cannot be tested: it varies in too few months of {facts.dates}."
-        findings = [f"It covers {row['coverage']:.0%} of the rows."]
-    neighbours = facts.table.filter((pl.int_range(pl.len()) < 12) | pl.col("signal").is_in([name, *near["other"]]))
-    beside = signal_tables(facts, neighbours)
-    sections = [
-        Section("Decay", [_decay_table(facts, name), *_decay_charts(facts, name)], brief=True),
-        Section("Beside the other signals", beside[:1], brief=True),
-        Section("Its cost, its worth to the model, and its likeness", beside[1:]),
-        Section("Through time and across deciles", _charts(facts, name)),
-        *frame.sections,
-    ]
-    return replace(frame, headline=headline, findings=[*findings, *frame.findings], sections=sections)
-
-
-def _decay_table(facts: SignalFacts, name: str) -> Table:
-    rows = []
-    for months in range(1, HORIZONS + 1):
-        ic, book = facts.of(name, "ic", months), facts.of(name, "book", months)
-        ranges = between(ic["low"], ic["high"], ".3f"), between(book["low"], book["high"], ".2%")
-        rows.append(
-            [
-                number(months, "d"),
-                number(ic["value"], ".3f"),
-                ranges[0],
-                number(book["value"], ".2%"),
-                ranges[1],
-                number(book["t"]),
-            ]
-        )
-    header = ["Months", "IC over all of them", "No skill", "Return in the last", "No skill", "Alpha's t"]
-    note = f"The book and its loadings stay as they were formed. Errors allow for overlap. {facts.widened}"
-    return Table("decay", f"Decay of {name}, {facts.dates}", header, rows, note)
-
-
-def _banded(name: str, title: str, note: str, steps: pl.DataFrame, along: str, spec: str) -> Chart:
-    def draw(axes: "Axes") -> None:
-        step, value, low, high = steps.select("step", "value", "low", "high").to_numpy().astype(float).T
-        axes.bar(step, high - low, 1.0, bottom=low, color=PALE, label="no skill")
-        axes.plot(step, value, "o", markersize=4.5, color=BLUE, label="the signal")
-        axes.use_sticky_edges = False
-        axes.set_xlabel(along)
-        _ink.zero_line(axes)
-        _ink.format_ticks(axes.xaxis, ".0f", 6)
-        _ink.format_ticks(axes.yaxis, spec)
-
-    return Chart(name, title, note, draw, left=0.68)
-
-
-def _decay_charts(facts: SignalFacts, name: str) -> list[Chart]:
-    summed, single = facts.steps(name, "ic"), facts.steps(name, "book")
-    return [
-        _banded(
-            "decay",
-            "IC by horizon",
-            f"With residuals summed over the horizon; {facts.dates}.",
-            summed,
-            "months held",
-            ".2f",
-        ),
-        _banded(
-            "decay_by_month",
-            "Return in each later month",
-            f"Hedged, before costs; {facts.dates}.",
-            single,
-            "month after formation",
-            ".2%",
-        ),
-    ]
-
-
-def _charts(facts: SignalFacts, name: str) -> list[Chart]:
-    books, coverage, dates = facts.signals.books, facts.steps(name, "coverage_by_year"), facts.dates
-
-    def summed(axes: "Axes") -> None:
-        axes.plot(_ink.years(books["date"]), np.nancumsum(books[name].to_numpy()), color=BLUE)
-        _ink.zero_line(axes)
-        _ink.format_ticks(axes.xaxis, ".0f")
-        _ink.format_ticks(axes.yaxis, ".0%")
-
-    def covered(axes: "Axes") -> None:
-        axes.bar(coverage["step"], coverage["value"], color=BLUE)
-        axes.set_ylim(0, 1)
-        _ink.format_ticks(axes.xaxis, ".0f")
-        _ink.format_ticks(axes.yaxis, ".0%")
-
-    return [
-        _banded("ic", "IC by year", f"{dates}.", facts.steps(name, "ic_by_year"), "", ".2f"),
-        _banded(
-            "deciles",
-            "Residual return by decile",
-            f"A month, less the mean of all names; {dates}.",
-            facts.steps(name, "decile"),
-            "decile, lowest first",
-            ".2%",
-        ),
-        Chart("book", "The signal's book", f"Summed hedged returns before costs; {dates}.", summed),
-        Chart("coverage", "Coverage by year", "The share of the universe with a value, before any is filled.", covered),
-    ]

@@ -29,8 +29,7 @@ def slices_section(slices: Slices, level: float, trials: int, dates: str) -> Sec
     ]
     note = (
         "The plain book is formed afresh inside each third by size and each sector. Alphas are for a month, before "
-        "costs. "
-        f"Ranges are widened for the number of rows and trials.{''.join(lacking)}"
+        f"costs. Ranges are widened for the number of rows and trials.{''.join(lacking)}"
     )
 
     def best(key: str, what: str) -> str:

@@ -42,8 +42,7 @@ def evaluation_page(found: "Evaluation") -> Page:
         f"In sample it is {number(found.score_in, '.3f')}, a gap of {number(found.score_in - found.score_out, '.3f')}. "
         f"{noise}",
         f"Overlapping labels leave an effective sample of {found.effective_n:,.0f} rows, or fewer if rows of one date "
-        "move together. "
-        f"The mean label has a lag-1 autocorrelation of {number(found.autocorrelation)}.",
+        f"move together. The mean label has a lag-1 autocorrelation of {number(found.autocorrelation)}.",
     ]
     columns = {
         "test_first": ("Tested from", ""),

@@ -76,8 +76,7 @@ class DateSplitter(BaseCrossValidator):  # type: ignore[misc]
                 purge = "horizon" if self.label_end is None else "the labels' length"
                 raise InputError(
                     f"Split {number} of these {len(train):,} dates leaves no {'test' if train.any() else 'training'} "
-                    "rows. "
-                    f"Lower {purge}, embargo or {self._to_lower}, or give more dates."
+                    f"rows. Lower {purge}, embargo or {self._to_lower}, or give more dates."
                 )
         return masks
 

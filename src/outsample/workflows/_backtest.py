@@ -140,6 +140,7 @@ def report_backtest(study: Study, facts: BacktestFacts, folder: Path, notices: l
         "cpcv": found.cpcv | {"splits": found.splits.to_dicts()},
         "sealed": facts.holdout and {"months": list(map(month_label, facts.holdout)), "spent": facts.spent is not None},
         "settings": facts.settings,
+        "methods": page.methods,
     }
     returns = found.development.returns.with_columns(role=pl.lit("development"))
     if facts.revealed:

@@ -48,8 +48,7 @@ def forecast(
     if not built.panel.complete[built.panel.month == latest].any():
         raise InputError(
             f"No name has every characteristic at the latest close, {month_label(latest)}. Extend the characteristics "
-            "and the "
-            "membership to that month, or end the returns earlier."
+            "and the membership to that month, or end the returns earlier."
         )
     decisions = size(study, walk(study, given, progress, frozen_at + 1).forecasts, progress)
     table = _with_trades(_latest(decisions, study), held, study.book.capital)
@@ -59,8 +58,8 @@ def forecast(
     emptied, weights = decisions.sizes.emptied[-1], table["weight"].to_numpy()
     book = (
         f"The Kelly book holds {counted(int((weights > 0).sum()), 'long')} and "
-        f"{counted(int((weights < 0).sum()), 'short')}: "
-        f"{np.abs(weights).sum():.0%} gross and {weights.sum():+.0%} net of ${study.book.capital:,.0f}."
+        f"{counted(int((weights < 0).sum()), 'short')}: {np.abs(weights).sum():.0%} gross and {weights.sum():+.0%} net "
+        f"of ${study.book.capital:,.0f}."
         if weights.any()
         else f"The Kelly book is empty, because {RULES[emptied or 'limits']}."
     )

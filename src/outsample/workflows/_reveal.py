@@ -11,7 +11,7 @@ from outsample._core.calendar import Span, month_label, month_start, span_label
 from outsample._core.errors import InputError, counted
 from outsample._core.progress import Progress, silent
 from outsample.model import Findings, judge
-from outsample.portfolio import Strategy, performance
+from outsample.portfolio import Strategy, performance, z_needed
 from outsample.record import HoldoutState, load, open_ledger, store
 from outsample.workflows._backtest import BacktestResult, backtest_trial, judged, report_backtest
 from outsample.workflows._opening import Opened, read
@@ -89,12 +89,7 @@ def _reveal_strategy(
     opened, facts = backtest_trial(study, force, False, progress)
     months = _readable(opened)
     error = math.sqrt(12 / (length := months[1] - months[0] + 1))
-    detectable = error * (NormalDist().inv_cdf(1 - study.model.skill_level) + NormalDist().inv_cdf(_POWER))
-    power = (
-        f"Over {counted(length, 'month')} a Sharpe ratio has a standard error near {error:.2f}, so this holdout can "
-        "detect a true hedged "
-        f"one of about {detectable:.1f} four times in five. A weaker strategy will usually pass unseen."
-    )
+    power = _what_it_can_detect("a hedged Sharpe ratio", ".2f", error, z_needed(study.model.skill_level, 1), length)
     spent, trials = _record_the_read(opened, months, facts.tag, force, partial(announce, power))
     # The variant that was best in development is the only one that the holdout sees.
     chosen = study.model_copy(update={"strategy": (study.strategy or Strategy()).variants()[facts.found.best]})
@@ -140,9 +135,13 @@ def _power(found: Findings, months: Span, level: float) -> tuple[float, str]:
     """The standard error of the holdout's IC, from the development months alone."""
     length = months[1] - months[0] + 1
     error = float(found.months.filter(role="development")["ic"].to_numpy().std()) / math.sqrt(length)
-    detectable = error * (stats.critical_t(level, max(length - 1, 1)) + NormalDist().inv_cdf(_POWER))
-    return error, (
-        f"Over {counted(length, 'month')} an IC has a standard error near {error:.3f}, so this holdout can detect a "
-        "true IC "
-        f"of about {detectable:.3f} four times in five. A weaker signal will usually pass unseen."
+    return error, _what_it_can_detect("an IC", ".3f", error, stats.critical_t(level, max(length - 1, 1)), length)
+
+
+def _what_it_can_detect(figure: str, spec: str, error: float, bar: float, months: int) -> str:
+    detectable = error * (bar + NormalDist().inv_cdf(_POWER))
+    return (
+        f"Over {counted(months, 'month')} {figure} has a standard error near {error:{spec}}, so this holdout can "
+        f"detect a true {figure.partition(' ')[2]} of about {detectable:{spec}} four times in five. A weaker one will "
+        "usually pass unseen."
     )

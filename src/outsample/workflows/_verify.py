@@ -38,8 +38,7 @@ def verify(study: Study | PathLike, tag: str, *, progress: Progress = silent) ->
     if moved := [f"{name} (by {gap:.2g})" for name, gap in gaps.items() if gap > _TOLERANCE]:
         raise InputError(
             f"The data and settings of {trial.tag} are unchanged, but these numbers are not: {listing(moved, 20)}. "
-            "They were "
-            f"stored by outsample {stored.build}, and this is {record.build}. Both sets are kept in "
+            f"They were stored by outsample {stored.build}, and this is {record.build}. Both sets are kept in "
             f"{stored.folder.parent}."
         )
     findings = [

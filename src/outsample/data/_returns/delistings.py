@@ -61,8 +61,7 @@ def settle(fields: dict[str, Floats], reading: Reading) -> None:
     settled = np.flatnonzero(state == SETTLED)
     reading.facts.append(
         f"{counted(len(settled), 'delisting')} with a return, and {np.count_nonzero(state == UNSETTLED):,} without "
-        "one, "
-        "for which none is invented."
+        "one, for which none is invented."
     )
     fields["closes"][settled] = 0
     if "delisting_ret" in fields:

@@ -120,8 +120,8 @@ def _parse(settings: Returns, folder: Path, last_month: LastMonth) -> tuple[Hist
     settle(history.fields, reading)
     reading.facts.insert(
         0,
-        f"{'Daily' if daily else 'Monthly'}; {counted(counts['rows'], 'row')} of "
-        f"{counted(len(assets), 'asset')} from {month_label(months.first)} to {month_label(last)}"
+        f"{'Daily' if daily else 'Monthly'}; {counted(counts['rows'], 'row')} of {counted(len(assets), 'asset')} from "
+        f"{month_label(months.first)} to {month_label(last)}"
         + (f"; returns in {units} units." if layout.has_returns else "."),
     )
     reading.facts.extend(

@@ -58,9 +58,8 @@ def plan_splits(venue: Venue, start: int, required: float, settings: Cpcv, study
     if not splits:
         raise InputError(
             f"No split is left: {venue.days(dates):,} days with a purge of {venue.days(after):,} leave none with "
-            f"{settings.min_train_days} training "
-            f"and {settings.min_test_days} test days. Give more history, or lower groups, the lookback or those floors "
-            "under [cpcv]."
+            f"{settings.min_train_days} training and {settings.min_test_days} test days. Give more history, or lower "
+            "groups, the lookback or those floors under [cpcv]."
         )
     return Plan(start, splits, len(every) - len(splits), before, after, settings.state == "sealed")
 

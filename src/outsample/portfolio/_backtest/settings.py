@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from outsample._core.settings import Section
-from outsample.data import Location
+from outsample.data import TRADING_DAYS_A_MONTH, Location
 from outsample.portfolio._settings import KellyFraction
 
 MOST_VARIANTS = 500
@@ -76,6 +76,13 @@ class Strategy(Section):
                 f"the grid has {count:,} variants, and 1 to {MOST_VARIANTS} are allowed. Shorten its lists."
             )
         return self
+
+    @property
+    def window(self) -> tuple[Any, Any]:
+        """The lookback and skip of one variant of a built-in signal."""
+        momentum, month = self.kind == "momentum", TRADING_DAYS_A_MONTH
+        lookback: Any = self.lookback or (12 * month if momentum else month)
+        return lookback, month * (momentum and lookback > month) if self.skip is None else self.skip
 
     def _axes(self) -> dict[str, list[Any]]:
         given = {key: getattr(self, key) for key in ("lookback", "skip", "holdings")}

@@ -10,7 +10,6 @@ import numpy as np
 from outsample._core.arrays import Flags, Floats, Ints, kernel
 from outsample._core.calendar import as_date
 from outsample._core.errors import InputError, StrategyError, listing
-from outsample.data import TRADING_DAYS_A_MONTH
 from outsample.portfolio._backtest.settings import Strategy
 from outsample.portfolio._backtest.venue import Venue
 from outsample.portfolio._engine import Targets
@@ -32,14 +31,8 @@ class Signal:
 
 
 def built_in(strategy: Strategy, venue: Venue) -> Signal:
-    momentum = strategy.kind == "momentum"
-    lookback: Any = strategy.lookback or (12 if momentum else 1) * TRADING_DAYS_A_MONTH
-    skip = (
-        TRADING_DAYS_A_MONTH * (momentum and lookback > TRADING_DAYS_A_MONTH)
-        if strategy.skip is None
-        else strategy.skip
-    )
-    far, near = venue.periods(lookback), venue.periods(skip)  # type: ignore[arg-type]
+    momentum, (lookback, skip) = strategy.kind == "momentum", strategy.window
+    far, near = venue.periods(lookback), venue.periods(skip)
     if near >= far:
         raise InputError(f"skip ({skip}) leaves nothing of the lookback ({lookback}). Lower skip.")
 
@@ -106,9 +99,8 @@ def from_function(
         if (found := find_lookahead(scores_of, prices, cuts=_CUTS, seed=strategy.seed)).leaks:
             first = min(leak.first_date for leak in found.columns.values())
             raise InputError(
-                f"{name} reads the future: its scores for {listing(found.leaks, 3)} change, from "
-                f"{str(first)[:10]} "
-                "on, when only later prices do. Look for shift(-1), a centred window, a backward fill or a full-sample "
+                f"{name} reads the future: its scores for {listing(found.leaks, 3)} change, from {str(first)[:10]} on, "
+                "when only later prices do. Look for shift(-1), a centred window, a backward fill or a full-sample "
                 "mean."
             )
         reach = measure_reach(scores_of, prices, seed=strategy.seed)

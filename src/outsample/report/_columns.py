@@ -1,0 +1,184 @@
+"""The elastic net's columns, each beside what no skill gives."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from outsample._core.errors import listing
+from outsample.model import Findings, Model
+from outsample.report import _ink
+from outsample.report._ink import BLUE, GREY, LINES, ORANGE, PALE, RULE
+from outsample.report._page import Chart, Section, Table, between
+from outsample.report._scores import window
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_DRAWN = 12
+
+
+def columns_section(found: Findings, settings: Model) -> Section:
+    last = found.cuts.filter(role="development").row(-1, named=True)
+    trained = f"trained to {last['train_end']:%Y-%m}"
+    twins = found.columns.drop_nulls("same_as").group_by("same_as").agg(twins=pl.col("column").sort())
+    leaders = found.columns.filter(pl.col("same_as").is_null()).join(
+        twins, left_on="column", right_on="same_as", how="left", maintain_order="left"
+    )
+    names = [
+        name + (f" (with {listing(others, 3)})" if others else "")
+        for name, others in leaders.select("column", "twins").iter_rows()
+    ]
+    columns = {
+        "name": ("Column", ""),
+        "coefficient": ("Coefficient", ".3f"),
+        "null_size": ("Size that luck reaches", ".3f"),
+        "frequency": ("Live in halves", ".0%"),
+        "null_frequency": ("No skill", ".0%"),
+        "keep_rate": ("Keep-rate", ".0%"),
+        "null_keep_rate": ("No skill", ".0%"),
+    }
+    note = (
+        "Coefficients are percent a month for one standard deviation. One sign flip in twenty passes the size that "
+        "luck reaches. Nearly identical columns are added up under the more stable name. Keep-rates cover the "
+        "development cuts."
+    )
+    rates = found.penalties
+    rates = rates.with_columns(null=band(rates, "live", ".1f"), null_rate=band(rates, "keep_rate", ".0%"))
+    by_penalty = {
+        "penalty": ("λ", "g"),
+        "live": ("Live", ".1f"),
+        "null": ("No skill", ""),
+        "keep_rate": ("Keep-rate", ".0%"),
+        "null_rate": ("No skill", ""),
+        "r2_in": ("R² in sample", ".3%"),
+    }
+    return Section(
+        "The columns",
+        [
+            "Expanding windows share most of their rows, so noise is also live, stable and kept. Each figure stands "
+            f"beside {settings.sign_flips} repeats in which every month's targets got a random sign. A live column is "
+            "not thereby a true factor.",
+            Table.of("columns", f"Each column, {trained}", leaders.with_columns(name=pl.Series(names)), columns, note),
+            _path(found, last["penalty"], trained),
+            _stability(leaders, settings, trained),
+            _keep_rate(found),
+            _loadings(found, trained),
+            Table.of("penalties", "Penalties, averaged over the development cuts", rates, by_penalty),
+        ],
+    )
+
+
+def band(table: pl.DataFrame, name: str, spec: str) -> pl.Series:
+    ends = table.select(f"null_{name}_low", f"null_{name}_high").fill_nan(None).iter_rows()
+    return pl.Series([str(between(low, high, spec)) for low, high in ends])
+
+
+def _strongest(found: Findings, most: int) -> list[str]:
+    return found.columns["column"].head(most).to_list()
+
+
+def _draw_lines(axes: "Axes", table: pl.DataFrame, x: str, found: Findings) -> None:
+    """A line for each column. The strongest are coloured and named in the margin."""
+    from matplotlib.collections import LineCollection
+
+    named = _strongest(found, len(LINES))
+    lines = {
+        name: rows.select(x, "coefficient").to_numpy()
+        for (name,), rows in table.group_by("column", maintain_order=True)
+    }
+    axes.add_collection(
+        LineCollection([line for name, line in lines.items() if name not in named], colors=RULE, linewidths=0.7)
+    )
+    for name, colour in zip(named, LINES, strict=False):
+        axes.plot(*lines[name].T, color=colour)
+    axes.autoscale_view()
+    box = axes.get_position()
+    axes.set_position((box.x0, box.y0, box.width - 0.25, box.height))
+    low, high = axes.get_ylim()
+    ends = sorted((np.nan_to_num(lines[name][-1, 1]), name, colour) for name, colour in zip(named, LINES, strict=False))
+    floor = 0.0
+    for above, (end, name, colour) in zip(range(len(ends) - 1, -1, -1), ends, strict=True):
+        place = min(max((end - low) / (high - low), floor), 1 - 0.07 * above)
+        axes.text(1.02, place, _ink.short(name, 17), color=colour, fontsize=8.5, va="center", transform=axes.transAxes)
+        floor = place + 0.07
+    _ink.zero_line(axes)
+    _ink.format_ticks(axes.yaxis, ".2f")
+
+
+def coefficients_by_cut(found: Findings) -> Chart:
+    cuts = found.cuts.filter(pl.col("role") != "holdout")
+    table = found.coefficients.join(cuts, "train_end", "semi", maintain_order="left").with_columns(
+        year=pl.col("train_end").dt.year()
+    )
+
+    def draw(axes: "Axes") -> None:
+        luck = table.group_by("year", maintain_order=True).agg(pl.col("null_size").median())
+        axes.fill_between(
+            luck["year"], -luck["null_size"], luck["null_size"], color=PALE, linewidth=0, label="no skill"
+        )
+        _draw_lines(axes, table, "year", found)
+        _ink.format_ticks(axes.xaxis, ".0f", 4)
+        axes.set_xlabel("last training year")
+
+    note = "In sample, percent a month. A typical column stays inside the band in 95% of the sign flips."
+    return Chart("coefficients", "Coefficients at each cut", note, draw)
+
+
+def _path(found: Findings, penalty: float, trained: str) -> Chart:
+    def draw(axes: "Axes") -> None:
+        _draw_lines(axes, found.path, "penalty", found)
+        grid = found.path["penalty"].to_numpy()
+        _ink.log_x(axes, [10.0**power for power in range(-9, 9) if grid.min() <= 10.0**power <= grid.max()])
+        axes.axvline(penalty, color=GREY, linestyle="--", linewidth=1, label=f"λ = {penalty:g}")
+        axes.set(xlim=(grid.max(), grid.min()), xlabel="penalty λ")
+
+    return Chart("path", "Coefficient paths", f"In sample, {trained}; percent a month.", draw)
+
+
+def _stability(leaders: pl.DataFrame, settings: Model, trained: str) -> Chart:
+    shown = leaders.head(_MOST_DRAWN)
+
+    def draw(axes: "Axes") -> None:
+        place = range(shown.height)
+        axes.barh(place, shown["frequency"].fill_nan(0), 0.6, color=BLUE, label="the data")
+        axes.plot(shown["null_frequency"], place, "D", color=ORANGE, markersize=4.5, label="no skill")
+        axes.axvline(settings.stable_share, color=GREY, linestyle="--", linewidth=1, label="stable")
+        axes.set(xlim=(0, 1.04), xlabel=f"share of {2 * settings.pairs} half-fits in which it is live")
+        _ink.label_rows(axes, shown["column"].to_list())
+        _ink.format_ticks(axes.xaxis, ".0%")
+
+    return Chart("stability", "Stability", f"The strongest columns, {trained}.", draw, left=1.45)
+
+
+def _keep_rate(found: Findings) -> Chart:
+    table = found.penalties
+
+    def draw(axes: "Axes") -> None:
+        band = table["null_keep_rate_low"], table["null_keep_rate_high"]
+        axes.fill_between(table["penalty"], *band, color=PALE, linewidth=0, label="no skill")
+        axes.plot(table["penalty"], table["keep_rate"], "o-", color=BLUE, markersize=4, label="the data")
+        _ink.log_x(axes, table["penalty"].gather_every(-(-table.height // 7)).to_list())
+        axes.set(ylim=(0, 1.04), xlabel="penalty λ")
+        _ink.format_ticks(axes.yaxis, ".0%")
+
+    note = f"Live columns that stay live at the next cut; development, {window(found.development)}."
+    return Chart("keep_rate", "Keep-rate", note, draw)
+
+
+def _loadings(found: Findings, trained: str) -> Chart:
+    names = _strongest(found, _MOST_DRAWN)
+    table = found.loadings.filter(pl.col("column").is_in(names)).with_columns(
+        place=pl.col("column").replace_strict(names, range(len(names)))
+    )
+
+    def draw(axes: "Axes") -> None:
+        axes.plot(table["before"], table["place"], "o", color=ORANGE, markersize=4, alpha=0.75, label="before")
+        axes.plot(table["after"], table["place"], "|", color=BLUE, markersize=9, markeredgewidth=1.6, label="after")
+        reach = max(1e-4, 1.3 * np.nan_to_num(table["before"].abs().to_numpy()).max())
+        axes.set(xlim=(-reach, reach), xlabel="correlation with next month's factor")
+        _ink.label_rows(axes, names)
+        _ink.format_ticks(axes.xaxis, ".2g", 4)
+
+    note = f"One dot for each of {listing(found.factors.columns, 6)}, on the stacked rows {trained}."
+    return Chart("loadings", "Factor loadings, before and after partialling", note, draw, left=1.45)

@@ -1,0 +1,46 @@
+"""Two runs side by side."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from outsample._core.errors import counted, listing
+from outsample.report import _ink
+from outsample.report._page import Chart, Page, Section, Table, number
+from outsample.report._scores import SCORES
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def comparison_page(summary: Mapping[str, Any], months: pl.DataFrame) -> Page:
+    (first, second), paired = summary["tags"], summary["paired"]
+    dates = f"{paired['first']} to {paired['last']}"
+    lead = f"{second} is {'ahead of' if (paired['alpha'] or 0) > 0 else 'behind'} {first} by more than chance."
+    findings = [
+        f"They differ in {listing(summary['differences'], 20) or 'nothing'}.",
+        f"On the {counted(paired['months'], 'development month')} that both have ({dates}), the second's plain book "
+        f"earned {number(paired['alpha'], '+.2%')} a month against the first's beyond the factors (t = "
+        f"{number(paired['alpha_t'])}), and its IC differed by {number(paired['ic'], '+.3f')} (t = "
+        f"{number(paired['ic_t'])}). After {counted(summary['trials'], 'trial')}, a difference needs a t of "
+        f"{number(paired['bar'])} in size.",
+    ]
+    runs = summary["development"]
+    rows = [[label, *(run[key] for run in runs)] for label, key in (("From", "first"), ("To", "last"))]
+    shown = {label: place for label, place in SCORES.items() if any(run.get(place[0]) is not None for run in runs)}
+    rows += [[label, *(number(run.get(key), spec) for run in runs)] for label, (key, spec) in shown.items()]
+
+    def draw(axes: "Axes") -> None:
+        for key, tag, colour in (("book", first, _ink.BLUE), ("book_right", second, _ink.ORANGE)):
+            axes.plot(1970 + (months["month"] + 1) / 12, months[key].cum_sum(), color=colour, label=tag)
+        _ink.zero_line(axes)
+        _ink.format_ticks(axes.xaxis, ".0f")
+        _ink.format_ticks(axes.yaxis, ".0%")
+
+    blocks: list[Table | Chart] = [
+        Table("scores", "Development scores", ["Before costs", first, second], rows),
+        Chart("books", "The two plain books", f"Summed hedged returns before costs; development, {dates}.", draw),
+    ]
+    headline = lead if paired["differs"] else f"{first} and {second} do not differ by more than chance."
+    return Page("Two runs compared", headline, findings, sections=[Section("Side by side", blocks, brief=True)])

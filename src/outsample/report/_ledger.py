@@ -1,0 +1,65 @@
+"""The page of a market's trials and holdout."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from outsample._core.errors import counted
+from outsample.report import _ink
+from outsample.report._page import Page, Section, Table, number
+
+if TYPE_CHECKING:
+    pass
+
+_LATEST = 20
+
+
+def ledger_page(summary: Mapping[str, Any], done: Sequence[str]) -> Page:
+    count, luck, holdout = summary["trials"], summary["luck"], summary["holdout"]
+    declared = f" ({summary['declared']:,} declared from elsewhere)" if summary["declared"] else ""
+    findings = [*done]
+    if count > 1:
+        findings.append(
+            f"By luck alone, the best of {count:,} has an expected t of {luck['expected_best_t']:.2f}, and there is "
+            f"a {luck['some_significant']:.1%} chance that some |t| passes 1.96."
+        )
+    if holdout:
+        findings.append(f"The holdout, {holdout['first']} to {holdout['last']}, is {holdout['state']}.")
+    else:
+        findings.append("No holdout is fixed yet. The first trial that has one fixes it.")
+    latest = summary["list"][-_LATEST:]
+    previous: dict[str, Any] = {}
+    before = {}
+    for each in summary["list"]:
+        before[each["tag"]], previous[each["command"]] = previous.get(each["command"], {}), each["settings"]
+    trials = [
+        [
+            each["tag"] + " (golden)" * each["golden"],
+            each["created"][:16].replace("T", " "),
+            each["command"],
+            _changes(each["settings"], before[each["tag"]]),
+            " ".join(f"{key} {number(value)}" for key, value in list(each["scores"].items())[:1]),
+        ]
+        for each in latest
+    ]
+    events = [[each["created"][:16].replace("T", " "), each["what"]] for each in summary["events"][-_LATEST:]]
+    families = [[name, number(times, ",")] for name, times in list(summary["families"].items())[:_LATEST]]
+    title = "Trials" if len(latest) == len(summary["list"]) else f"The latest {_LATEST} trials (--json has all)"
+    tables = [
+        Table(
+            "trials", title, ["Tag", "When (UTC)", "Command", "Changed from the one before", "Score"], trials, labels=4
+        ),
+        Table("families", "Families, by what was varied", ["Varied", "Trials"], families),
+        Table("events", "Decisions", ["When (UTC)", "What"], events, labels=2),
+    ]
+    sections = [Section("The record", [table for table in tables if table.rows], brief=True)]
+    return Page("Ledger", f"{counted(count, 'trial')} on this market{declared}.", findings, sections=sections)
+
+
+def _changes(settings: Mapping[str, Any], earlier: Mapping[str, Any]) -> str:
+    changed = {
+        key: value
+        for key, value in (dict.fromkeys(earlier, "default") | dict(settings)).items()
+        if value != earlier.get(key)
+    }
+    plain_first = sorted(changed.items(), key=lambda item: isinstance(item[1], list))
+    return _ink.short(", ".join(f"{key} = {value}" for key, value in plain_first), 48) or "no setting"

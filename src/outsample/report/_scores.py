@@ -1,0 +1,113 @@
+"""The out-of-sample scores of the forecast."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from outsample.model import Findings, Scores
+from outsample.report import _ink
+from outsample.report._ink import PALE, ROLES
+from outsample.report._page import Chart, Section, Table, number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+SCORES = {
+    "Months": ("months", "d"),
+    "Plain book's alpha, a month": ("alpha", ".2%"),
+    "Its t (the skill test)": ("alpha_t", ".2f"),
+    "IC": ("ic", ".3f"),
+    "Its t": ("ic_t", ".2f"),
+    "Rank IC": ("rank_ic", ".3f"),
+    "Out-of-sample R²": ("r2", ".3%"),
+    "Decile spread, a month": ("decile_spread", ".2%"),
+    "The same, from the next open": ("decile_spread_next_open", ".2%"),
+    "Plain book's Sharpe ratio": ("sharpe", ".2f"),
+    "Its turnover, a month": ("turnover", ".0%"),
+}
+
+
+def window(scores: Scores) -> str:
+    return f"{scores.first} to {scores.last}"
+
+
+def score_table(name: str, title: str, scores: dict[str, Scores], note: str = "") -> Table:
+    rows = [
+        [label, *(number(getattr(each, key), spec) for each in scores.values())]
+        for label, (key, spec) in SCORES.items()
+    ]
+    shown = [row for row in rows if "next open" not in row[0] or row[1] != "–"]
+    return Table(name, title, ["Before costs", *scores], shown, note)
+
+
+def development_section(found: Findings) -> Section:
+    dates = f"development, {window(found.development)}"
+    scores = {"All rows": found.development, "Less ten largest": found.without_largest}
+    if found.elastic_net:
+        scores = {
+            "Your model": found.development,
+            "Elastic net": found.elastic_net,
+            "Yours less ten largest": found.without_largest,
+        }
+    note = (
+        "The plain book weights each name's hedged return by its demeaned forecast. "
+        "The last column leaves out the ten outcomes that are largest in size."
+    )
+    return Section(
+        "Out-of-sample scores",
+        [
+            score_table("scores", f"Scores, {dates}", scores, note),
+            decile_chart(found.months.filter(role="development"), "deciles", dates),
+            _ic_by_year(found),
+            stitched_chart(
+                found.months.filter(pl.col("role") != "holdout"),
+                "stitched",
+                "The stitched curve of all cuts (development)",
+            ),
+        ],
+    )
+
+
+def decile_chart(months: pl.DataFrame, name: str, dates: str) -> Chart:
+    means = months.select(pl.col("^decile_.*$").fill_nan(None).mean()).to_numpy()[0].astype(float)
+
+    def draw(axes: "Axes") -> None:
+        axes.bar(range(1, 11), np.nan_to_num(means), color=ROLES[months["role"][0]])
+        axes.set(xticks=range(1, 11), xlabel="decile of forecast, lowest first")
+        _ink.zero_line(axes)
+        _ink.format_ticks(axes.yaxis, ".2%")
+
+    return Chart(name, "Residual return by decile", f"Mean a month, before costs; {dates}.", draw, left=0.68)
+
+
+def stitched_chart(months: pl.DataFrame, name: str, title: str) -> Chart:
+    def draw(axes: "Axes") -> None:
+        when = 1970 + np.append(months["month"][0], months["month"].to_numpy() + 1) / 12
+        level, roles = np.append(0, months["book"].cum_sum()), months["role"].to_numpy()
+        for role in dict.fromkeys(roles):
+            ends = np.append(roles == role, False) | np.append(False, roles == role)
+            axes.plot(when, np.where(ends, level, np.nan), color=ROLES[role], label=role)
+        _ink.zero_line(axes)
+        _ink.format_ticks(axes.xaxis, ".0f")
+        _ink.format_ticks(axes.yaxis, ".0%")
+
+    dates = f"{months['date'][0]:%Y-%m} to {months['date'][-1]:%Y-%m}"
+    return Chart(name, title, f"Summed hedged returns of the plain book, before costs; {dates}.", draw)
+
+
+def _ic_by_year(found: Findings) -> Chart:
+    cuts = found.cuts.filter(pl.col("role") != "holdout")
+
+    def draw(axes: "Axes") -> None:
+        low, high = cuts["null_ic_low"], cuts["null_ic_high"]
+        axes.bar(cuts["test_year"], high - low, 1.0, bottom=low, color=PALE, label="no skill")
+        for (role,), some in cuts.group_by("role", maintain_order=True):
+            axes.plot(some["test_year"], some["ic"], "o", markersize=4.5, color=ROLES[role], label=role)
+        axes.use_sticky_edges = False
+        _ink.zero_line(axes)
+        _ink.format_ticks(axes.xaxis, ".0f")
+        _ink.format_ticks(axes.yaxis, ".2f")
+
+    note = f"Test years {cuts['test_year'][0]} to {cuts['test_year'][-1]}. The band holds 90% of the sign flips."
+    return Chart("ic", "IC by year", note, draw)

@@ -1,0 +1,84 @@
+"""The page for a table of returns from another tool."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from outsample._core.errors import counted
+from outsample.report import _ink
+from outsample.report._page import Chart, Page, Section, Table, number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def score_page(table: pl.DataFrame, overfitting: Mapping[str, Any] | None, trials: int, per_year: float) -> Page:
+    best, survivors = table.row(0, named=True), int((table["deflated_sharpe"] > 0.95).sum())
+    findings = [
+        f"The strongest is {best['name']}, with a Sharpe ratio of {number(best['sharpe'])} from {best['first']} to "
+        f"{best['last']}, and a deflated Sharpe of {number(best['deflated_sharpe'], '.3f')}. Each series is judged on "
+        f"its own dates, at {per_year:g} periods a year."
+    ]
+    cautions = [
+        "The ratios are against zero, not a benchmark, and say nothing of costs, look-ahead, or trials that are not in "
+        "the table."
+    ]
+    if overfitting:
+        findings.append(
+            f"The series that is best in sample ranks in the lower half out of sample {overfitting['probability']:.0%} "
+            f"of the time (the PBO), among the {overfitting['series']} that fill {overfitting['first']} to "
+            f"{overfitting['last']}."
+        )
+        cautions += [f"With only {overfitting['series']} series, the PBO says little."] * (overfitting["series"] < 10)
+    else:
+        findings.append(
+            "The PBO is undefined: it needs two or more series on the same dates, and two periods for each block."
+        )
+    columns = {
+        "name": ("Series", ""),
+        "first": ("From", "%Y-%m"),
+        "last": ("To", "%Y-%m"),
+        "sharpe": ("Sharpe", ".2f"),
+        "max_drawdown": ("Drawdown", ".0%"),
+        "probabilistic_sharpe": ("Probabilistic", ".3f"),
+        "deflated_sharpe": ("Deflated", ".3f"),
+        "min_track_record_years": ("Years needed", ".1f"),
+    }
+
+    def draw(axes: "Axes") -> None:
+        passes = (table["deflated_sharpe"] > 0.95).fill_null(False).to_numpy()
+        for some, colour, label in (
+            (~passes, _ink.RULE, "could be luck"),
+            (passes, _ink.BLUE, "deflated Sharpe over 0.95"),
+        ):
+            axes.plot(
+                table["periods"].to_numpy()[some] / per_year,
+                np.asarray(table["sharpe"], float)[some],
+                "o",
+                markersize=3.5,
+                color=colour,
+                label=label,
+            )
+        axes.set(xlabel="years of returns", ylabel="Sharpe")
+        _ink.zero_line(axes)
+        _ink.format_ticks(axes.yaxis, ".1f")
+
+    sections = [
+        Section(
+            "The strongest",
+            [
+                Table.of("strongest", "By deflated Sharpe", table.head(10), columns),
+                Chart("sharpe", "Sharpe ratio against length", "One dot for each series.", draw),
+            ],
+            brief=True,
+        ),
+        *[Section("The rest", [Table.of("rest", "Up to 1,000; scores.csv has all", table.slice(10, 990), columns)])]
+        * (table.height > 10),
+    ]
+    headline = (
+        f"{survivors:,} of {table.height:,} series {'has' if survivors == 1 else 'have'} a deflated Sharpe over 0.95 "
+        f"after {counted(trials, 'trial')}."
+    )
+    return Page("Scores", headline, findings, (), cautions, sections)

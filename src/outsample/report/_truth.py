@@ -1,0 +1,38 @@
+"""The demo's truth beside what was found."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from outsample._core.errors import listing
+from outsample.model import Findings
+from outsample.report._page import Section, Table, number
+
+if TYPE_CHECKING:
+    pass
+
+
+def truth_section(truth: Mapping[str, float], true_ic: float, found: Findings) -> Section:
+    table = found.columns.with_columns(truth=pl.col("column").replace_strict(truth, default=0.0))
+    beyond = pl.when(pl.col("coefficient").abs() > pl.col("null_size")).then(pl.lit("yes")).otherwise(pl.lit("no"))
+    columns = {
+        "column": ("Column", ""),
+        "truth": ("Truth", ".3f"),
+        "coefficient": ("Found", ".3f"),
+        "null_size": ("Size that luck reaches", ".3f"),
+        "beyond": ("Beyond luck", ""),
+    }
+    real = [name for name, effect in truth.items() if effect]
+    return Section(
+        "The truth beside the findings",
+        [
+            f"This market is simulated. {listing(real) or 'No column'} {'have' if real else 'has'} a true effect, and "
+            f"the best possible forecast has an IC near {true_ic:.3f}; the model's was "
+            f"{number(found.development.ic, '.3f')}. beta_proxy is a trap: it predicts factor premia, some of which "
+            "stale loadings leave in the residual. It gets a coefficient and lifts the IC, as any column made from "
+            "past prices can, but the skill test gives it no credit.",
+            Table.of("truth", "Percent a month for one standard deviation", table.with_columns(beyond=beyond), columns),
+        ],
+        brief=True,
+    )
