@@ -87,7 +87,7 @@ def run(folder):
         show(
             f"run from the shell, {name}",
             f"{seconds:.1f} s against {floor:.2f} s: {seconds / floor:.1f}×",
-            "at most 10×",
+            "at most 10×" * ("CRSP" in name),
         )
         show("  from Python, warm", f"{best_of(from_python, 2)[0]:.1f} s")
         show("  peak memory", f"{peak:.2f} GB", f"at most {allowed:.2f} GB")

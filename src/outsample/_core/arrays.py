@@ -1,10 +1,10 @@
 """Array types, and the decorator for compiled kernels."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeAlias, TypeVar, cast
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,9 +15,30 @@ Flags: TypeAlias = NDArray[np.bool_]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+class _Kernel:
+    """Importing numba takes a third of a short command, so it waits for the first call."""
+
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        self._function, self._options = function, options
+
+    @cached_property
+    def _compiled(self) -> Any:
+        import numba
+
+        return numba.njit(cache=True, nogil=True, error_model="numpy", **self._options)(self._function)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What numba asks when one kernel calls another."""
+        return self._compiled._numba_type_
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._compiled(*arguments)
+
+
 def kernel(function: _Function, **options: Any) -> _Function:
     """Compile on first use, cache on disk, and release the GIL so that threads can share work."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+    return cast(_Function, _Kernel(function, options))
 
 
 def summing_kernel(function: _Function) -> _Function:
