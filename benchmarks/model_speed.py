@@ -12,7 +12,7 @@ import outsample
 from outsample.data import build_panel, read_prices
 from outsample.model import plan_cuts, residualize, walk_forward
 
-_HALVES_TIMED = 4
+_HALVES_TIMED = 2
 
 
 def _refit(controls, x, y):
@@ -27,7 +27,7 @@ def _refit(controls, x, y):
 
 
 def cuts(folder):
-    """The peer takes too long to run whole, so each cut's full fit and four of its 100 halves are timed."""
+    """The peer takes too long to run whole, so each cut's full fit and two of its 100 halves are timed."""
     write_panel(folder)
     study = outsample.Study.load(folder)
     prices = read_prices(study.returns, study.factors, None, folder)

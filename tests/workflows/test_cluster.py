@@ -30,6 +30,8 @@ def started(folder, workers):
     file, home = folder / "scheduler.json", folder / "workers-home"
     environment = os.environ | {
         "OUTSAMPLE_HOME": str(home),
+        # It drops idle copies on a timer, which would make counts of transfers a matter of luck.
+        "DASK_DISTRIBUTED__SCHEDULER__ACTIVE_MEMORY_MANAGER__START": "False",
         "DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0" if workers == 1 else "3",
     }
     common = ["--host", "127.0.0.1", "--scheduler-file", file, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
