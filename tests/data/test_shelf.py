@@ -17,7 +17,7 @@ def test_columns_past_the_budget_read_the_same(monkeypatch):
     kept = list(map(shelf.put, columns))
     assert {type(each) for each in kept} == {np.ndarray, _shelf.OnDisk}
     for column, stored in zip(columns, kept, strict=True):
-        for rows in (slice(None), slice(17, 4000), np.arange(0, len(column), 7)):
+        for rows in (slice(None), slice(17, 4000), np.arange(0, len(column), 7), column > 0):
             np.testing.assert_array_equal(stored[rows], column[rows], strict=True)
         np.testing.assert_array_equal(pickle.loads(pickle.dumps(stored)), column)
 

@@ -55,7 +55,9 @@ def derive(expressions: Mapping[str, str], sources: Sequence[Characteristics], c
                 [f"Division by zero left '{name}' missing in {lost.sum():,} of the rows."] * bool(lost.any())
             )
     for name, node in nodes.items():
-        parts = {str(each.what): (found.values[str(each.what)], origins[str(each.what)]) for each in node.columns()}
+        parts = {}
+        for column in (str(each.what) for each in node.columns()):
+            parts |= {column: (found.values[column], origins[column]), **origins[column].inputs}
         origins[name] = Origin([f"= {expressions[name]}"], inputs=parts)
     columns = finish(lambda name: [(name, found.values[name][rows.cell])], shown, context)
     columns = replace(columns, leaks=leaks + columns.leaks)

@@ -1,6 +1,6 @@
 """Which file and which of its dates each value of the panel came from."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -37,9 +37,3 @@ class Origin:
             "period_end": period.cast(pl.Date),
             "file": pl.Series(self.files).gather(file),
         }
-
-    def leaves(self) -> Iterator[tuple[str, tuple[Floats, "Origin"]]]:
-        """Every input of a derived column, and the inputs of those."""
-        for name, (values, origin) in self.inputs.items():
-            yield name, (values, origin)
-            yield from origin.leaves()

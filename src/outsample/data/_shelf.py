@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from outsample._core.arrays import Ints
+from outsample._core.arrays import Flags, Ints
 from outsample._core.folders import cache_folder
 
 # Little, since the system keeps a file in memory too for as long as there is room.
@@ -54,8 +54,10 @@ class OnDisk:
     def __len__(self) -> int:
         return self._length
 
-    def __getitem__(self, rows: slice | Ints) -> np.ndarray:
+    def __getitem__(self, rows: slice | Ints | Flags) -> np.ndarray:
         if not isinstance(rows, slice):
+            if rows.dtype == bool:
+                return self[:][rows]
             first = int(rows.min(initial=self._length))
             return self[first : rows.max(initial=0) + 1][rows - first]
         first, stop, _ = rows.indices(self._length)

@@ -152,7 +152,7 @@ def _values(rows: pl.DataFrame, built: Built, coefficients: pl.DataFrame | None)
         own: list[tuple[str, str | None, pl.DataFrame, np.ndarray]] = [
             (name, None, dated[id(origin)], panel.columns[name][some])
         ]
-        for leaf, (values, source) in dict(origin.leaves()).items():
+        for leaf, (values, source) in origin.inputs.items():
             own.append((leaf, name, keys.with_columns(**source.at(formations, some)), values[formations.cell[some]]))
         parts += [
             table.with_columns(

@@ -9,7 +9,7 @@ import polars as pl
 from outsample._core.calendar import Span, as_date, last_trading_day
 from outsample._core.errors import InputError
 from outsample._core.progress import Progress
-from outsample._core.threads import serial_blas, side_by_side
+from outsample._core.threads import serial_blas
 from outsample._core.version import build
 from outsample.data import Audit, Built, Prices, costliest, digest, read_firms
 from outsample.model import (
@@ -114,12 +114,14 @@ def fit(
     residuals, fits, forecasts = walk(study, inputs, progress, holdout_from, advice)
     # The holdout tests one frozen model. It is no place to look through signals.
     signals = assess_signals(forecasts.panel, residuals, fits, study.cuts, progress) if holdout_from is None else None
+    audit = with_stacked_rows(inputs.built.audit, forecasts.panel, residuals)
+    del residuals
     decisions = size(study, forecasts, progress)
     progress("Scoring", 0, 1)
     with serial_blas():
-        found, trading = side_by_side(
-            lambda: summarise(forecasts, fits, study.model), lambda: assess(decisions, study.book)
-        )
+        # One after the other: side by side, they set the peak memory of a run.
+        trading = assess(decisions, study.book)
+        found = summarise(forecasts, fits, study.model)
     found = replace(found, cuts=found.cuts.hstack(trading.cuts), forecasts=found.forecasts.hstack(decisions.columns()))
     firms = [] if inputs.firms is None else firms_as_of(inputs.firms, None, study.revenue, decisions.garch_ratios())
     progress("Scoring", 1, 1)
@@ -128,7 +130,7 @@ def fit(
         build(),
         (int(inputs.prices.covered[0]), int(inputs.prices.history.last_month)),
         study.resolved("model", "cuts", "costs", "classifier", "book", "revenue"),
-        with_stacked_rows(inputs.built.audit, forecasts.panel, residuals),
+        audit,
         found,
         signals,
         trading,
