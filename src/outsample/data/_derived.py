@@ -55,7 +55,7 @@ def derive(expressions: Mapping[str, str], sources: Sequence[Characteristics], c
                 [f"Division by zero left '{name}' missing in {lost.sum():,} of the rows."] * bool(lost.any())
             )
     for name, node in nodes.items():
-        parts = {}
+        parts: dict[str, tuple[Floats, Origin]] = {}
         for column in (str(each.what) for each in node.columns()):
             parts |= {column: (found.values[column], origins[column]), **origins[column].inputs}
         origins[name] = Origin([f"= {expressions[name]}"], inputs=parts)
