@@ -60,6 +60,11 @@ def spans(edges: Ints) -> Iterator[slice]:
     return (slice(start, stop) for start, stop in pairwise(edges.tolist()))
 
 
+def span_of_rows(edges: Ints, dtype: type = np.int64) -> Ints:
+    """For each row, the place of its span."""
+    return np.repeat(np.arange(len(edges) - 1, dtype=dtype), np.diff(edges))
+
+
 def stable_order(keys: Ints) -> Ints:
     """`argsort(kind="stable")` in linear time, for integers from a small range."""
     if not len(keys):

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from outsample._core.arrays import Floats, Ints, kernel
+from outsample._core.arrays import Floats, Ints, kernel, span_of_rows
 from outsample.data._shelf import Column
 
 SIZES = {"market_cap": "market value", "dollar_volume": "dollar volume"}
@@ -45,7 +45,7 @@ class History:
 
     @cached_property
     def asset(self) -> Ints:
-        return np.repeat(np.arange(len(self.assets), dtype=np.int32), np.diff(self.edges))
+        return span_of_rows(self.edges, np.int32)
 
     @cached_property
     def age(self) -> Ints:

@@ -35,7 +35,8 @@ class Sectors:
 def read_sectors(settings: Universe, rows: Formations, folder: Path) -> tuple[Sectors, Reading]:
     tables = open_tables(settings.sectors, settings, folder)
     reading = Reading("sectors", source_name(tables), "sectors")
-    labels, of_cell = linked(tables, tables[0].require("sector", *SECTOR), rows.history, reading)
+    column = tables[0].require("sector", *SECTOR)
+    labels, of_cell = linked(tables, column, rows.history, reading)
     # Only those in use, so that a sector that appears later changes nothing.
     label = of_cell[rows.cell] % (len(labels) + 1)
     counts = np.bincount(label, minlength=len(labels) + 1)
@@ -46,9 +47,7 @@ def read_sectors(settings: Universe, rows: Formations, folder: Path) -> tuple[Se
         raise InputError(
             f"{reading.name}: it has {len(names):,} sectors, and at most {MOST_SECTORS} are allowed. Give broader ones."
         )
-    reading.facts.append(
-        f"{counted(len(names) - bool(counts[-1]), 'sector')}, from the column '{tables[0].require('sector', *SECTOR)}'."
-    )
+    reading.facts.append(f"{counted(len(names) - bool(counts[-1]), 'sector')}, from the column '{column}'.")
     if counts[-1]:
         reading.warn(f"it gives no sector to {counted(int(counts[-1]), 'row')}, which count as a sector of their own.")
     return Sectors(rows, names, ((counts > 0).cumsum() - 1)[label]), reading

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Flags, Floats, Ints, run_edges, spans, stable_order
+from outsample._core.arrays import Flags, Floats, Ints, run_edges, span_of_rows, spans, stable_order
 from outsample._core.calendar import as_date, as_day, month_label, month_of
 from outsample._core.errors import InputError, counted, listing
 from outsample.data._audit import Reading
@@ -41,7 +41,7 @@ class Formations:
     @cached_property
     def formation(self) -> Ints:
         """Each row's place among the formations."""
-        return np.repeat(np.arange(len(self.edges) - 1), np.diff(self.edges))
+        return span_of_rows(self.edges)
 
     @classmethod
     def everywhere(cls, history: History) -> "Formations":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import or_zero
+from outsample._core.arrays import or_zero, span_of_rows
 from outsample._core.errors import counted, listing
 from outsample.model import _tables
 from outsample.model._forecasts import Forecasts
@@ -66,7 +66,7 @@ def summarise(forecasts: Forecasts, fits: Sequence[Fit], settings: Model) -> Fin
         [pl.Series(name, [getattr(each, key) for each in by_cut]) for name, key in copied.items()]
     )
     failed = cuts["failed"].to_numpy() & (forecasts.elastic_net is None)
-    cut_of_row = np.repeat(np.arange(len(fits), dtype=np.uint32), np.diff(forecasts.cut_edges))
+    cut_of_row = span_of_rows(forecasts.cut_edges, np.uint32)
     table = panel.keys(forecasts.rows).with_columns(
         cuts["role"].gather(cut_of_row),
         forecast=pl.Series(np.where(failed[cut_of_row], np.nan, forecasts.forecast), nan_to_null=True),

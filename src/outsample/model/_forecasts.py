@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Flags, Floats, Ints, run_edges, spans
+from outsample._core.arrays import Flags, Floats, Ints, run_edges, span_of_rows, spans
 from outsample.data import FactorReturns, Panel
 from outsample.model._cuts import Cut
 from outsample.model._moments import PERCENT
@@ -80,7 +80,7 @@ class Forecasts:
             else np.ones(edges[-1])
         )
         held = held_forecasts(self.forecast, self.month, self.asset, edges, rules)
-        return Weights(held, stake, np.repeat(np.arange(len(edges) - 1), np.diff(edges)), rules.long_only)
+        return Weights(held, stake, span_of_rows(edges), rules.long_only)
 
     def with_role(self, role: str) -> Flags:
         return np.repeat([cut.role == role for cut in self.cuts], np.diff(self.cut_edges))

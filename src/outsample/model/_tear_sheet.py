@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Floats, Ints, kernel, or_zero, ratio, run_edges, spans, stable_order
+from outsample._core.arrays import Floats, Ints, kernel, or_zero, ratio, run_edges, span_of_rows, spans, stable_order
 from outsample._core.threads import in_threads
 from outsample.stats import alpha, centred_ranks, mean_test, quantile_of, rank_scores
 
@@ -166,7 +166,7 @@ def _summary(table: pl.DataFrame, overlap: int) -> dict[str, object]:
 def _by_group(
     dates: Ints, signal: Floats, earned: Floats, quantiles: int, names: list[str], code: Ints
 ) -> pl.DataFrame:
-    place = np.repeat(np.arange(len(dates) - 1), np.diff(dates))
+    place = span_of_rows(dates)
     order = stable_order(code)
     edges = run_edges(code[order], place[order])
     scores = rank_scores(signal[order], earned[order], edges, quantiles)

@@ -1,14 +1,11 @@
 """The page of a market's trials and holdout."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from outsample._core.errors import counted
 from outsample.report import _ink
 from outsample.report._page import Page, Section, Table, number
-
-if TYPE_CHECKING:
-    pass
 
 _LATEST = 20
 

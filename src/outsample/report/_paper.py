@@ -39,10 +39,10 @@ _LATEX = {
     "’": "'",
 }
 # Accents that LaTeX's default font encoding can set on any letter.
-_ACCENTED = re.compile("[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]|[ßæÆœŒøØłŁ£€§©°]")
 _ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
 )
+_ACCENTED = re.compile(f"[A-Za-z][{''.join(_ACCENTS)}]|[ßæÆœŒøØłŁ£€§©°]")
 _DOCUMENT = r"""\documentclass{article}
 \usepackage{graphicx}
 \usepackage[a4paper,margin=15mm]{geometry}

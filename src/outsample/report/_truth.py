@@ -1,16 +1,12 @@
 """The demo's truth beside what was found."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from outsample._core.errors import listing
 from outsample.model import Findings
 from outsample.report._page import Section, Table, number
-
-if TYPE_CHECKING:
-    pass
 
 
 def truth_section(truth: Mapping[str, float], true_ic: float, found: Findings) -> Section:

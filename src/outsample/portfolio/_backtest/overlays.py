@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from outsample import stats
-from outsample._core.arrays import Flags, Floats, kernel, ratio
+from outsample._core.arrays import Flags, Floats, kernel, ratio, span_of_rows
 from outsample.data import TRADING_DAYS_A_MONTH
 from outsample.portfolio._backtest.settings import KellyPool, Strategy
 from outsample.portfolio._backtest.venue import Venue
@@ -75,7 +75,7 @@ class Runner:
     def _closed(self) -> Floats:
         """For each rebalance: how many of its holdings won and lost, and by how much in all."""
         orders, gain = self.orders, self.paper.holding_returns
-        rebalance = np.repeat(np.arange(len(orders.periods)), np.diff(orders.edges))
+        rebalance = span_of_rows(orders.edges)
         parts = gain > 0, gain < 0, np.fmax(gain, 0), np.fmax(-gain, 0)
         closed: Any = np.array([np.bincount(rebalance, each, len(orders.periods)) for each in parts]).T
         return closed if self.placebo is None else closed[self.placebo[self.placebo < len(closed)]]
