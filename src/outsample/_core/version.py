@@ -3,7 +3,9 @@
 from functools import cache
 from pathlib import Path
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
+METHOD = 2
+"""Raised whenever the same files and settings are meant to give other numbers."""
 
 
 @cache

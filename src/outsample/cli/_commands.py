@@ -3,7 +3,7 @@
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -290,6 +290,44 @@ def score(
         json,
         paper,
     )
+
+
+@app.command()
+def bench(
+    flaws: Annotated[
+        list[str] | None, typer.Argument(metavar="[FLAW]...", help="Such as bounce. Left out, every one.")
+    ] = None,
+    markets: Annotated[int, typer.Option(help="How many of each kind.")] = 10,
+    names: Annotated[int, typer.Option(help="Listed at a time.")] = 500,
+    years: Annotated[int, typer.Option(help="Of history.")] = 25,
+    ic: Annotated[float, typer.Option(help="The true IC. At 0, every claim is false.")] = 0.0,
+    betas: Annotated[Literal["alike", "varied", "drifting"], typer.Option(help="Among the names.")] = "drifting",
+    factors: Annotated[Path | None, typer.Option(metavar="FILE", help="Real factors, such as Ken French's.")] = None,
+    last_year: Annotated[int | None, _number("Where the markets end.")] = None,
+    seed: Annotated[int, typer.Option(help="That of the first market.")] = 0,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Count false claims of skill on simulated markets with flawed data."""
+    shape: dict[str, Any] = {"names": names, "years": years, "ic": ic, "betas": betas, "last_year": last_year}
+    carry_out(
+        lambda progress: outsample.bench(
+            *flaws or (), markets=markets, factors=factors, seed=seed, out=out, progress=progress, **shape
+        ),
+        json,
+    )
+
+
+@app.command()
+def placebo(
+    study: StudyFile,
+    runs: Annotated[int, typer.Option(help="How many placebos.")] = 20,
+    seed: Annotated[int, typer.Option(help="That of the first.")] = 0,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Count false claims of skill on a study's own returns, with random signs."""
+    carry_out(lambda progress: outsample.placebo(study, out, runs=runs, seed=seed, progress=progress), json)
 
 
 experiment = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Pre-register an experiment, and run it.")

@@ -7,13 +7,14 @@ from outsample.data._builtins import BUILTINS, market_betas
 from outsample.data._completeness import costliest
 from outsample.data._digest import digest
 from outsample.data._expressions import FUNCTIONS, parse, tidied
-from outsample.data._factors import FactorReturns
+from outsample.data._factors import FactorReturns, read_factors
 from outsample.data._files import files_in
 from outsample.data._firms import read_firms
+from outsample.data._formations import Formations
 from outsample.data._history import SIZES, History
 from outsample.data._holdings import read_holdings
 from outsample.data._names import loose_name, positions
-from outsample.data._panel import Panel
+from outsample.data._panel import Panel, winsorize
 from outsample.data._prices import Prices, read_prices
 from outsample.data._recognise import Recognised, recognise
 from outsample.data._series import read_return_table, read_weights
@@ -32,6 +33,7 @@ __all__ = [
     "Column",
     "FactorReturns",
     "Factors",
+    "Formations",
     "History",
     "Location",
     "LooksLikePercent",
@@ -51,6 +53,7 @@ __all__ = [
     "market_betas",
     "parse",
     "positions",
+    "read_factors",
     "read_firms",
     "read_holdings",
     "read_prices",
@@ -59,5 +62,6 @@ __all__ = [
     "read_weights",
     "recognise",
     "tidied",
+    "winsorize",
     "yearly_fees",
 ]

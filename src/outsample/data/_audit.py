@@ -41,6 +41,6 @@ class Audit:
     """For each `year`, average `names` and `complete` rows a month, `members` and their `share`."""
     breaks: pl.DataFrame
     """`asset`, `date`, the `rise` as a multiple, and whether the user `kept` it."""
-    survival: str | None
-    """The warning that must open the report, if the names were picked by having survived."""
+    flaws: dict[str, str]
+    """What the data alone give cause to doubt, by the doubt's name. These sentences open every report."""
     warnings: list[str]

@@ -20,6 +20,7 @@ from outsample.data._columns import MOST_CHARACTERISTICS, Columns, Context
 from outsample.data._completeness import costliest, count_missing
 from outsample.data._derived import derive
 from outsample.data._digest import digest
+from outsample.data._flaws import find_flaws
 from outsample.data._membership import read_membership
 from outsample.data._origin import Origin
 from outsample.data._panel import Panel
@@ -27,7 +28,7 @@ from outsample.data._prices import Prices
 from outsample.data._sectors import read_sectors
 from outsample.data._settings import Characteristics, Universe
 from outsample.data._signals.read import read_source
-from outsample.data._universe import apply_breaks, select, survival_warning
+from outsample.data._universe import apply_breaks, select
 
 _RESERVED = ("date", "asset", "outcome", "residual")
 
@@ -130,7 +131,7 @@ def build_panel(
         ("Every characteristic known", int(complete.sum())),
         ("Outcome known", int((complete & ~np.isnan(panel.outcome)).sum())),
     ]
-    survival = survival_warning(history, member)
+    flaws = find_flaws(history, member, members, universe, prices.close_only, got.readings[0])
     warnings = dict.fromkeys(warning for reading in got.readings for warning in reading.warnings)
     audit = Audit(
         got.readings,
@@ -138,8 +139,8 @@ def build_panel(
         missing,
         _coverage(panel, members),
         breaks,
-        survival,
-        [*filter(None, [survival]), *got.leaks, *warnings, *_on_gaps(complete, missing)],
+        flaws,
+        [*flaws.values(), *got.leaks, *warnings, *_on_gaps(complete, missing)],
     )
     return Built(panel, audit, got.leaks, got.digests, got.names, got.origins)
 

@@ -1,6 +1,6 @@
 """Factor returns and the risk-free rate, by calendar month."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +34,8 @@ class FactorReturns:
     values: Floats
     """Months × factors."""
     risk_free: Floats
+    others: dict[str, Floats] = field(default_factory=dict)
+    """The series of the same files that are not hedged, for the same months."""
 
     @property
     def last(self) -> int:
@@ -53,9 +55,16 @@ class FactorReturns:
     def market_at(self, months: Ints) -> Floats:
         return self._take(self.values[:, self.market], months)
 
+    def others_at(self, months: Ints) -> Floats:
+        """Months × the `others` that have most of those months, with zero for the rest."""
+        columns = (self._take(values, months) for values in self.others.values())
+        usable = [np.nan_to_num(column) for column in columns if 2 * np.isnan(column).sum() < len(column)]
+        return np.column_stack([np.empty((len(months), 0)), *usable])
+
     def between(self, first: int, last: int) -> "FactorReturns":
         months = np.arange(first, last + 1)
-        return replace(self, first=first, values=self.at(months), risk_free=self.risk_free_at(months))
+        others = {name: self._take(values, months) for name, values in self.others.items()}
+        return replace(self, first=first, values=self.at(months), risk_free=self.risk_free_at(months), others=others)
 
     def _take(self, values: Floats, months: Ints) -> Floats:
         padded = np.concatenate([values, np.full((1, *values.shape[1:]), np.nan)])
@@ -80,14 +89,18 @@ def read_factors(settings: Factors, folder: Path) -> tuple[FactorReturns, Readin
     if not months:
         raise InputError(f"{reading.name}: no month has all of {listing(names)}. Check the file.")
     grid = pl.DataFrame({"month": range(min(months), max(months) + 1)}, {"month": pl.Int32})
-    aligned = [grid.join(frame, "month", "left", maintain_order="left")["value"] for frame in chosen]
-    values = np.column_stack([column.to_numpy() for column in aligned]).astype(float)
+
+    def aligned(frame: pl.DataFrame) -> Floats:
+        return grid.join(frame, "month", "left", maintain_order="left")["value"].to_numpy().astype(float)
+
+    values = np.column_stack([aligned(frame) for frame in chosen])
+    others = {name: aligned(frame) for name, frame in series.items() if name not in names}
     if risk_free is None:
         reading.warn("it has no RF column, so the risk-free rate is taken as zero.")
         values = np.column_stack([values, np.zeros(len(values))])
     values[np.isnan(values).any(axis=1)] = np.nan
     reading.facts.append(f"Hedges {listing(names, 20)}, from {month_label(min(months))}.")
-    return FactorReturns(names, min(months), values[:, :-1], values[:, -1]), reading
+    return FactorReturns(names, min(months), values[:, :-1], values[:, -1], others), reading
 
 
 def _monthly(table: Table, settings: Factors, reading: Reading) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from outsample._core.arrays import Flags, Floats, Ints, kernel, run_edges, span_
 from outsample.data._shelf import Column
 
 SIZES = {"market_cap": "market value", "dollar_volume": "dollar volume"}
-_OWN_ARRAYS = ("first", "edges", "days", "paid", "payoffs")
+_OWN_ARRAYS = ("first", "edges", "days", "paid", "payoffs", "delisted")
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class History:
     """The cells whose return holds a delisting return that came apart from the rows."""
     payoffs: Floats
     """Those delisting returns."""
+    delisted: Ints
+    """The cells whose return is known to hold a delisting return, however it came."""
 
     @classmethod
     def spanning(
@@ -38,7 +40,8 @@ class History:
     ) -> "History":
         """With no fields yet, from each asset's `first` month to its `last`."""
         edges = np.append(0, np.cumsum(last - first + 1))
-        return cls(assets, first, edges, {}, daily, last_month, days, np.empty(0, np.int64), np.empty(0))
+        none = np.empty(0, np.int64)
+        return cls(assets, first, edges, {}, daily, last_month, days, paid=none, payoffs=np.empty(0), delisted=none)
 
     @classmethod
     def from_arrays(cls, assets: list[str], daily: bool, last_month: int, arrays: Mapping[str, Column]) -> "History":
@@ -80,6 +83,15 @@ class History:
     def size_field(self) -> str | None:
         """What measures a name's size: the first of `SIZES` that the file has."""
         return next((key for key in SIZES if key in self.fields and (self.fields[key] > 0).any()), None)
+
+    @cached_property
+    def vanishing(self) -> Ints:
+        """The cell of the last close of each name that then leaves with no delisting return."""
+        closed = np.flatnonzero(self.fields["closes"] == 1)
+        last = closed[run_edges(self.asset[closed])[1:] - 1]
+        # A return after that close is earned. One that comes after a gap is nobody's outcome.
+        follows = self.delisted[self.age[self.delisted] > 0] - 1
+        return np.setdiff1d(last[self.month[last] < self.last_month], np.append(self.delisted, follows))
 
     def cell(self, asset: Ints, month: Ints) -> Ints:
         return (self.edges[:-1] - self.first).take(asset) + month

@@ -76,16 +76,18 @@ def _by_month(
     return member, coverage
 
 
-def member_spells(settings: Universe, history: History, days: Ints, folder: Path) -> tuple[Flags, Flags, list[str]]:
-    """Dates × assets: who was a member on each day; and the cells and warnings of `read_membership`."""
+def member_spells(
+    settings: Universe, history: History, days: Ints, folder: Path
+) -> tuple[Flags, Flags, pl.DataFrame, list[str]]:
+    """Dates × assets: who was a member on each day; and the cells, coverage and warnings of `read_membership`."""
     spells, assets, reading = _read(settings, history, folder)
-    monthly, _ = _by_month(spells, assets, history, settings, reading)
+    monthly, coverage = _by_month(spells, assets, history, settings, reading)
     starts = np.searchsorted(days, spells["start"].to_physical().to_numpy())
     stops = np.searchsorted(days, spells["end"].to_physical().to_numpy(), "right")
     member = np.zeros((len(days), len(history.assets)), bool)
     for asset, start, stop in zip(assets, starts, stops, strict=True):
         member[start:stop, asset] |= asset >= 0
-    return member, monthly, reading.warnings
+    return member, monthly, coverage, reading.warnings
 
 
 def _fields(table: Table) -> Fields:

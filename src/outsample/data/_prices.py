@@ -45,6 +45,8 @@ class Prices:
     """Caches what was parsed. To be called once it is certain that no month in it is sealed."""
     live: bool
     """Whether the history runs to the file's end, for a forecast from its latest close."""
+    close_only: bool
+    """Whether the returns come from a close that may not be adjusted for splits."""
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -56,6 +58,12 @@ class Prices:
             values = {"values": one_nan(factors.values), "rf": one_nan(factors.risk_free)}
             digests["factors"] = digest({"names": factors.names, **values})
         return digests
+
+    @cached_property
+    def checks_digest(self) -> str:
+        """Of what only the checks on a result read. It is no part of a trial."""
+        others = {name: one_nan(values) for name, values in (self.factors.others if self.factors else {}).items()}
+        return digest({"delisted": self.history.delisted} | {f"factor {name}": each for name, each in others.items()})
 
 
 def read_prices(
@@ -111,4 +119,14 @@ def read_prices(
             )
         series = series.between(first, history.last_month)
         readings.append(factor_reading)
-    return Prices(history, series, months.get("holdout"), months["covered"], read.rows, readings, read.keep, live)
+    return Prices(
+        history=history,
+        factors=series,
+        holdout=months.get("holdout"),
+        covered=months["covered"],
+        rows_read=read.rows,
+        readings=readings,
+        keep=read.keep,
+        live=live,
+        close_only=read.close_only,
+    )

@@ -95,7 +95,9 @@ class Universe(Source):
     min_price: float = Field(default=5.0, ge=0)
     """The lowest price as traded. Skipped if the file has adjusted prices only."""
     min_coverage: float = Field(default=0.95, ge=0, le=1)
-    """Warn when a smaller share of a year's members have prices."""
+    """Skill is in doubt if a smaller share of the members have prices."""
+    complete: bool = False
+    """Your statement that no dead name is missing, for a market that few names leave. The report quotes it."""
     daily_break: float = Field(default=5.0, gt=1)
     """A daily price that is more than this many times the one before is a break."""
     monthly_break: float = Field(default=10.0, gt=1)

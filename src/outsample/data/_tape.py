@@ -13,6 +13,7 @@ from outsample.data._audit import Reading
 from outsample.data._digest import digest
 from outsample.data._factors import FactorReturns
 from outsample.data._files import open_tables
+from outsample.data._flaws import find_flaws
 from outsample.data._history import History
 from outsample.data._membership import member_spells
 from outsample.data._prices import Prices
@@ -20,7 +21,7 @@ from outsample.data._returns.read import recognise
 from outsample.data._returns.scan import scan
 from outsample.data._returns.tally import Rows
 from outsample.data._settings import Returns, Universe
-from outsample.data._universe import among_largest, apply_breaks, screens_at_close, survival_warning
+from outsample.data._universe import among_largest, apply_breaks, screens_at_close
 
 MOST_CELLS = 10**9
 
@@ -40,7 +41,8 @@ class Tape:
     screened: Flags
     """Share code, price floor and breaks, as they stood at the last month's close."""
     member: Flags | None
-    survival: str | None
+    flaws: dict[str, str]
+    """What the data alone give cause to doubt, by the doubt's name."""
     warnings: list[str]
 
     @property
@@ -59,6 +61,11 @@ class Tape:
     def by_month(self, values: Floats) -> Floats:
         """A field of the history as months × assets."""
         return _by_month(self.history, self.first_month, values)
+
+    @cached_property
+    def monthly_returns(self) -> Floats:
+        """Months × assets."""
+        return self.by_month(self.history.fields["ret"])
 
     def digests(self) -> dict[str, str]:
         parts = {"days": self.days, "returns": self.returns.T}
@@ -90,11 +97,12 @@ def read_tape(prices: Prices, returns: Returns, universe: Universe, folder: Path
             None,
         )
     screens = [history.fields["closes"] == 1, ~barred, *screens_at_close(history, universe, reading).values()]
-    member, warnings = None, reading.warnings + [each for other in prices.readings[1:] for each in other.warnings]
-    monthly = None
+    member = monthly = coverage = None
+    thin: list[str] = []
     if universe.membership is not None:
-        member, monthly, thin = member_spells(universe, history, days, folder)
-        warnings += thin
+        member, monthly, coverage, thin = member_spells(universe, history, days, folder)
+    flaws = find_flaws(history, monthly, coverage, universe, prices.close_only, reading)
+    warnings = reading.warnings + [each for other in prices.readings[1:] for each in other.warnings] + thin
     if universe.largest:
         screens.append(among_largest(history, universe.largest, screens if monthly is None else [*screens, monthly]))
     passes = np.logical_and.reduce(screens)
@@ -113,7 +121,7 @@ def read_tape(prices: Prices, returns: Returns, universe: Universe, folder: Path
         overnight,
         screened,
         member,
-        survival_warning(history, monthly),
+        flaws,
         warnings,
     )
 

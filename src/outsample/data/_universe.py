@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Flags, run_edges, spans
+from outsample._core.arrays import Flags, spans
 from outsample._core.calendar import as_date, as_day, month_label, month_of
 from outsample._core.errors import InputError, counted, listing
 from outsample.data._audit import Reading
@@ -16,9 +16,7 @@ from outsample.data._formations import Formations
 from outsample.data._history import SIZES, History
 from outsample.data._settings import Universe
 
-_SPOILED_BY_A_BREAK = ("ret", "days", "day_sum", "day_squares", "best_day", "high", "impact", "overnight")
-# CRSP loses about 7% of its names a year, and the S&P 500 over 2% to takeovers and failures.
-_FEWEST_EXITS_A_YEAR = 0.01
+_SPOILED_BY_A_BREAK = ("ret", "days", "day_sum", "day_squares", "best_day", "final_day", "high", "impact", "overnight")
 
 Funnel = list[tuple[str, int]]
 
@@ -129,22 +127,3 @@ def select(
                 + ("Relax that setting under [universe]." if funnel[:-1] else "Give at least two full months.")
             )
     return Formations.of(history, inside), funnel
-
-
-def survival_warning(history: History, member: Flags | None) -> str | None:
-    """A sentence if almost nobody leaves the file or the membership table, which no real market manages."""
-    if member is None:
-        exits, names, cells = int((history.last < history.last_month).sum()), len(history.assets), history.edges[-1]
-        leave, why = "the file", " and there is no membership table"
-    else:
-        inside = np.flatnonzero(member & (history.month < history.last_month))
-        ends = inside[run_edges(inside - np.arange(len(inside)), history.asset[inside])[1:] - 1]  # Of unbroken spells.
-        exits, cells = int((history.month[ends] < history.last_month - 1).sum()), len(inside)
-        names, leave, why = len(np.unique(history.asset[ends])), "the universe", ", as in a list of today's members"
-    if exits >= _FEWEST_EXITS_A_YEAR * cells / 12:
-        return None
-    return (
-        f"This result is biased by survival: {f'only {exits:,}' if exits else 'none'} of {counted(names, 'name')} "
-        f"ever leave {leave} ({12 * exits / cells:.1%} a year){why}. The names were picked "
-        "knowing that they lasted, which makes skill out of nothing."
-    )

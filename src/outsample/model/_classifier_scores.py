@@ -11,6 +11,7 @@ from outsample._core.threads import in_threads
 from outsample.model._classifier import SIDES, STEPS, Probabilities
 from outsample.model._costs import TradeCosts
 from outsample.model._forecasts import Forecasts
+from outsample.model._scores import skill_test_of
 
 
 def step_of(probability: Floats) -> Ints:
@@ -45,8 +46,8 @@ def monthly_advantage(forecasts: Forecasts, found: Probabilities) -> Floats:
 
 
 def advantage(forecasts: Forecasts, monthly: Floats, months: Flags) -> stats.Estimate:
-    """Paired, with each month as one observation, and net of factor premia as the skill test is."""
-    return stats.alpha(monthly[months], forecasts.factors.at(forecasts.months["month"].to_numpy()[months]))
+    """Paired, with each month as one observation, and put to the skill test with the plain book's hedge returns."""
+    return skill_test_of(forecasts.months.with_columns(lead=monthly).filter(months), forecasts.factors, "lead")
 
 
 def auc_by_cut(forecasts: Forecasts, found: Probabilities) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from outsample._core.arrays import Floats, Ints, kernel, run_edges, spans, stabl
 from outsample._core.calendar import year_of
 from outsample.data import Panel
 from outsample.model import _draws
+from outsample.model._coefficient_tests import MonthlyProducts
 from outsample.model._cuts import HOLDOUT, Cut
 from outsample.model._moments import PERCENT, Moments, robust_centre
 from outsample.model._residuals import Residuals
@@ -26,6 +27,7 @@ class YearSums:
     by_month: Floats
     """Each month's cross-products, with the unclipped residual as the target."""
     months: Ints
+    products: MonthlyProducts
 
 
 class Slab(NamedTuple):
@@ -87,15 +89,29 @@ class Design:
         centre = self.centre(year, slab := self.slab(rows))
         earned = self.panel.month[rows] + 1
         edges = run_edges(earned)
-        blocks = (self.gather(slab, rows[m], centre, self.residuals.residual[rows[m]]) for m in spans(edges))
-        by_month = np.stack([block @ block.T for block in blocks])
         months = earned[edges[:-1]]
+        by_month, with_loadings = [], []
+        for month in spans(edges):
+            block = self.gather(slab, rows[month], centre, self.residuals.residual[rows[month]])
+            by_month.append(block @ block.T)
+            with_loadings.append(block @ self.residuals.loadings[rows[month]])
+        sums = np.stack(by_month)
 
         def for_fitting(some: Ints) -> Floats:
             return self.gather(slab, some, centre, self.panel.winsorized[some] - self.residuals.hedge[some])
 
         signs, place = self._signs(year, months)
-        return YearSums(self.moments(year, centre, for_fitting), signs[:, place], by_month, months)
+        products = self._demeaned_products(months, sums, np.stack(with_loadings))
+        return YearSums(self.moments(year, centre, for_fitting), signs[:, place], sums, months, products)
+
+    def _demeaned_products(self, months: Ints, sums: Floats, with_loadings: Floats) -> MonthlyProducts:
+        """From months × columns × columns, and months × columns × factors. The first column is the constant."""
+        both = np.concatenate([sums[:, :, -1:], PERCENT * with_loadings], axis=2)
+        means = sums[:, self.controls : -1, :1] / sums[:, :1, :1]
+        centred, factors = both[:, self.controls : -1] - means * both[:, :1], self.factors.at(months)
+        return MonthlyProducts(
+            months, centred[:, :, 0], centred[:, :, 1:].swapaxes(1, 2) * factors[:, :, None], factors
+        )
 
     def moments(self, year: int, centre: Floats, block_of: Callable[[Ints], Floats]) -> Moments:
         """Sum one year's rows by bucket, where `block_of` gives the columns of some rows."""

@@ -1,21 +1,22 @@
 """Everything a walk-forward found, as plain tables."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import or_zero, span_of_rows
+from outsample import stats
+from outsample._core.arrays import Floats, span_of_rows
 from outsample._core.errors import counted, listing
 from outsample.model import _tables
+from outsample.model._evidence import Evidence, examine
 from outsample.model._forecasts import Forecasts
-from outsample.model._scores import Scores, score_window
+from outsample.model._scores import Scores, hedges_of, score_window, skill_test_of
 from outsample.model._settings import Model
 from outsample.model._slices import Slices, slice_sample
+from outsample.model._stresses import largest_outcomes
 from outsample.model._walk import Fit
-
-_LARGEST = 10
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,16 @@ class Findings:
     development: Scores
     without_largest: Scores
     """The same without the ten outcomes that are largest in size."""
+    evidence: Evidence
+    """On the plain book in the development months."""
+    adjusted: pl.DataFrame
+    """For each development `month`, its return less what the skill test's controls explain, as `value`."""
+    book_loadings: dict[str, float]
+    """The slopes of the unhedged plain book's development returns on the factors."""
     holdout: Scores | None
+    holdout_evidence: Evidence | None
+    holdout_change: stats.Estimate | None
+    """The holdout's alpha less that of development."""
     elastic_net: Scores | None
     """Its development scores, if the forecasts are from a user's own model."""
     selection: dict[str, float]
@@ -44,14 +54,13 @@ class Findings:
     warnings: list[str]
 
 
-def summarise(forecasts: Forecasts, fits: Sequence[Fit], settings: Model) -> Findings:
+def summarise(forecasts: Forecasts, fits: Sequence[Fit], changes: Mapping[str, Floats], settings: Model) -> Findings:
+    """`changes` are the `stressed_changes` of the panel."""
     panel, factors, months = forecasts.panel, forecasts.factors, forecasts.months
     names, last, quoted = list(panel.columns), _tables.last_quoted(fits), months.filter(role="development")
-    size = np.where(forecasts.with_role("development"), or_zero(np.abs(panel.outcome[forecasts.rows])), -1)
-    largest = np.argpartition(-size, min(_LARGEST, len(size)) - 1)[:_LARGEST]
-    trimmed = forecasts.residual.copy()
-    trimmed[largest] = np.nan
-    redone = forecasts.scored(np.flatnonzero(np.isin(forecasts.month, forecasts.month[largest])), trimmed)
+    trimmed = _without_largest(forecasts, "development")
+    evidence, adjusted = _evidence(forecasts, "development", trimmed, changes)
+    has_holdout = fits[-1].cut.role == "holdout"
 
     by_cut = [score_window(months.filter(cut=number), factors) for number in range(len(fits))]
     copied = {
@@ -72,27 +81,71 @@ def summarise(forecasts: Forecasts, fits: Sequence[Fit], settings: Model) -> Fin
         forecast=pl.Series(np.where(failed[cut_of_row], np.nan, forecasts.forecast), nan_to_null=True),
         residual=pl.Series(forecasts.residual, nan_to_null=True),
     )
+    net = forecasts.elastic_net
+    slopes = stats.slopes(quoted["unhedged"].to_numpy(), factors.at(quoted["month"].to_numpy()))
     return Findings(
-        score_window(quoted, factors),
-        score_window(quoted.update(redone, on="month"), factors),
-        by_cut[-1] if fits[-1].cut.role == "holdout" else None,
-        score_window(forecasts.elastic_net.months.filter(role="development"), factors)
-        if forecasts.elastic_net
-        else None,
-        _tables.selection(fits),
-        cuts,
-        months,
-        table,
-        _tables.coefficient_table(fits, names),
-        _tables.column_table(fits, names, settings),
-        _tables.penalty_table(fits),
-        _tables.path_table(last, names, settings),
-        _tables.loading_table(last, names, factors.names),
-        _halves(fits),
-        pl.DataFrame(factors.at(months["month"].to_numpy()), factors.names, orient="row"),
-        slice_sample(forecasts),
-        _warnings(cuts, int(np.isnan(forecasts.residual).sum()), settings),
+        development=score_window(quoted, factors),
+        without_largest=score_window(trimmed, factors),
+        evidence=evidence,
+        adjusted=adjusted,
+        book_loadings=dict(zip(factors.names, slopes.tolist(), strict=True)),
+        holdout=by_cut[-1] if has_holdout else None,
+        holdout_evidence=(
+            _evidence(forecasts, "holdout", _without_largest(forecasts, "holdout"), changes)[0] if has_holdout else None
+        ),
+        holdout_change=_holdout_change(forecasts) if has_holdout else None,
+        elastic_net=score_window(net.months.filter(role="development"), factors) if net else None,
+        selection=_tables.selection(fits),
+        cuts=cuts,
+        months=months,
+        forecasts=table,
+        coefficients=_tables.coefficient_table(fits, names, settings.skill_level),
+        columns=_tables.column_table(fits, names, settings),
+        penalties=_tables.penalty_table(fits),
+        path=_tables.path_table(last, names, settings),
+        loadings=_tables.loading_table(last, names, factors.names),
+        halves=_halves(fits),
+        factors=pl.DataFrame(forecasts.factor_returns, factors.names, orient="row"),
+        slices=slice_sample(forecasts),
+        warnings=_warnings(cuts, int(np.isnan(forecasts.residual).sum()), settings),
     )
+
+
+def _without_largest(forecasts: Forecasts, role: str) -> pl.DataFrame:
+    """The months of one role, scored without its ten outcomes that are largest in size."""
+    largest = largest_outcomes(forecasts.panel.outcome[forecasts.rows], forecasts.with_role(role))
+    trimmed = forecasts.residual.copy()
+    trimmed[largest] = np.nan
+    redone = forecasts.scored(np.flatnonzero(np.isin(forecasts.month, forecasts.month[largest])), trimmed)
+    return forecasts.months.filter(role=role).update(redone, on="month")
+
+
+def _evidence(
+    forecasts: Forecasts, role: str, trimmed: pl.DataFrame, changes: Mapping[str, Floats]
+) -> tuple[Evidence, pl.DataFrame]:
+    """On the plain book in the months of one role, and its adjusted returns."""
+    inside = (forecasts.months["role"] == role).to_numpy()
+    months, factors = forecasts.months.filter(inside), forecasts.factors
+    by_month = {name: forecasts.weights.earned(change[forecasts.rows])[inside] for name, change in changes.items()}
+    by_month["few outcomes"] = (trimmed["book"] - months["book"]).to_numpy()
+    book, earned = np.where(months["scored"] > 0, months["book"], np.nan), months["month"].to_numpy()
+    ((evidence, test),) = examine(
+        book[:, None],
+        factors.at(earned),
+        hedges_of(months)[:, None],
+        {name: change[:, None] for name, change in by_month.items()},
+        factors.others_at(earned),
+    )
+    scores = score_window(months, factors)
+    evidence = replace(evidence, ic=scores.ic, ic_t=scores.ic_t, sharpe=scores.sharpe)
+    return evidence, pl.DataFrame({"month": earned, "value": test.adjusted})
+
+
+def _holdout_change(forecasts: Forecasts) -> stats.Estimate:
+    # A holdout is too short to fit the controls' slopes, so both windows share them.
+    months = forecasts.months.filter(pl.col("role").is_in(["development", "holdout"]), pl.col("scored") > 0)
+    adjusted, later = skill_test_of(months, forecasts.factors).adjusted, (months["role"] == "holdout").to_numpy()
+    return stats.change_in_mean(adjusted[~later], adjusted[later])
 
 
 def _halves(fits: Sequence[Fit]) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """The out-of-sample forecasts of all cuts, laid end to end."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from outsample.data import FactorReturns, Panel
 from outsample.model._cuts import Cut
 from outsample.model._moments import PERCENT
 from outsample.model._residuals import Residuals
-from outsample.model._scores import score_months
+from outsample.model._scores import hedge_columns, score_months
 from outsample.model._settings import Weighting
 from outsample.model._walk import Fit
 from outsample.model._weights import Weights, held_forecasts
@@ -90,12 +90,23 @@ class Forecasts:
         weights = self.weights
         if not isinstance(some, slice):
             weights = Weights(weights.score[some], weights.stake[some], weights.groups[some], weights.long_only)
-        return score_months(self.month[some], self.forecast[some], weights, residual[some], overnight)
+        outcome = self.panel.outcome[self.rows[some]]
+        return score_months(self.month[some], self.forecast[some], weights, residual[some], outcome, overnight)
+
+    @cached_property
+    def factor_returns(self) -> Floats:
+        """Formations × factors: what they earned in the month after each."""
+        return self.factors.at(self.month[self.month_edges[:-1]] + 1)
+
+    def loadings_by_factor(self) -> Iterator[Floats]:
+        return (column[self.rows] for column in self.loadings.T)
 
     @cached_property
     def months(self) -> pl.DataFrame:
-        """The scores of each month, with its `role` and the number of its `cut`."""
+        """The scores of each month, with its `role`, the number of its `cut`, and the plain book's hedge returns."""
+        exposures = np.column_stack([self.weights.earned(each) for each in self.loadings_by_factor()])
         return self.scored(slice(None), self.residual).with_columns(
+            hedge_columns(exposures * self.factor_returns, self.factors),
             turnover=self.weights.turnover(self.month_edges, self.asset),
             role=pl.Series([cut.role for cut in self.cuts]).gather(self.cut_of_month),
             cut=self.cut_of_month,

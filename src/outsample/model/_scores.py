@@ -13,6 +13,7 @@ from outsample.data import FactorReturns
 from outsample.model._weights import Weights
 
 DECILES = [f"decile_{number}" for number in range(1, 11)]
+HEDGE = "hedge "
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,14 @@ class Scores:
     rank_ic: float
     rank_ic_t: float
     alpha: float
-    """The plain book's monthly residual return that the factors do not explain."""
+    """The plain book's monthly hedged return that is left in the skill test."""
     alpha_t: float
     degrees: int
+    textbook_alpha: float
+    """The intercept of the unhedged book's return on the factors."""
+    textbook_alpha_t: float
+    hedge_profit: float
+    """What the hedge itself earned in a month."""
     sharpe: float
     decile_spread: float
     decile_spread_t: float
@@ -41,7 +47,7 @@ class Scores:
 
 
 def score_months(
-    month: Ints, forecast: Floats, weights: Weights, residual: Floats, overnight: Floats | None
+    month: Ints, forecast: Floats, weights: Weights, residual: Floats, outcome: Floats, overnight: Floats | None
 ) -> pl.DataFrame:
     """One row for each formation `month`, dated at the end of the month that it earned in.
 
@@ -72,17 +78,33 @@ def score_months(
     return frame.with_columns(
         rank_ic=np.nan_to_num(stats.rank_scores(forecast, residual, edges).rank_ic[0]),
         book=np.add.reduceat(weights.profit(residual), edges[:-1]),
+        unhedged=np.add.reduceat(np.where(np.isnan(residual), 0, weights.plain * outcome), edges[:-1]),
         benchmark=weights.benchmark(residual)[weights.groups[edges[:-1]]],
         month=earned_in,
         date=end_dates(earned_in),
     )
 
 
+def hedge_columns(hedges: Floats, factors: FactorReturns) -> list[pl.Series]:
+    """A table's columns for months × factors of hedge returns: a book's loading times the factor's return."""
+    return [pl.Series(HEDGE + name, each) for name, each in zip(factors.names, hedges.T, strict=True)]
+
+
+def hedges_of(months: pl.DataFrame) -> Floats:
+    return months.select(pl.selectors.starts_with(HEDGE)).to_numpy()
+
+
+def skill_test_of(months: pl.DataFrame, factors: FactorReturns, column: str = "book") -> stats.Alpha:
+    """The skill test of one column of a table that has the `month` and the `hedge_columns`."""
+    return stats.skill_test(months[column], factors.at(months["month"].to_numpy()), hedges_of(months))
+
+
 def score_window(months: pl.DataFrame, factors: FactorReturns) -> Scores:
     months = months.filter(pl.col("scored") > 0)
     ic, rank_ic, spread = (stats.mean_test(months[name]) for name in ("ic", "rank_ic", "spread"))
     # Loadings have errors, so a residual keeps some factor premium, and the IC counts it as skill.
-    alpha = stats.alpha(months["book"], factors.at(months["month"].to_numpy()))
+    alpha = skill_test_of(months, factors)
+    textbook = stats.alpha(months["unhedged"], factors.at(months["month"].to_numpy()))
 
     def mean(name: str) -> float:
         values = months[name].drop_nans().to_numpy()
@@ -100,6 +122,9 @@ def score_window(months: pl.DataFrame, factors: FactorReturns) -> Scores:
         alpha=alpha.value,
         alpha_t=alpha.t,
         degrees=alpha.degrees,
+        textbook_alpha=textbook.value,
+        textbook_alpha_t=textbook.t,
+        hedge_profit=mean("book") - mean("unhedged"),
         sharpe=stats.sharpe(months["book"], 12),
         decile_spread=mean("spread"),
         decile_spread_t=spread.t,

@@ -32,12 +32,14 @@ class Model(Section):
     """Demean every column and residual inside each month's sectors, from `sectors` under `[universe]`."""
     estimator: Any = None
     """Your own regressor in place of the elastic net: `"file.py:make_model"`, a function that returns a new one."""
+    loadings: Literal["shrunk", "least-squares"] = "shrunk"
+    """`shrunk` pulls each asset's loadings towards the cross-section's, by how noisy they are."""
     pooled_months: int = Field(default=14, ge=2, le=600)
-    """An asset with this many months or fewer gets pooled loadings."""
+    """An asset with this many months or fewer gets the typical asset's loadings."""
     pairs: int = Field(default=50, ge=1, le=1000)
     """Pairs of complementary halves in each training window."""
     stable_share: float = Field(default=0.5, gt=0, le=1)
-    """The share of half-fits in which a stable column is live."""
+    """A column is stable if it is beyond luck, and live in this share of the half-fits."""
     sign_flips: int = Field(default=200, ge=1, le=2000)
     """Repeats of the walk-forward without skill."""
     near_identical: float = Field(default=0.98, gt=0, le=1)
@@ -48,12 +50,14 @@ class Model(Section):
     """Sweeps after which a fit has failed."""
     skill_level: float = Field(default=0.025, gt=0, le=0.025)
     """The one-sided level of the skill test. It can be made stricter, never looser."""
+    missing_delisting: float = Field(default=-0.55, ge=-1, lt=0)
+    """Skill is in doubt if it goes when names that vanish with no delisting return earn this."""
     leak_t: float = Field(default=6.0, gt=0)
-    """A t above this is flagged as a likely leak, if `leak_ic` or `leak_sharpe` is passed too."""
+    """A t above this is taken for a leak, if the IC passes `leak_ic` too."""
     leak_ic: float = Field(default=0.15, gt=0)
     """See `leak_t`."""
-    leak_sharpe: float = Field(default=5.0, gt=0)
-    """See `leak_t`."""
+    leak_sharpe: float | None = Field(default=None, gt=0)
+    """If set, a Sharpe ratio above this stands in for that IC. With many names a high one is honest."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds the halves and the sign flips."""
 

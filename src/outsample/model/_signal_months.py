@@ -1,11 +1,12 @@
 """Every characteristic taken alone as the forecast, formation by formation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
 
 from outsample import stats
-from outsample._core.arrays import Floats, Ints, demeaned, ratio, summing_kernel
+from outsample._core.arrays import Floats, Ints, demeaned, or_zero, ratio, summing_kernel
 from outsample._core.progress import Progress
 from outsample._core.threads import in_threads, serial_blas
 from outsample.data import Panel
@@ -30,24 +31,28 @@ class SignalMonths:
     deciles: Floats
     """× deciles: the mean residual, less that of all its names."""
     loadings: Floats
-    """× factors: of the book, before it is hedged."""
+    """× factors: the book's weights times each name's loadings."""
+    others: Floats
+    """× the caller's other returns: what the book earns on each."""
     traded: Floats
     """Everything that the book buys and sells."""
 
 
-def signal_months(panel: Panel, residuals: Residuals, formations: Ints, progress: Progress) -> SignalMonths:
-    """For some of the panel's formations, by their places, in order."""
+def signal_months(
+    panel: Panel, residuals: Residuals, others: Sequence[Floats], formations: Ints, progress: Progress
+) -> SignalMonths:
+    """For some of the panel's formations, by their places, in order. `others` are more returns for each row."""
     cells = np.diff(panel.edges)[formations].cumsum() * len(panel.columns)
     tasks = np.split(formations, np.flatnonzero(np.diff(cells // _TASK_CELLS)) + 1)
     found: list[SignalMonths] = []
     with serial_blas():
-        for some in in_threads(lambda task: _some_months(panel, residuals, task), tasks):
+        for some in in_threads(lambda task: _some_months(panel, residuals, others, task), tasks):
             found += some
             progress("Taking each signal alone", len(found), len(formations))
     return SignalMonths(*(np.array([getattr(month, each.name) for month in found]) for each in fields(SignalMonths)))
 
 
-def _some_months(panel: Panel, residuals: Residuals, formations: Ints) -> list[SignalMonths]:
+def _some_months(panel: Panel, residuals: Residuals, others: Sequence[Floats], formations: Ints) -> list[SignalMonths]:
     # The formation before the first is needed for its turnover.
     start = max(formations[0] - 1, 0)
     first, edges = panel.edges[start], panel.edges
@@ -61,18 +66,25 @@ def _some_months(panel: Panel, residuals: Residuals, formations: Ints) -> list[S
         unscored = np.flatnonzero(np.isnan(residuals.residual[rows]))
         _weigh(values, unscored, before, place[panel.asset[rows]], weights, sums)
         if at in formations:
-            found.append(_month(panel, residuals, rows, values, weights, sums))
+            found.append(_month(panel, residuals, others, rows, values, weights, sums))
         place.fill(-1)
         place[panel.asset[rows]], before = np.arange(weights.shape[1]), weights
     return found
 
 
 def _month(
-    panel: Panel, residuals: Residuals, rows: slice, values: Floats, weights: Floats, sums: Floats
+    panel: Panel,
+    residuals: Residuals,
+    others: Sequence[Floats],
+    rows: slice,
+    values: Floats,
+    weights: Floats,
+    sums: Floats,
 ) -> SignalMonths:
     scored, total, squares, known, traded = sums
     later = _later_residuals(panel, residuals, rows)
-    book, loadings = weights @ later, weights @ residuals.loadings[rows]
+    each_row = np.column_stack([later, residuals.loadings[rows], *(or_zero(each[rows]) for each in others)])
+    book, loadings, on_others = np.hsplit(weights @ each_row, [HORIZONS, each_row.shape[1] - len(others)])
     moments = np.hstack([later, later.cumsum(axis=1) ** 2])
     means = np.tile(moments.sum(axis=0), (len(values), 1))
     if len(gappy := np.flatnonzero(known < values.shape[1])):
@@ -88,6 +100,7 @@ def _month(
         ranked.rank_ic[:, 0] * usable,
         (ranked.means[:, 0] - mean[:, :1]) * usable[:, None],
         loadings * usable[:, None],
+        on_others * usable[:, None],
         traded * usable,
     )
 

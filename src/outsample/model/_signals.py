@@ -1,7 +1,7 @@
 """What each characteristic is worth alone, and what no skill would have shown."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -12,9 +12,11 @@ from outsample._core.calendar import end_dates, month_label, year_of
 from outsample._core.progress import Progress
 from outsample.data import Panel
 from outsample.model._costs import BASIS_POINT
+from outsample.model._evidence import Evidence, examine
 from outsample.model._residuals import Residuals
 from outsample.model._settings import Cuts
 from outsample.model._signal_months import DECILES, HORIZONS, SignalMonths, signal_months
+from outsample.model._stresses import largest_outcomes
 from outsample.model._tables import last_quoted
 from outsample.model._walk import Fit
 
@@ -41,6 +43,14 @@ class Signals:
     """Each `signal`'s most alike `other` ones, by `correlation` on the last development cut's training rows."""
     books: pl.DataFrame
     """The `date`, and each signal's plain book under its name."""
+    adjusted: pl.DataFrame
+    """The same, less what the skill test's controls explain."""
+    evidence: list[Evidence]
+    """On each of those books."""
+
+    @property
+    def names(self) -> list[str]:
+        return self.books.columns[1:]
 
 
 def quotable_months(panel: Panel, residuals: Residuals, cuts: Cuts) -> Ints:
@@ -55,16 +65,34 @@ def whole_horizons(earned: Ints, horizons: int) -> Flags:
     return np.logical_and.accumulate(np.isin(earned[:, None] + np.arange(horizons), earned), axis=1)
 
 
-def assess_signals(panel: Panel, residuals: Residuals, fits: Sequence[Fit], cuts: Cuts, progress: Progress) -> Signals:
-    """On a panel that ends before the holdout."""
+def assess_signals(
+    panel: Panel,
+    residuals: Residuals,
+    fits: Sequence[Fit],
+    changes: Mapping[str, Floats],
+    cuts: Cuts,
+    progress: Progress,
+) -> Signals:
+    """On a panel that ends before the holdout. `changes` are its `stressed_changes`."""
     assert panel.factors is not None
     formations, names = quotable_months(panel, residuals, cuts), list(panel.columns)
-    found, earned = signal_months(panel, residuals, formations, progress), panel.formations.months[formations] + 1
+    changes = {**changes, "few outcomes": _less_the_largest(panel, residuals, formations)}
+    found = signal_months(panel, residuals, [*changes.values(), panel.outcome], formations, progress)
+    earned = panel.formations.months[formations] + 1
     factors, rows = panel.factors.at(earned), np.diff(panel.edges)[formations]
+    examined = examine(
+        found.book[:, :, 0],
+        factors,
+        found.loadings * factors[:, None],
+        {name: found.others[:, :, at] for at, name in enumerate(changes)},
+        panel.factors.others_at(earned),
+    )
     whole, years = whole_horizons(earned, HORIZONS), run_edges(year_of(earned))[:-1]
     quoted = [fit for fit in fits if fit.cut.role == "development"]
     losses = np.hstack([fit.monthly_ic[0] - fit.ic_without for fit in quoted]).T
-    loss = _beside_no_skill(losses, panel.factors.at(np.concatenate([fit.test_months for fit in quoted])))
+    test_months = np.concatenate([fit.test_months for fit in quoted])
+    tested = earned.searchsorted(test_months)
+    loss = _beside_no_skill(losses, factors[tested], found.loadings[tested] * factors[tested, None])
     figures: list[tuple[object, ...]] = []
     for at, name in enumerate(names):
         own = SignalMonths(*(values[:, at] for values in vars(found).values()))
@@ -77,25 +105,46 @@ def assess_signals(panel: Panel, residuals: Residuals, fits: Sequence[Fit], cuts
         figures += [(name, *each, None, None, None) for each in plain]
         figures += [(name, *each) for each in _figures(own, earned, factors, whole)]
         figures.append((name, "loss", 0, *loss[at]))
+    table = pl.DataFrame(figures, {"signal": pl.String} | _FIGURES, orient="row").fill_nan(None)
+    ics = table.filter(figure="ic", step=1).select("value", t=(pl.col("value") - pl.col("premium")) / pl.col("error"))
+
+    def dated(series: Iterable[Floats]) -> pl.DataFrame:
+        return pl.DataFrame({"date": end_dates(earned), **dict(zip(names, series, strict=True))})
+
     return Signals(
-        month_label(earned[0]),
-        month_label(earned[-1]),
-        pl.DataFrame(figures, {"signal": pl.String} | _FIGURES, orient="row").fill_nan(None),
-        _nearest(last_quoted(fits).problem.gram, names),
-        pl.DataFrame({"date": end_dates(earned), **dict(zip(names, found.book[:, :, 0].T, strict=True))}),
+        first=month_label(earned[0]),
+        last=month_label(earned[-1]),
+        figures=table,
+        nearest=_nearest(last_quoted(fits).problem.gram, names),
+        books=dated(found.book[:, :, 0].T),
+        adjusted=dated(test.adjusted for _, test in examined),
+        evidence=[
+            replace(evidence, ic=float(ic), ic_t=float(t), sharpe=stats.sharpe(book, 12))
+            for (evidence, _), (ic, t), book in zip(examined, ics.to_numpy(), found.book[:, :, 0].T, strict=True)
+        ],
     )
+
+
+def _less_the_largest(panel: Panel, residuals: Residuals, formations: Ints) -> Floats:
+    largest = largest_outcomes(panel.outcome, np.isin(panel.formations.formation, formations))
+    change = np.zeros(len(panel.outcome), np.float32)
+    change[largest] = -residuals.residual[largest]
+    return change
 
 
 def _figures(own: SignalMonths, earned: Ints, factors: Floats, whole: Flags) -> Iterator[tuple[object, ...]]:
     formed = whole & ~np.isnan(own.book[:, :1])
     ic = _ic_by_calendar_month(own, formed)
     book = _by_calendar_month(np.where(formed, own.book, np.nan))
+    # Months × horizons × factors: the hedge returns of the book that was formed that long ago.
+    hedges = _by_calendar_month(np.where(formed[:, :, None], own.loadings[:, None], np.nan)) * factors[:, None]
     filled = ~np.isnan(own.deciles)
     ends = np.column_stack([filled.argmax(axis=1), DECILES - 1 - filled[:, ::-1].argmax(axis=1)])
     spread = np.diff(np.take_along_axis(own.deciles, ends, 1))
     series = {"ic": ic, "book": book, "decile": own.deciles, "rank_ic": own.rank_ic[:, None], "spread": spread}
     keys = [(name, step + 1) for name, values in series.items() for step in range(values.shape[1])]
-    tested = dict(zip(keys, _beside_no_skill(np.hstack(list(series.values())), factors), strict=True))
+    controls = np.hstack([np.nancumsum(hedges, axis=1), hedges, hedges[:, :1].repeat(DECILES + 2, axis=1)])
+    tested = dict(zip(keys, _beside_no_skill(np.hstack(list(series.values())), factors, controls), strict=True))
     yield from ((*key, *figure) for key, figure in tested.items())
 
     months = formed[:, 0]
@@ -104,7 +153,11 @@ def _figures(own: SignalMonths, earned: Ints, factors: Floats, whole: Flags) -> 
     (value, premium, error, degrees), traded = tested["book", 1], own.traded[months].mean()
     yield "turnover", 0, traded / 4, None, None, None
     yield "break_even_bps", 0, *ratio([value - premium, 0, error], traded * BASIS_POINT), degrees
-    yield from (("loading", at, each, None, None, None) for at, each in enumerate(own.loadings[months].mean(axis=0)))
+    unhedged = own.others[:, -1]
+    yield from (("loading", at, each, None, None, None) for at, each in enumerate(stats.slopes(unhedged, factors)))
+    textbook = stats.alpha(unhedged, factors)
+    yield "textbook_alpha", 0, textbook.value, 0.0, textbook.error, textbook.degrees
+    yield "hedge_profit", 0, (own.book[:, 0] - unhedged)[months].mean(), None, None, None
     monthly, year = ic[months, 0], year_of(earned[months])
     edges = run_edges(year)
     for start, total, count in zip(edges, np.add.reduceat(monthly, edges[:-1]), np.diff(edges), strict=False):
@@ -135,11 +188,11 @@ def _by_calendar_month(values: Floats) -> Floats:
     return booked
 
 
-def _beside_no_skill(series: Floats, factors: Floats) -> list[tuple[float, float, float, int]]:
-    """For each of months × series: its mean, the factors' part of that, and the error and degrees of the rest."""
+def _beside_no_skill(series: Floats, factors: Floats, hedges: Floats) -> list[tuple[float, float, float, int]]:
+    """For each of months × series: its mean, the controls' part of that, and the error and degrees of the rest."""
     counts = (~np.isnan(series)).sum(axis=0)
     means = ratio(np.nansum(series, axis=0), np.where(counts >= _FEWEST_FORMATIONS, counts, 0))
-    found = stats.alphas(series, factors)
+    found = stats.skill_tests(series, factors, hedges)
     return [
         (mean, mean - each.value, each.error + 0 * mean, each.degrees) for mean, each in zip(means, found, strict=True)
     ]

@@ -8,6 +8,8 @@ import polars as pl
 
 from outsample._core.arrays import Flags, Floats, ratio
 from outsample._core.calendar import as_date, month_end, year_of
+from outsample._core.threads import in_threads
+from outsample.model._coefficient_tests import size_of_luck
 from outsample.model._path import log_grid
 from outsample.model._settings import Model
 from outsample.model._solver import solve
@@ -65,7 +67,8 @@ def cut_table(fits: Sequence[Fit], names: Sequence[str], settings: Model) -> pl.
     return pl.DataFrame(rows, schema_overrides=dict.fromkeys(("dropped", "barred"), pl.List(pl.String)))
 
 
-def coefficient_table(fits: Sequence[Fit], names: Sequence[str]) -> pl.DataFrame:
+def coefficient_table(fits: Sequence[Fit], names: Sequence[str], level: float) -> pl.DataFrame:
+    sizes = in_threads(lambda fit: size_of_luck(fit.coefficients[0], *fit.coefficient_tests(), level), fits)
     return pl.concat(
         pl.DataFrame(
             {
@@ -73,13 +76,13 @@ def coefficient_table(fits: Sequence[Fit], names: Sequence[str]) -> pl.DataFrame
                 "column": names,
                 "coefficient": fit.coefficients[0],
                 "frequency": fit.frequency,
-                "null_size": np.quantile(np.abs(np.nan_to_num(fit.coefficients[1:])), 0.95, axis=0),
+                "null_size": size,
                 "null_frequency": fit.null_frequency,
                 "mean": fit.mean,
                 "scale": np.where(np.isinf(fit.problem.scale), np.nan, fit.problem.scale),
             }
         )
-        for fit in fits
+        for fit, size in zip(fits, sizes, strict=True)
     ).fill_nan(None)
 
 
@@ -121,23 +124,37 @@ def column_table(fits: Sequence[Fit], names: Sequence[str], settings: Model) -> 
             leader[(leader < 0) & (np.abs(last.problem.gram[column]) >= settings.near_identical - 1e-12)] = column
             leader[column] = column
     side = np.sign(last.problem.gram[leader, np.arange(len(names))])
-    together = np.zeros(last.coefficients.shape)
-    np.add.at(together.T, leader, (np.nan_to_num(last.coefficients) * side).T)
+    together = np.bincount(leader, np.nan_to_num(last.coefficients[0]) * side, len(names))
+    leaders, place = np.unique(leader, return_inverse=True)
+    tests = last.coefficient_tests(leaders)
     table = pl.DataFrame(
         {
             "column": names,
             "same_as": [None if lead == at else names[lead] for at, lead in enumerate(leader)],
-            "coefficient": together[0],
-            "null_size": np.quantile(np.abs(together[1:]), 0.95, axis=0),
+            "coefficient": together,
+            "alpha": tests.alpha[place],
+            "error": tests.error[place],
+            "degrees": tests.degrees[place],
+            "tries": np.full(len(names), tests.tries),
             "frequency": last.frequency,
             "null_frequency": last.null_frequency,
-            "stable": last.frequency >= settings.stable_share,
             "keep_rate": ratio(kept[0], at_risk[0]),
             "null_keep_rate": ratio(kept[1:].sum(axis=0), at_risk[1:].sum(axis=0)),
         },
         schema_overrides={"same_as": pl.String},
     )
-    return table[np.argsort(-np.abs(together[0]), kind="stable")]
+    return mark_columns(table[np.argsort(-np.abs(together), kind="stable")], settings)
+
+
+def mark_columns(columns: pl.DataFrame, settings: Model, tries: float = 1.0) -> pl.DataFrame:
+    """Sets `null_size`, `beyond_luck` and `stable`, for the table's own tries or for `tries`, whichever is more."""
+    coefficient, alpha, error, degrees = (
+        columns[key].to_numpy() for key in ("coefficient", "alpha", "error", "degrees")
+    )
+    size = size_of_luck(coefficient, alpha, error, degrees, max(tries, columns["tries"][0]), settings.skill_level)
+    beyond = np.abs(coefficient) > size
+    stable = beyond & (columns["frequency"].to_numpy() >= settings.stable_share)
+    return columns.with_columns(null_size=size, beyond_luck=beyond, stable=stable)
 
 
 def path_table(fit: Fit, names: Sequence[str], settings: Model) -> pl.DataFrame:

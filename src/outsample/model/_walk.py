@@ -12,6 +12,7 @@ from outsample._core.progress import Progress, silent
 from outsample._core.threads import in_threads, serial_blas, thread_count
 from outsample.data import Panel
 from outsample.model import _draws
+from outsample.model._coefficient_tests import CoefficientTests, MonthlyProducts, assess_coefficients
 from outsample.model._cuts import Cut
 from outsample.model._design import Design, YearSums
 from outsample.model._in_window import in_window_moments
@@ -56,10 +57,14 @@ class Fit:
     ic_without: Floats
     """Columns × test months: the IC of the model refitted without each."""
     test_months: Ints
+    training_years: list[MonthlyProducts]
 
     @property
     def frequency(self) -> Floats:
         return self.frequencies[0]
+
+    def coefficient_tests(self, some: Ints | slice = slice(None)) -> CoefficientTests:
+        return assess_coefficients(self.training_years, self.problem.gram, self.problem.scale, self.problem.rows, some)
 
     @property
     def null_frequency(self) -> Floats:
@@ -73,19 +78,22 @@ def walk_forward(
     design, picker = Design(panel, residuals, settings, cuts[-1]), PenaltyPicker(settings)
     fits: list[Fit] = []
     with serial_blas():
-        for cut, moments, test in _windows(design, cuts):
+        for cut, moments, test, training in _windows(design, cuts):
             progress("Fitting cuts", len(fits), len(cuts))
-            fits.append(_fit(design, cut, moments, test, picker))
+            fits.append(_fit(design, cut, moments, test, training, picker))
     progress("Fitting cuts", len(cuts), len(cuts))
     return fits
 
 
-def _windows(design: Design, cuts: Sequence[Cut]) -> Iterator[tuple[Cut, Moments, YearSums | None]]:
+def _windows(
+    design: Design, cuts: Sequence[Cut]
+) -> Iterator[tuple[Cut, Moments, YearSums | None, list[MonthlyProducts]]]:
     """Each cut with the sums of its training years and of its test year, reading rows once."""
     by_year = {cut.test_year: cut for cut in cuts}
     rolls = cuts[-1].train_years[0] != min(design.trainable)
     recent: deque[Moments] = deque(maxlen=max(len(cut.train_years) for cut in cuts))
     years = [year for year in design.forecastable if year <= cuts[-1].test_year]
+    products: dict[int, MonthlyProducts] = {}
     for year, sums in zip(years, in_threads(design.year_sums, years, design.year_bytes), strict=True):
         if cut := by_year.get(year):
             window = list(recent)[-len(cut.train_years) :]
@@ -93,16 +101,24 @@ def _windows(design: Design, cuts: Sequence[Cut]) -> Iterator[tuple[Cut, Moments
             total = window[0].copy() if rolls else window[0]
             for later in window[1:]:
                 total.add(later)
-            yield cut, total, sums
+            yield cut, total, sums, [products[each] for each in cut.train_years]
         if sums is None:
             continue
+        products[year] = sums.products
         if rolls or not recent:
             recent.append(sums.moments)
         else:
             recent[0].add(sums.moments)
 
 
-def _fit(design: Design, cut: Cut, moments: Moments, test: YearSums | None, picker: PenaltyPicker) -> Fit:
+def _fit(
+    design: Design,
+    cut: Cut,
+    moments: Moments,
+    test: YearSums | None,
+    training: list[MonthlyProducts],
+    picker: PenaltyPicker,
+) -> Fit:
     settings, controls = design.settings, design.controls
     raw = moments.gram.sum(axis=0)
     mean = (moments.centre + raw[0] / raw[0, 0])[controls:-1]
@@ -147,6 +163,7 @@ def _fit(design: Design, cut: Cut, moments: Moments, test: YearSums | None, pick
         _monthly_ic(weights, test) * test.signs if test else np.empty((len(picks), 0)),
         _monthly_ic(as_forecasts(without), test) if test else np.empty((len(without), 0)),
         test.months if test else np.empty(0, int),
+        training,
     )
 
 

@@ -38,6 +38,10 @@ class Weights:
         """Each row's part of the plain book's return. A name with no outcome earns zero."""
         return self.plain * (or_zero(residual) - self.benchmark(residual)[self.groups])
 
+    def earned(self, returns: Floats) -> Floats:
+        """For each group, the plain book's return on `returns`, or its exposure if they are loadings."""
+        return np.bincount(self.groups, self.profit(returns)).astype(float)
+
     def deciles(self, edges: Ints) -> Floats:
         """The top tenth less the bottom tenth between each pair of `edges`, or the top alone."""
 

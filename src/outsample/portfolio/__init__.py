@@ -3,7 +3,8 @@
 from outsample.portfolio._backtest.backtest import Backtest, Performance, Variants, backtest_variants, performance
 from outsample.portfolio._backtest.cpcv import Plan, cross_validate
 from outsample.portfolio._backtest.effects import Effects, calibrated, verdict
-from outsample.portfolio._backtest.nulls import null_of, z_needed
+from outsample.portfolio._backtest.hedge import AssetLoadings, Hedge
+from outsample.portfolio._backtest.nulls import null_of
 from outsample.portfolio._backtest.settings import Cpcv, KellyPool, KillSwitch, Strategy
 from outsample.portfolio._backtest.signals import Signal, built_in, from_class, from_function, from_table
 from outsample.portfolio._backtest.venue import Venue
@@ -16,6 +17,7 @@ from outsample.portfolio._trading import Decisions, Trading, Window, assess, dec
 
 __all__ = [
     "RULES",
+    "AssetLoadings",
     "Backtest",
     "Book",
     "BookScores",
@@ -23,6 +25,7 @@ __all__ = [
     "Decisions",
     "Effects",
     "Firm",
+    "Hedge",
     "KellyPool",
     "KillSwitch",
     "Performance",
@@ -53,5 +56,4 @@ __all__ = [
     "revenue_fields",
     "simulate_portfolio",
     "verdict",
-    "z_needed",
 ]

@@ -7,9 +7,8 @@ import polars as pl
 
 from outsample import stats
 from outsample._core.arrays import Floats, or_zero, ratio
-from outsample._core.calendar import month_of
 from outsample.data import FactorReturns
-from outsample.model import BASIS_POINT, Forecasts, TradeCosts
+from outsample.model import BASIS_POINT, Forecasts, TradeCosts, hedge_columns, skill_test_of
 from outsample.portfolio._engine import Grid, Targets, earn
 from outsample.portfolio._settings import Book
 from outsample.portfolio._sizing import Sizes, within_limits
@@ -26,7 +25,7 @@ class BookScores:
     gross_mean: float
     mean: float
     alpha: float
-    """What is left of the net mean after a regression on the factors."""
+    """What is left of the net mean in the skill test; if unhedged, after a regression on the factors."""
     alpha_t: float
     sharpe: float
     sortino: float
@@ -57,6 +56,9 @@ class Market:
         returns[cell + 1], borrow[cell + 1] = self._outcome, costs.borrow
         trading[cell + 1] = self._trading  # A name that leaves the universe is sold at its last cost.
         trading[cell] = self._trading
+        self._benchmark_loadings = np.column_stack(
+            [forecasts.weights.benchmark(each) for each in forecasts.loadings_by_factor()]
+        )
         self._grids = [Grid.ragged(values, offsets) for values in (returns, trading, borrow)]
 
     def months(self, weights: Floats) -> pl.DataFrame:
@@ -87,7 +89,12 @@ class Market:
             "short": by_month(np.maximum(-weight, 0)),
             "names": by_month(np.ones(len(held))),
         }
-        return forecasts.months.select("date", "role", **columns)
+        loadings, universe = forecasts.loadings[forecasts.rows[held]], self._benchmark_loadings
+        exposures = (
+            np.column_stack([by_month(weight * each) for each in loadings.T]) - by_month(weight)[:, None] * universe
+        )
+        hedges = hedge_columns(exposures * forecasts.factor_returns, forecasts.factors)
+        return forecasts.months.select("date", "month", "role", *hedges, **columns)
 
 
 def book_returns(market: Market, forecasts: Forecasts, sizes: Sizes) -> pl.DataFrame:
@@ -103,7 +110,11 @@ def score_books(returns: pl.DataFrame, factors: FactorReturns, role: str, settin
         traded = months["traded"].to_numpy().mean()
         for suffix in ("", "_unhedged"):
             net, gross = months["ret" + suffix].to_numpy(), months["gross" + suffix].to_numpy().mean()
-            alpha = stats.alpha(net, factors.at(month_of(months["date"].to_physical().to_numpy())))
+            alpha = (
+                stats.alpha(net, factors.at(months["month"].to_numpy()))
+                if suffix
+                else skill_test_of(months, factors, "ret")
+            )
             figures = (
                 *(
                     gross,

@@ -8,7 +8,7 @@ import polars as pl
 
 from outsample import stats
 from outsample._core.arrays import Flags, Floats, Ints, or_zero, ratio, spans
-from outsample.model import STEPS, Forecasts, Probabilities, TradeCosts, advantage, deciles_of, step_of
+from outsample.model import STEPS, Forecasts, Probabilities, TradeCosts, advantage, deciles_of, skill_test_of, step_of
 from outsample.portfolio._limits import cut_to_capacity, hold_net, knapsack
 from outsample.portfolio._settings import Book
 
@@ -109,11 +109,11 @@ def within_limits(forecasts: Forecasts, chosen: Floats, vetoed: Flags, capital: 
 
 def _alpha(forecasts: Forecasts, months: Flags) -> stats.Estimate:
     earlier = forecasts.months.filter(months & (forecasts.months["scored"] > 0).to_numpy())
-    return stats.alpha(earlier["book"], forecasts.factors.at(earlier["month"].to_numpy()))
+    return skill_test_of(earlier, forecasts.factors)
 
 
 def _passes(estimate: stats.Estimate, level: float) -> bool:
-    """At one trial, so that no weight depends on the ledger."""
+    """At one trial and without the doubts, so that no weight depends on the ledger or on later data."""
     return estimate.t > 0 and estimate.t > stats.critical_t(level, estimate.degrees)
 
 

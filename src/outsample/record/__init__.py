@@ -1,10 +1,12 @@
 """What has been tried, what was found, and which months are still sealed."""
 
+from outsample.record._bar import Search
 from outsample.record._holdout import HoldoutState
 from outsample.record._ledger import Event, Ledger, MarketRecord, Trial, open_ledger
 from outsample.record._luck import Luck, luck
 from outsample.record._market import Sample
 from outsample.record._memo import Memo
+from outsample.record._series import Series, Shown
 from outsample.record._store import Stored, find_stored, load, store, stored_table
 from outsample.record._tags import Difference, Identity
 
@@ -18,6 +20,9 @@ __all__ = [
     "MarketRecord",
     "Memo",
     "Sample",
+    "Search",
+    "Series",
+    "Shown",
     "Stored",
     "Trial",
     "find_stored",

@@ -9,14 +9,13 @@ from pathlib import Path
 
 from outsample._core.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 _APPLICATION = 0x4F534D50
 _WAIT_SECONDS = 120
 
 # Rows are only ever added, under keys that are the same in every ledger, so merging is a union.
-_SCHEMA = f"""
+_FORMAT_1 = f"""
 PRAGMA application_id = {_APPLICATION};
-PRAGMA user_version = {FORMAT};
 CREATE TABLE samples (id TEXT PRIMARY KEY, first INTEGER, last INTEGER, content BLOB);
 CREATE TABLE links (a TEXT, b TEXT, PRIMARY KEY (a, b));
 CREATE TABLE trials (
@@ -28,13 +27,20 @@ CREATE TABLE events (
     first INTEGER, last INTEGER, forced INTEGER, details TEXT
 );
 """
+_ADDED_IN_FORMAT_2 = (
+    "tested (tag TEXT PRIMARY KEY, first INTEGER, returns BLOB)",
+    "shown (id TEXT PRIMARY KEY, sample TEXT, created TEXT, name TEXT, t REAL, made_of TEXT, "
+    "first INTEGER, returns BLOB)",
+)
+_UPGRADE = [*(f"CREATE TABLE {table}" for table in _ADDED_IN_FORMAT_2), f"PRAGMA user_version = {FORMAT}"]
+_SCHEMA = _FORMAT_1 + "".join(f"{statement};" for statement in _UPGRADE)
 
 
 @contextmanager
-def connect(path: Path, create: bool) -> Iterator[sqlite3.Connection]:
-    """Without `create`, a ledger that does not exist yet reads as an empty one."""
+def connect(path: Path, write: bool) -> Iterator[sqlite3.Connection]:
+    """One transaction. Writers take turns, and write all or nothing. To a reader, no ledger is an empty one."""
     try:
-        if create and not path.exists():
+        if write and not path.exists():
             _create(path)
         exists = path.exists()
         with closing(
@@ -44,7 +50,13 @@ def connect(path: Path, create: bool) -> Iterator[sqlite3.Connection]:
                 _check(database, path)
             else:
                 database.executescript(_SCHEMA)
+            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            if database.execute("PRAGMA user_version").fetchone()[0] < FORMAT:
+                # A reader leaves the file as it is. A writer upgrades it in the same transaction as its own rows.
+                for statement in _UPGRADE if write else (f"CREATE TEMP TABLE {each}" for each in _ADDED_IN_FORMAT_2):
+                    database.execute(statement)
             yield database
+            database.execute("COMMIT")
     except sqlite3.OperationalError as error:
         if error.sqlite_errorname == "SQLITE_ERROR":
             raise _damaged(path, str(error)) from None
@@ -73,7 +85,7 @@ def _check(database: sqlite3.Connection, path: Path) -> None:
 
     if pragma("application_id") != _APPLICATION:
         raise _damaged(path, "it is not an outsample ledger")
-    if (version := pragma("user_version")) != FORMAT:
+    if (version := pragma("user_version")) not in range(1, FORMAT + 1):
         raise InputError(
             f"{path}: the ledger has format {version}, from a newer outsample; this one reads format "
             f"{FORMAT}. It has not been changed. Upgrade outsample."

@@ -5,9 +5,9 @@ import json
 import sqlite3
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -15,14 +15,17 @@ from typing import Any, Literal
 import numpy as np
 
 from outsample._core.arrays import Floats, Ints
-from outsample._core.calendar import Span
+from outsample._core.calendar import Span, month_of
 from outsample._core.errors import InputError, listing
 from outsample._core.folders import home_folder, staged
+from outsample.record._bar import Search
 from outsample.record._database import connect
 from outsample.record._market import Sample
+from outsample.record._series import Ancestry, Series, Shown
 from outsample.record._tags import Identity
 
 EventKind = Literal["seal", "develop", "reveal", "declare", "pin", "forecast", "memo"]
+_OF_THE_POOL = "WHERE sample IN (SELECT value FROM json_each(?)) ORDER BY created"
 
 
 def _now() -> str:
@@ -65,7 +68,7 @@ class MarketRecord:
 
     @property
     def count(self) -> int:
-        """The raw count, which every claim of skill is corrected for."""
+        """The raw count. `Search` says how many independent tries it amounts to."""
         return len(self.trials) + self.declared
 
     def families(self) -> Counter[str]:
@@ -95,10 +98,8 @@ class MarketRecord:
 @contextmanager
 def open_ledger(write: bool = False) -> Iterator["Ledger"]:
     """The user's ledger as one transaction. Writers take turns, and write all or nothing."""
-    with connect(home_folder() / "ledger.sqlite", create=write) as database:
-        database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+    with connect(home_folder() / "ledger.sqlite", write) as database:
         yield Ledger(database)
-        database.execute("COMMIT")
 
 
 class Ledger:
@@ -108,12 +109,11 @@ class Ledger:
     def market(self, sample: Sample) -> MarketRecord:
         pool = json.dumps(sorted(self._pool(sample)))
         parse = cache(json.loads)  # Thousands of trials share the same few sets of data.
-        where = "WHERE sample IN (SELECT value FROM json_each(?)) ORDER BY created"
         trials = self._database.execute(
-            f"SELECT tag, command, settings, digests, first, last, scores, created FROM trials {where}", [pool]
+            f"SELECT tag, command, settings, digests, first, last, scores, created FROM trials {_OF_THE_POOL}", [pool]
         )
         events = self._database.execute(
-            f"SELECT kind, tag, first, last, forced, details, created FROM events {where}", [pool]
+            f"SELECT kind, tag, first, last, forced, details, created FROM events {_OF_THE_POOL}", [pool]
         )
         return MarketRecord(
             [
@@ -132,8 +132,54 @@ class Ledger:
             ],
         )
 
-    def add_trial(self, sample: Sample, trial: Trial, days: Ints, returns: Floats) -> None:
-        """With its out-of-sample `returns` and their `days`. A tag that is there already stays."""
+    def search(self, sample: Sample, declared: int) -> Search:
+        """The return series of everything that was looked at on a market, with so many `declared` trials."""
+        rows = self._database.execute(
+            "SELECT tag, tested.first, tested.returns, "
+            "iif(tested.first IS NULL AND command = 'run', trials.returns, NULL) "
+            f"FROM trials LEFT JOIN tested USING (tag) {_OF_THE_POOL}",
+            [json.dumps(sorted(self._pool(sample)))],
+        )
+        tested, unknown = {}, declared
+        for tag, first, content, dated in rows:
+            if content is not None:
+                tested[tag] = Series.from_bytes(first, content)
+            elif dated:  # A run in format 1 kept its hedged book. A backtest kept only its net returns.
+                days, returns = np.frombuffer(dated, "<f8").reshape(2, -1)
+                tested[tag] = Series.of(month_of(days.astype(np.int64)), returns)
+            else:
+                unknown += 1
+        return Search(tested, unknown, self._shown(sample))
+
+    def _shown(self, sample: Sample) -> list[Shown]:
+        rows = self._database.execute(
+            f"SELECT name, first, returns, t, created, made_of, id FROM shown {_OF_THE_POOL}",
+            [json.dumps(sorted(self._pool(sample)))],
+        )
+        return [
+            Shown(name, Series.from_bytes(first, content), t or 0.0, created, tuple(json.loads(made_of)), id)
+            for name, first, content, t, created, made_of, id in rows
+        ]
+
+    def add_shown(self, sample: Sample, table: Sequence[Shown], inputs: Mapping[str, Collection[str]]) -> list[Shown]:
+        """Record a table of signals, and return it as the ledger has it. `inputs` are those of its derived columns."""
+        before, own = self._shown(sample), self._add_sample(sample)
+        known, ancestry = {each.id: each for each in before}, Ancestry(before, table)
+        for place, each in enumerate(table):
+            if each.id not in known:
+                known[each.id] = new = replace(each, made_of=ancestry.made_of(place, inputs.get(each.name, ())))
+                described = [new.id, own, new.created, new.name, new.t, json.dumps(new.made_of)]
+                self._database.execute(
+                    "INSERT OR IGNORE INTO shown VALUES (?,?,?,?,?,?,?,?)",
+                    [*described, new.series.first, new.series.to_bytes()],
+                )
+        return [known[each.id] for each in table]
+
+    def add_trial(self, sample: Sample, trial: Trial, days: Ints, returns: Floats, tested: Series) -> None:
+        """With its out-of-sample `returns`, their `days`, and the series that its skill was `tested` on.
+
+        A tag that is there already stays.
+        """
         identity = trial.identity
         row = [trial.tag, self._add_sample(sample), trial.created, identity.command]
         described = [
@@ -144,6 +190,9 @@ class Ledger:
         ]
         series = np.array([days, returns], "<f8").tobytes()
         self._database.execute("INSERT OR IGNORE INTO trials VALUES (?,?,?,?,?,?,?,?,?,?)", [*row, *described, series])
+        self._database.execute(
+            "INSERT OR IGNORE INTO tested VALUES (?,?,?)", [trial.tag, tested.first, tested.to_bytes()]
+        )
 
     def add_event(self, sample: Sample, event: Event) -> None:
         row = [uuid.uuid4().hex, self._add_sample(sample), event.created, event.kind, event.tag]
@@ -161,10 +210,10 @@ class Ledger:
         if not path.is_file():
             raise InputError(f"{path}: there is no such file. Name a ledger made with --export.")
         before = self._size()
-        with connect(path, create=False) as other:
+        with connect(path, write=False) as other:
             for first, last, content in other.execute("SELECT first, last, content FROM samples"):
                 self._add_sample(Sample.from_bytes((first, last), content))
-            for table, width in (("trials", 10), ("events", 9)):
+            for table, width in (("trials", 10), ("events", 9), ("tested", 3), ("shown", 8)):
                 rows = other.execute(f"SELECT * FROM {table}")
                 self._database.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * width)})", rows)
         return self._size() - before

@@ -12,7 +12,7 @@ from pydantic import ConfigDict, TypeAdapter
 from outsample._core.errors import InputError
 from outsample._core.folders import home_folder, staged
 from outsample._core.parquet import write_parquet
-from outsample._core.version import build
+from outsample._core.version import METHOD, build
 
 FORMAT = 1
 _Record = TypeVar("_Record")
@@ -24,6 +24,7 @@ class Stored:
 
     folder: Path
     build: str
+    method: int
     content: dict[str, Any]
 
 
@@ -47,7 +48,7 @@ def store(tag: str, kind: str, record: Any) -> Path:
                 return {key: plain(getattr(value, key), f"{name}.{key}".lstrip(".")) for key in fields}
             return [plain(item, f"{name}.{at}") for at, item in enumerate(value)] if isinstance(value, list) else value
 
-        document = {"format": FORMAT, "build": build(), "content": plain(record, "")}
+        document = {"format": FORMAT, "build": build(), "method": METHOD, "content": plain(record, "")}
         (draft / "record.json").write_text(json.dumps(document, indent=1), "utf-8")
     return folder
 
@@ -67,13 +68,16 @@ def load(tag: str, kind: str, shape: type[_Record]) -> _Record | None:
 
 
 def find_stored(tag: str, kind: str) -> Stored:
-    """The first numbers that were stored under a tag, by whichever build."""
-    folders = (home_folder() / "runs" / tag).glob(f"{kind}-*")
-    if not (earliest := min(folders, key=lambda folder: folder.stat().st_mtime_ns, default=None)):
+    """The first numbers that any build stored under a tag by today's method; failing that, the latest by another."""
+    folders = sorted((home_folder() / "runs" / tag).glob(f"{kind}-*"), key=lambda folder: folder.stat().st_mtime_ns)
+    if not folders:
         raise InputError(
             f"The numbers of {tag} are not stored on this machine. Run its study here first, with no other variants."
         )
-    return _open(earliest)
+    for folder in folders:
+        if (stored := _open(folder)).method == METHOD:
+            break
+    return stored
 
 
 def _open(folder: Path) -> Stored:
@@ -84,7 +88,7 @@ def _open(folder: Path) -> Stored:
         text = (folder / "record.json").read_text("utf-8")
         if (version := json.loads(text)["format"]) == FORMAT:
             document = json.loads(text, object_hook=with_tables)
-            return Stored(folder, document["build"], document["content"])
+            return Stored(folder, document["build"], document.get("method", 1), document["content"])
     except (OSError, ValueError, KeyError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{folder}: the stored run is damaged ({error}). Move it away, and run again.") from None
     raise InputError(f"{folder}: the stored run has format {version}, from a newer outsample. Upgrade outsample.")

@@ -1,6 +1,7 @@
 """Pages, tables and figures, and the sentences that say what was found."""
 
-from outsample.report._backtest import BacktestFacts, backtest_page
+from outsample.report._backtest import BacktestFacts, Revealed, backtest_page
+from outsample.report._bench import bench_page, placebo_page
 from outsample.report._comparison import comparison_page
 from outsample.report._data import data_sections
 from outsample.report._experiment import experiment_markdown, experiment_page
@@ -28,6 +29,7 @@ __all__ = [
     "Chart",
     "Content",
     "Page",
+    "Revealed",
     "RunFacts",
     "Section",
     "SignalFacts",
@@ -35,6 +37,7 @@ __all__ = [
     "as_json",
     "backtest_methods",
     "backtest_page",
+    "bench_page",
     "comparison_page",
     "data_sections",
     "evaluation_page",
@@ -46,6 +49,7 @@ __all__ = [
     "number",
     "overview_page",
     "paper_files",
+    "placebo_page",
     "plain",
     "publish",
     "revenue_page",

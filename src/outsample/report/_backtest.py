@@ -7,13 +7,24 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from outsample import stats
 from outsample._core.calendar import Span, span_label
 from outsample._core.errors import counted
+from outsample.model import Model, Verdict
 from outsample.portfolio import Backtest, Performance
 from outsample.report import _ink
 from outsample.report._ink import BLUE, GREY, ORANGE, PALE
 from outsample.report._page import Block, Chart, Page, Section, Table, number
 from outsample.report._run import settings_section, spent_alert
+from outsample.report._verdict import (
+    after_trials,
+    against_development,
+    checks_table,
+    doubt_sentences,
+    headline_of,
+    holdout_headline,
+    leak_alert,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,6 +34,11 @@ _FIGURES = {
     "Sortino ratio": ("sortino", ".2f"),
     "Mean return, a year": ("mean", ".1%"),
     "The same before costs": ("gross_mean", ".1%"),
+    "Alpha before costs, beside the nulls": ("alpha", ".1%"),
+    "Its t (the skill test)": ("z", ".2f"),
+    "Textbook alpha, unhedged": ("textbook_alpha", ".1%"),
+    "The textbook t": ("textbook_alpha_t", ".2f"),
+    "The hedge's own profit": ("hedge_profit", ".1%"),
     "Deepest drawdown": ("max_drawdown", ".0%"),
     "Mean exposure": ("exposure", ".0%"),
     "Traded, a year": ("traded", ".0%"),
@@ -41,16 +57,28 @@ _NULLS = {
 
 
 @dataclass(frozen=True)
+class Revealed:
+    scores: Performance
+    verdict: Verdict
+    figures: Mapping[str, Any]
+    change: stats.Estimate
+    """The holdout's yearly alpha less that of development."""
+
+
+@dataclass(frozen=True)
 class BacktestFacts:
     tag: str
     found: Backtest
-    verdict: Mapping[str, Any]
+    verdict: Verdict
+    figures: dict[str, Any]
+    """The summary of the development years."""
     settings: dict[str, Any]
-    survival: str | None
+    flaws: dict[str, str]
+    model: Model
     warnings: Sequence[str]
     holdout: Span | None
     spent: str | None
-    revealed: tuple[Performance, Mapping[str, Any]] | None = None
+    revealed: Revealed | None = None
     power: str = ""
 
 
@@ -59,13 +87,13 @@ def days(count: float | None) -> str:
 
 
 def backtest_page(facts: BacktestFacts) -> Page:
-    found, verdict, cpcv = facts.found, facts.verdict, facts.found.cpcv
+    found, verdict, cpcv = facts.found, facts.figures, facts.found.cpcv
     dates = f"development, {_window(found.development)}"
     chosen = (
         f"The best of {found.variants.height} variants ({found.best})" if found.variants.height > 1 else "The strategy"
     )
     development = [
-        *_findings(chosen, verdict, found.development.nulls.height),
+        *_findings(chosen, found.development, facts.verdict, verdict, facts.model),
         f"Of {counted(cpcv['n_splits'], 'cross-validation split')}, {cpcv['positive_splits']} have a positive test "
         f"Sharpe, and {cpcv['positive_paths']} of {counted(cpcv['n_paths'], 'path')} a positive return. Reach is "
         f"{days(cpcv['reach'])} as measured and {days(cpcv['declared_reach'])} as declared. With state "
@@ -83,6 +111,7 @@ def backtest_page(facts: BacktestFacts) -> Page:
         )
     null_values = {**cpcv, **verdict}
     sections = [
+        Section("The checks", [checks_table(facts.verdict, found.development.evidence, facts.flaws, dates)]),
         Section("Returns", _returns(found.development, verdict, "", dates)),
         Section(
             "Beside strategies without skill",
@@ -91,7 +120,11 @@ def backtest_page(facts: BacktestFacts) -> Page:
         _cross_validation(found, verdict, dates),
         settings_section(facts.settings),
     ]
-    alerts = [*filter(None, [facts.survival]), *spent_alert(facts.holdout, facts.spent)]
+    alerts = [*facts.flaws.values(), *spent_alert(facts.holdout, facts.spent)]
+    if facts.verdict.likely_leak:
+        alerts.append(leak_alert(found.development.evidence, []))
+    elif facts.revealed and facts.revealed.verdict.likely_leak:
+        alerts.append(leak_alert(facts.revealed.scores.evidence, []))
     stamp = {"tag": facts.tag, "trials": f"{verdict['counted_trials']:,}"}
     if facts.revealed is None:
         sealed = (
@@ -99,19 +132,24 @@ def backtest_page(facts: BacktestFacts) -> Page:
             if facts.holdout
             else "There is no holdout."
         )
-        headline = _headline(verdict, f"the development years, {_window(found.development)}", facts)
+        headline = _headline(facts.verdict, found.development)
         return Page("Backtest", headline, [*development, sealed], alerts, facts.warnings, sections, stamp)
-    scores, judged = facts.revealed
+    revealed = facts.revealed
+    scores, judged = revealed.scores, revealed.figures
     dates = f"holdout, {_window(scores)}"
     blocks = [
         *_returns(scores, judged, "holdout_", dates),
         _nulls(scores.nulls, "hedged_sharpe", scores.hedged_sharpe, "holdout_", dates),
     ]
     sections[:0] = [Section(f"The {dates}", blocks, apart=True), Section("Development, for comparison", development)]
-    findings = [facts.power, *_findings("In the holdout, the strategy", judged, scores.nulls.height)]
+    findings = [
+        against_development(revealed.change, "a year"),
+        facts.power,
+        *_findings("In the holdout, the strategy", scores, revealed.verdict, judged, facts.model),
+    ]
     return Page(
         "The holdout, revealed",
-        _headline(judged, f"the {'spent ' * bool(facts.spent)}{dates}", facts),
+        holdout_headline(facts.verdict, revealed.verdict, revealed.change, _window(scores), facts.spent),
         findings,
         alerts,
         facts.warnings,
@@ -124,20 +162,24 @@ def _window(scores: Performance) -> str:
     return f"{scores.first[:7]} to {scores.last[:7]}"
 
 
-def _headline(verdict: Mapping[str, Any], place: str, facts: BacktestFacts) -> str:
-    if verdict["skill_detected"]:
-        return f"Skill is detected{' among survivors only' * bool(facts.survival)} in {place}."
-    return f"No skill is {'left after costs' if verdict['z'] > verdict['bar'] else 'detected'} in {place}."
+def _headline(verdict: Verdict, scores: Performance) -> str:
+    place = f"the development years, {_window(scores)}"
+    if verdict.verdict == "no skill" and scores.z > verdict.bar:
+        return f"No skill is left after costs in {place}."
+    return headline_of(verdict, f"The alpha in {place},", f"Skill is detected in {place}", "a year")
 
 
-def _findings(subject: str, verdict: Mapping[str, Any], nulls: int) -> list[str]:
+def _findings(
+    subject: str, scores: Performance, verdict: Verdict, figures: Mapping[str, Any], model: Model
+) -> list[str]:
     return [
-        f"{subject} returned {number(verdict['mean'], '.1%')} a year after costs, with a Sharpe ratio of "
-        f"{number(verdict['sharpe'])}. That is above {number(verdict['sharpe_percentile'], '.0%')} of {nulls} random "
-        "strategies with the same turnover and sizing, which ride the same market.",
-        f"Before costs, and with the market hedged, its Sharpe ratio was {number(verdict['hedged_sharpe'])}: a z of "
-        f"{number(verdict['z'])} among those. After {counted(verdict['counted_trials'], 'trial')}, a claim of skill "
-        f"needs {number(verdict['bar'])} and a positive net return.",
+        f"{subject} returned {number(scores.mean, '.1%')} a year after costs, with a Sharpe ratio of "
+        f"{number(scores.sharpe)}. That is above {number(figures['sharpe_percentile'], '.0%')} of "
+        f"{scores.nulls.height} random strategies with the same turnover and sizing, which ride the same market.",
+        f"Before costs, and with its loadings hedged, its Sharpe ratio was {number(scores.hedged_sharpe)}: a t of "
+        f"{number(scores.z)} among those. A claim of skill needs {number(verdict.bar)} {after_trials(verdict)}, and "
+        "a positive net return.",
+        *doubt_sentences(verdict, scores.evidence, model),
     ]
 
 

@@ -33,15 +33,17 @@ def columns_section(found: Findings, settings: Model) -> Section:
         "name": ("Column", ""),
         "coefficient": ("Coefficient", ".3f"),
         "null_size": ("Size that luck reaches", ".3f"),
+        "mark": ("Beyond luck", ""),
         "frequency": ("Live in halves", ".0%"),
         "null_frequency": ("No skill", ".0%"),
         "keep_rate": ("Keep-rate", ".0%"),
         "null_keep_rate": ("No skill", ".0%"),
     }
     note = (
-        "Coefficients are percent a month for one standard deviation. One sign flip in twenty passes the size that "
-        "luck reaches. Nearly identical columns are added up under the more stable name. Keep-rates cover the "
-        "development cuts."
+        "Coefficients are percent a month for one standard deviation. A column is beyond luck if a book that is "
+        "exposed to it alone passes the skill test on the training months, at a bar that holds for the whole table. "
+        "Factor premia get no credit. Nearly identical columns are added up under the more stable name. Keep-rates "
+        "cover the development cuts."
     )
     rates = found.penalties
     rates = rates.with_columns(null=band(rates, "live", ".1f"), null_rate=band(rates, "keep_rate", ".0%"))
@@ -59,7 +61,13 @@ def columns_section(found: Findings, settings: Model) -> Section:
             "Expanding windows share most of their rows, so noise is also live, stable and kept. Each figure stands "
             f"beside {settings.sign_flips} repeats in which every month's targets got a random sign. A live column is "
             "not thereby a true factor.",
-            Table.of("columns", f"Each column, {trained}", leaders.with_columns(name=pl.Series(names)), columns, note),
+            Table.of(
+                "columns",
+                f"Each column, {trained}",
+                leaders.with_columns(name=pl.Series(names), mark=yes_or_no("beyond_luck")),
+                columns,
+                note,
+            ),
             _path(found, last["penalty"], trained),
             _stability(leaders, settings, trained),
             _keep_rate(found),
@@ -67,6 +75,10 @@ def columns_section(found: Findings, settings: Model) -> Section:
             Table.of("penalties", "Penalties, averaged over the development cuts", rates, by_penalty),
         ],
     )
+
+
+def yes_or_no(column: str) -> pl.Expr:
+    return pl.when(column).then(pl.lit("yes")).otherwise(pl.lit("no"))
 
 
 def band(table: pl.DataFrame, name: str, spec: str) -> pl.Series:
@@ -121,7 +133,7 @@ def coefficients_by_cut(found: Findings) -> Chart:
         _ink.format_ticks(axes.xaxis, ".0f", 4)
         axes.set_xlabel("last training year")
 
-    note = "In sample, percent a month. A typical column stays inside the band in 95% of the sign flips."
+    note = "In sample, percent a month. The band is the size that luck reaches, for a typical column."
     return Chart("coefficients", "Coefficients at each cut", note, draw)
 
 
@@ -143,12 +155,17 @@ def _stability(leaders: pl.DataFrame, settings: Model, trained: str) -> Chart:
         place = range(shown.height)
         axes.barh(place, shown["frequency"].fill_nan(0), 0.6, color=BLUE, label="the data")
         axes.plot(shown["null_frequency"], place, "D", color=ORANGE, markersize=4.5, label="no skill")
-        axes.axvline(settings.stable_share, color=GREY, linestyle="--", linewidth=1, label="stable")
         axes.set(xlim=(0, 1.04), xlabel=f"share of {2 * settings.pairs} half-fits in which it is live")
         _ink.label_rows(axes, shown["column"].to_list())
         _ink.format_ticks(axes.xaxis, ".0%")
 
-    return Chart("stability", "Stability", f"The strongest columns, {trained}.", draw, left=1.45)
+    return Chart(
+        "stability",
+        "Stability",
+        f"The strongest columns, {trained}. Only a bar well past its diamond says anything.",
+        draw,
+        left=1.45,
+    )
 
 
 def _keep_rate(found: Findings) -> Chart:

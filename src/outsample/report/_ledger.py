@@ -16,7 +16,8 @@ def ledger_page(summary: Mapping[str, Any], done: Sequence[str]) -> Page:
     findings = [*done]
     if count > 1:
         findings.append(
-            f"By luck alone, the best of {count:,} has an expected t of {luck['expected_best_t']:.2f}, and there is "
+            f"By luck alone, the best of {count:,} independent trials has an expected t of "
+            f"{luck['expected_best_t']:.2f}, and there is "
             f"a {luck['some_significant']:.1%} chance that some |t| passes 1.96."
         )
     if holdout:

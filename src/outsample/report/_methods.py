@@ -7,7 +7,7 @@ from outsample._core.calendar import span_label
 from outsample._core.errors import counted, listing
 from outsample._core.version import VERSION
 from outsample.data import Audit, Universe
-from outsample.model import Costs, Cuts
+from outsample.model import Costs, Cuts, Verdict
 from outsample.portfolio import Book, Cpcv, Strategy
 from outsample.report._scores import window
 from outsample.report._signals import SignalFacts
@@ -20,6 +20,11 @@ _PENALTIES = {
     "keep-rate": "the smallest penalty whose keep-rate on earlier cuts was at least {rate:.0%}",
     "validation": "the penalty with the least forward error on earlier cuts",
 }
+_LOADINGS = {"shrunk": "and shrunk towards the cross-section by empirical Bayes", "least-squares": "by least squares"}
+_SKILL_TEST = (
+    "regressed on the factors, alone and with each factor's hedge return added; the t nearer zero decides, and an "
+    "error is the larger of the ordinary and the Newey-West one"
+)
 
 
 def run_methods(facts: "RunFacts", universe: Universe, cuts: Cuts, costs: Costs, derived: Mapping[str, str]) -> str:
@@ -41,7 +46,8 @@ def run_methods(facts: "RunFacts", universe: Universe, cuts: Cuts, costs: Costs,
         else "Rows with a missing value are deleted.",
         "The target is the next month's excess return less the asset's loadings on "
         f"{listing(found.factors.columns, 20)} times those factors' returns. Loadings are estimated on the asset's "
-        f"earlier months only (pooled for {model.pooled_months} months or fewer), and no intercept is subtracted.",
+        f"earlier months only, {_LOADINGS[model.loadings]} (an asset with {model.pooled_months} months or fewer gets "
+        "the typical asset's), and no intercept is subtracted.",
         "Characteristics and targets are demeaned within each month's sectors." * model.sector_neutral,
         "For fitting, returns and characteristics are instead residualized asset by asset inside the training window."
         * (model.residuals == "in-window"),
@@ -50,9 +56,8 @@ def run_methods(facts: "RunFacts", universe: Universe, cuts: Cuts, costs: Costs,
         f"{f'the previous {cuts.window} months' if cuts.window else 'all earlier years'}, and forecast the next year.",
         f"Results cover {window(found.development)}{f', without {listing(gaps, 12)}' * bool(len(gaps))}.",
         _book(facts.book),
-        "Skill is the intercept of its residual return on the factors, with "
-        f"{'Newey-West' if found.development.months >= 60 else 'ordinary'} standard errors, tested one-sided at "
-        f"{model.skill_level:.1%} with Šidák's correction for {counted(facts.verdict.trials, 'recorded trial')}.",
+        f"Skill is the intercept of its residual return {_SKILL_TEST}.",
+        _the_bar(facts.verdict),
         f"Net returns pay a half-spread ({' or '.join(facts.trading.costs['source'])}"
         f"{'' if costs.half_spread_bps is None else f'; {costs.half_spread_bps:g} bp where stated'})"
         f"{', borrow fees on shorts' * (costs.borrow is not None)} and a cost of delay, {costs.delay:g} of one day's "
@@ -65,8 +70,8 @@ def run_methods(facts: "RunFacts", universe: Universe, cuts: Cuts, costs: Costs,
 def signal_methods(facts: SignalFacts, name: str) -> str:
     return (
         f"Taken alone, {name} is scored in the same way from {facts.dates}, in a portfolio weighted by its demeaned "
-        f"value. Its tests are two-sided at {facts.level:.1%}, corrected for {facts.tries}. Errors over several months "
-        "allow for overlap as in Hodrick (1992)."
+        f"value. Its tests are two-sided at {facts.model.skill_level:.1%}, corrected by sign flips for "
+        f"{facts.looked_at}. Errors over several months allow for overlap as in Hodrick (1992)."
     )
 
 
@@ -94,12 +99,20 @@ def backtest_methods(facts: "BacktestFacts", strategy: Strategy, cpcv: Cpcv) -> 
         "and pay a half-spread and a cost of delay.",
         f"Combinatorial cross-validation tests each {cpcv.test_groups} of {cpcv.groups} groups of dates, with state "
         f"{cpcv.state}, a purge of {found.cpcv['purge']} trading days and an embargo of {cpcv.embargo}.",
-        f"Skill is judged by the hedged Sharpe ratio before costs among {strategy.nulls} random strategies with the "
-        "same turnover and sizing, with Šidák's correction for "
-        f"{counted(facts.verdict['counted_trials'], 'recorded trial')}, and needs a positive net return.",
+        f"Its hedged return before costs is {_SKILL_TEST}. Skill is that intercept, measured among {strategy.nulls} "
+        "random strategies with the same turnover and sizing, and needs a positive net return.",
+        _the_bar(facts.verdict),
         _holdout(facts, facts.revealed is not None),
     ]
     return " ".join(filter(None, sentences))
+
+
+def _the_bar(verdict: Verdict) -> str:
+    doubts = f" The result is in doubt ({listing(verdict.doubts, 7)})." if verdict.doubts else ""
+    return (
+        f"The test is one-sided at {verdict.level:.1%}, corrected for {counted(verdict.trials, 'recorded trial')} by "
+        f"the largest t under random signs for each month, which asks for a t of {verdict.bar:.2f}.{doubts}"
+    )
 
 
 def _sample(audit: Audit) -> str:
@@ -109,8 +122,7 @@ def _sample(audit: Audit) -> str:
     return (
         f"The sample has {audit.funnel['rows'][-1]:,} "
         f"asset-months{f', screened at each formation ({screens})' * bool(screens)}."
-        + " Almost no name leaves it, so it is biased by survival."
-        * bool(audit.survival)
+        + (" It may be biased by survival." if "survivors" in audit.flaws else "")
     )
 
 

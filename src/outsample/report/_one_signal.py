@@ -12,6 +12,7 @@ from outsample.report import _ink
 from outsample.report._ink import BLUE, PALE
 from outsample.report._page import Chart, Page, Section, Table, between, number
 from outsample.report._signals import SignalFacts, signal_tables
+from outsample.report._verdict import checks_table, doubt_sentences, headline_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,17 +22,19 @@ def signal_page(facts: SignalFacts, name: str, frame: Page) -> Page:
     """`frame` has what the study gives: warnings, methods, and findings and sections to follow the signal's own."""
     row, book = facts.table.row(by_predicate=pl.col("signal") == name, named=True), facts.of(name, "book", 1)
     way = "higher" if (row["alpha"] or 0) > 0 else "lower"
-    headline = (
-        f"{name} predicts {way} returns by more than luck, {facts.dates}."
-        if row["beyond_luck"]
-        else f"{name} predicts no better than luck, {facts.dates}."
+    verdict, evidence = facts.verdicts[name], facts.evidence(name)
+    headline = headline_of(
+        verdict, f"{name}, {facts.dates},", f"{name} predicts {way} returns by more than luck, {facts.dates}", "a month"
     )
     lasts = facts.steps(name, "book").filter("beyond", pl.col("t") * (book["t"] or 0) > 0)["step"]
     near = facts.signals.nearest.filter(signal=name)
     findings = [
         f"Alone, its hedged book earned {number(row['alpha'], '.2%')} a month beyond the factors before costs, with a "
-        f"t of {number(row['alpha_t'])}. After {facts.tries}, luck reaches {number(row['bar'])} in size. Its IC was "
-        f"{number(row['ic'], '.3f')}, where no skill gives {between(row['ic_low'], row['ic_high'], '.3f')}.",
+        f"t of {number(row['alpha_t'])}. Among {facts.looked_at}, luck reaches {number(row['bar'])} in size. Its IC "
+        f"was {number(row['ic'], '.3f')}, where no skill gives {between(row['ic_low'], row['ic_high'], '.3f')}.",
+        *doubt_sentences(verdict, evidence, facts.model),
+        f"Unhedged, its textbook alpha was {number(row['textbook_alpha'], '.2%')} (t = "
+        f"{number(row['textbook_alpha_t'])}), and the hedge itself earned {number(row['hedge_profit'], '.2%')}.",
         f"It covers {row['coverage']:.0%} of the rows and replaces {number(row['turnover'], '.0%')} of its book a "
         f"month. {'Traded in reverse, it' if way == 'lower' else 'It'} breaks even at a one-way cost of "
         f"{number(abs(row['break_even_bps'] or 0), '.0f')} bp. The months after formation in which its return is "
@@ -47,6 +50,7 @@ def signal_page(facts: SignalFacts, name: str, frame: Page) -> Page:
     neighbours = facts.table.filter((pl.int_range(pl.len()) < 12) | pl.col("signal").is_in([name, *near["other"]]))
     beside = signal_tables(facts, neighbours)
     sections = [
+        Section("The checks", [checks_table(verdict, evidence, facts.flaws, facts.dates)]),
         Section("Decay", [_decay_table(facts, name), *_decay_charts(facts, name)], brief=True),
         Section("Beside the other signals", beside[:1], brief=True),
         Section("Its cost, its worth to the model, and its likeness", beside[1:]),

@@ -21,10 +21,14 @@ from outsample.report._scores import window
 from outsample.report._signals import SignalFacts, signals_section
 from outsample.report._sizing import classifier_blocks, sizing_section
 from outsample.report._slices import slices_section
-
-LEAK_CHECKS = (
-    "Check that each column was known at formation, that accounts are dated by filing, that no column is made "
-    "from next month's price, and that nothing was ranked or scaled over the whole sample."
+from outsample.report._verdict import (
+    after_trials,
+    against_development,
+    checks_table,
+    doubt_sentences,
+    headline_of,
+    holdout_headline,
+    leak_alert,
 )
 
 
@@ -41,6 +45,8 @@ class RunFacts:
     settings: dict[str, Any]
     """Those that differ from their defaults."""
     verdict: Verdict
+    picked_from: int
+    """From how many shown signals the columns were picked; zero if they were not."""
     holdout: Span | None
     spent: str | None
     """Why the holdout is no clean test of this trial, if it is not."""
@@ -52,24 +58,18 @@ class RunFacts:
 
 def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
     found, scores = facts.found, facts.found.development
-    alerts = [facts.audit.survival] if facts.audit.survival else []
-    for verdict, tested in ((facts.verdict, scores), (facts.revealed, found.holdout)):
-        if verdict and tested and verdict.likely_leak:
-            alerts.append(
-                f"This is likely a leak: an IC of {number(tested.ic)} with a t of {number(tested.ic_t, '.0f')} in "
-                f"{window(tested)} is more than honest signals give. {LEAK_CHECKS}"
-            )
+    alerts = list(facts.audit.flaws.values())
+    for verdict, evidence in ((facts.verdict, found.evidence), (facts.revealed, found.holdout_evidence)):
+        if verdict and evidence and verdict.likely_leak:
+            alerts.append(leak_alert(evidence, _suspects(facts)))
+            break
     alerts += spent_alert(facts.holdout, facts.spent)
     cautions = [
         each
         for each in (*facts.warnings, *facts.audit.warnings, *found.warnings, *facts.trading.warnings)
         if each not in alerts
     ]
-    if facts.verdict.skill_detected and not found.without_largest.alpha_t > facts.verdict.bar:
-        cautions.append(
-            f"Without the ten largest outcomes the skill test fails (t = {number(found.without_largest.alpha_t)})."
-        )
-    if not facts.verdict.skill_detected and scores.ic > found.selection["null_ic_high"]:
+    if facts.verdict.verdict == "no skill" and scores.ic > found.selection["null_ic_high"]:
         cautions.append(
             "The IC is above its range without skill, yet the skill test fails. A residual keeps some factor premium, "
             "and an IC counts that too."
@@ -77,15 +77,17 @@ def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
     dates, quoted = f"development, {window(scores)}", found.cuts.filter(role="development")
     development = [
         _what_was_tested(facts),
-        _the_test(scores, facts.verdict, "development"),
+        _the_test(scores, facts.verdict, "development", facts.picked_from),
+        *doubt_sentences(facts.verdict, found.evidence, facts.model),
         _trading.after_costs(facts.trading.development, quoted),
         _beside_no_skill(found),
     ]
     sections = [
         *first_sections,
+        Section("The checks", [checks_table(facts.verdict, found.evidence, facts.audit.flaws, dates)]),
         _scores.development_section(found),
         _trading.books_section(facts.trading, facts.book, dates),
-        slices_section(found.slices, facts.model.skill_level, facts.verdict.trials, dates),
+        slices_section(found.slices, facts.verdict, dates),
         signals_section(facts.signals),
         cuts_section(found, facts.holdout),
         columns_section(found, facts.model),
@@ -96,19 +98,20 @@ def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
     ]
     stamp = {"tag": facts.tag, "trials": f"{facts.verdict.trials:,}"}
     if facts.revealed is None or found.holdout is None or facts.trading.holdout is None:
-        headline = _headline(
-            facts.verdict, "the development years", scores, facts.trading.development, bool(facts.audit.survival)
-        )
+        headline = _headline(facts.verdict, scores, facts.trading.development)
         return Page("Walk-forward report", headline, [*development, _sealed(facts)], alerts, cautions, sections, stamp)
     sections[:0] = [
         _holdout_section(found, found.holdout, facts.trading, facts.trading.holdout),
         Section("Development, for comparison", development),
     ]
-    place = "the spent holdout" if facts.spent else "the holdout"
-    headline = _headline(facts.revealed, place, found.holdout, facts.trading.holdout, bool(facts.audit.survival))
+    assert found.holdout_change is not None
+    assert found.holdout_evidence is not None
+    headline = holdout_headline(facts.verdict, facts.revealed, found.holdout_change, window(found.holdout), facts.spent)
     findings = [
+        against_development(found.holdout_change, "a month"),
         facts.power,
         _the_test(found.holdout, facts.revealed, "the holdout"),
+        *doubt_sentences(facts.revealed, found.holdout_evidence, facts.model),
         _trading.after_costs(facts.trading.holdout, found.cuts.tail(1)),
     ]
     return Page("The holdout, revealed", headline, findings, alerts, cautions, sections, stamp)
@@ -122,15 +125,22 @@ def spent_alert(holdout: Span | None, why: str | None) -> list[str]:
     )
 
 
-def _headline(verdict: Verdict, place: str, scores: Scores, books: Window, survivors: bool) -> str:
-    if verdict.likely_leak:
-        return f"The result in {place} is too good to be true."
-    if not verdict.skill_detected:
-        return f"No skill is detected in {place}, {window(scores)}."
-    plain, among = books.book("plain"), " among survivors only" * survivors
-    costs = "but costs take all of it" if plain.alpha <= 0 else "but costs leave it in doubt"
-    costs = "and it outlasts costs" if plain.alpha_t > verdict.bar else costs
-    return f"Skill is detected{among} in {place}, {window(scores)}, {costs}."
+def _headline(verdict: Verdict, scores: Scores, books: Window) -> str:
+    plain, place = books.book("plain"), f"the development years, {window(scores)},"
+    if plain.alpha <= 0:
+        costs = "but costs take all of it"
+    elif plain.alpha_t > verdict.bar:
+        costs = "and it outlasts costs"
+    else:
+        costs = "but it is not significant after costs"
+    return headline_of(verdict, f"The alpha in {place}", f"Skill is detected in {place} {costs}", "a month")
+
+
+def _suspects(facts: RunFacts) -> list[str]:
+    """The columns behind a leak: those with at least half the largest IC."""
+    size = pl.col("ic").abs()
+    strongest = facts.signals.table.filter(size >= size.max() / 2).sort(size, descending=True)
+    return [f"{name} (IC {number(ic)})" for name, ic in strongest.select("signal", "ic").iter_rows()]
 
 
 def _what_was_tested(facts: RunFacts) -> str:
@@ -161,14 +171,14 @@ def _robustness(facts: RunFacts) -> str:
     return f" The book is {chosen}." * bool(chosen)
 
 
-def _the_test(scores: Scores, verdict: Verdict, place: str) -> str:
+def _the_test(scores: Scores, verdict: Verdict, place: str, picked_from: int = 0) -> str:
     if number(scores.alpha_t) == "–":
         return f"In {place} the forecasts held nothing, or the months were too few, so the skill test is undefined."
-    tries = "on a first trial" if verdict.trials == 1 else f"after {verdict.trials:,} trials on this market"
     return (
         f"In {place}, a book weighted by the forecast earned {number(scores.alpha, '.2%')} a month beyond the factors, "
-        f"with a t of {number(scores.alpha_t)}. A claim of skill needs {number(verdict.bar)} {tries}. The IC was "
-        f"{number(scores.ic, '.3f')}, and the top decile led the bottom by {number(scores.decile_spread, '.2%')} a "
+        f"with a t of {number(scores.alpha_t)}. A claim of skill needs {number(verdict.bar)} "
+        f"{after_trials(verdict, picked_from)}. The IC was {number(scores.ic, '.3f')}, and"
+        f" the top decile led the bottom by {number(scores.decile_spread, '.2%')} a "
         "month before costs."
     )
 

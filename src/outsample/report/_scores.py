@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from outsample._core.errors import listing
 from outsample.model import Findings, Scores
 from outsample.report import _ink
 from outsample.report._ink import PALE, ROLES
@@ -17,8 +18,11 @@ SCORES = {
     "Months": ("months", "d"),
     "Plain book's alpha, a month": ("alpha", ".2%"),
     "Its t (the skill test)": ("alpha_t", ".2f"),
+    "Textbook alpha, unhedged": ("textbook_alpha", ".2%"),
+    "The textbook t": ("textbook_alpha_t", ".2f"),
+    "The hedge's own profit": ("hedge_profit", ".2%"),
     "IC": ("ic", ".3f"),
-    "Its t": ("ic_t", ".2f"),
+    "The IC's t": ("ic_t", ".2f"),
     "Rank IC": ("rank_ic", ".3f"),
     "Out-of-sample R²": ("r2", ".3%"),
     "Decile spread, a month": ("decile_spread", ".2%"),
@@ -50,8 +54,11 @@ def development_section(found: Findings) -> Section:
             "Elastic net": found.elastic_net,
             "Yours less ten largest": found.without_largest,
         }
+    loadings = (f"{name} {number(slope)}" for name, slope in found.book_loadings.items())
     note = (
         "The plain book weights each name's hedged return by its demeaned forecast. "
+        "The textbook alpha is the intercept of the unhedged book on the factors. It counts the timing of factors as "
+        f"skill, and has these loadings: {listing(loadings, 20)}. "
         "The last column leaves out the ten outcomes that are largest in size."
     )
     return Section(

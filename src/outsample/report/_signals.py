@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from outsample._core.errors import counted, listing
-from outsample.model import HORIZONS, Signals, beside_luck
+from outsample.model import HORIZONS, Evidence, Model, Signals, Verdict, beside_luck, judge
 from outsample.report import _ink
 from outsample.report._ink import LINES
 from outsample.report._page import Block, Chart, Section, Table, between, number
@@ -23,21 +23,45 @@ _MOST_IN_A_PAGE = 300
 
 @dataclass(frozen=True)
 class SignalFacts:
-    """The stored figures, judged at today's count of trials."""
+    """The stored figures, judged at today's bar."""
 
     signals: Signals
     factors: Sequence[str]
-    level: float
+    model: Model
+    flaws: Mapping[str, str]
     trials: int
+    shown: int
+    """How many signals all tables on this market have shown."""
+    tries: Mapping[str, float]
+    """For each signal, how many independent tries its bar allows for."""
 
     @property
     def count(self) -> int:
-        return self.signals.books.width - 1
+        return len(self.signals.names)
+
+    def evidence(self, signal: str) -> Evidence:
+        """In the direction in which it earned."""
+        evidence = self.signals.evidence[self._place[signal]]
+        return evidence.reversed() if evidence.alpha < 0 else evidence
+
+    @cached_property
+    def _place(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.signals.names)}
+
+    @cached_property
+    def verdicts(self) -> dict[str, Verdict]:
+        return {
+            name: judge(self.evidence(name), self.flaws, self.model, self.trials, self.tries[name], sides=2)
+            for name in self.signals.names
+        }
 
     @cached_property
     def figures(self) -> pl.DataFrame:
-        # Every earlier trial may have shown as many signals.
-        return beside_luck(self.signals.figures, self.level, self.count * self.trials)
+        # Only the first month decides. A range among several horizons, deciles or years holds for all of them.
+        first_month = pl.col("figure").is_in(["book", "ic"]) & (pl.col("step") == 1)
+        steps = pl.when(first_month).then(1).otherwise(pl.len().over("signal", "figure"))
+        tries = pl.col("signal").replace_strict(self.tries, return_dtype=pl.Float64) * steps
+        return beside_luck(self.signals.figures.with_columns(tries=tries), self.model.skill_level)
 
     @cached_property
     def _by_key(self) -> Mapping[Any, Figure]:
@@ -61,10 +85,14 @@ class SignalFacts:
             "ic_lost_without": ("loss", 0),
         }
         rows = []
-        for name in self.signals.books.columns[1:]:
+        for name, verdict in self.verdicts.items():
             book, near = self.of(name, "book", 1), nearest.get(name, {})
             row = {"signal": name, "coverage": self.of(name, "coverage")["value"], "alpha": _alpha(book)}
             row |= {"alpha_t": book["t"], "bar": book["bar"], "beyond_luck": book["beyond"]}
+            row |= {"verdict": verdict.verdict, "doubts": ", ".join(verdict.doubts)}
+            textbook = self.of(name, "textbook_alpha")
+            row |= {"textbook_alpha": textbook["value"], "textbook_alpha_t": textbook["t"]}
+            row |= {"hedge_profit": self.of(name, "hedge_profit")["value"]}
             for key, place in shown.items():
                 figure = self.of(name, *place)
                 row |= {key: figure["value"], f"{key}_low": figure["low"], f"{key}_high": figure["high"]}
@@ -81,12 +109,12 @@ class SignalFacts:
         return f"{self.signals.first} to {self.signals.last}"
 
     @property
-    def tries(self) -> str:
-        return counted(self.count, "signal") + f" in each of {self.trials:,} trials" * (self.trials > 1)
+    def looked_at(self) -> str:
+        return counted(self.shown, "signal") + (" shown on this market" if self.shown > self.count else "")
 
     @property
     def widened(self) -> str:
-        return f"No-skill ranges are widened for {self.tries}, and centred on what factor premia alone would give."
+        return f"No-skill ranges hold for all {self.looked_at} at once, and are centred on what factors alone give."
 
 
 def _alpha(book: Figure) -> float | None:
@@ -107,7 +135,8 @@ def _table(name: str, title: str, frame: pl.DataFrame, columns: Mapping[str, tup
 
 
 def signal_tables(facts: SignalFacts, table: pl.DataFrame) -> list[Table]:
-    table = table.with_columns(pl.col("beyond_luck").replace_strict({True: "yes", False: "no"}))
+    marks = {"skill": "yes", "in doubt": "in doubt", "no skill": "no"}
+    table = table.with_columns(beyond_luck=pl.col("verdict").replace_strict(marks))
     worth = {
         "signal": ("Signal", ""),
         "beyond_luck": ("Beyond luck", ""),
@@ -132,6 +161,8 @@ def signal_tables(facts: SignalFacts, table: pl.DataFrame) -> list[Table]:
     likeness = {"signal": ("Signal", ""), "ic_lost_without": ("Model's IC lost without it", ".4f")}
     likeness |= {
         "ic_lost_without_": ("No skill", ".4f"),
+        "textbook_alpha": ("Textbook alpha", ".2%"),
+        "textbook_alpha_t": ("Its t", ".2f"),
         **{f"loading_{name}": (name, ".2f") for name in facts.factors},
     }
     likeness |= {"nearest": ("Nearest signal", ""), "nearest_correlation": ("Correlation", ".2f")}
@@ -156,15 +187,18 @@ def signal_tables(facts: SignalFacts, table: pl.DataFrame) -> list[Table]:
             "What each adds, and what it resembles",
             table,
             likeness,
-            "The loss is the elastic net's, refitted without the signal at each development cut. Loadings are those of "
-            "the signal's book before it is hedged.",
+            "The loss is the elastic net's, refitted without the signal at each development cut. The textbook alpha "
+            "and the loadings are from a regression of the signal's unhedged book on the factors.",
         ),
     ]
 
 
 def signals_section(facts: SignalFacts) -> Section:
     table = facts.table
-    beyond, names = table.filter("beyond_luck")["signal"], table["signal"].head(len(LINES) - 2).to_list()
+    beyond, names = table.filter(verdict="skill")["signal"], table["signal"].head(len(LINES) - 2).to_list()
+    doubted = [f"{name} ({why})" for name, why in table.filter(verdict="in doubt").select("signal", "doubts").rows()]
+    in_doubt = f" These pass the test but are in doubt: {listing(doubted, 4)}." if doubted else ""
+    passed = f"these are beyond luck: {listing(beyond, 8)}" if len(beyond) else "none shows skill"
 
     def draw(axes: "Axes") -> None:
         for name, colour in zip(names, LINES, strict=False):
@@ -178,8 +212,8 @@ def signals_section(facts: SignalFacts) -> Section:
     blocks: list[Block] = [
         "Each characteristic is taken alone as the forecast, in an equal-weighted plain book that is formed anew each "
         f"month. That needs no training, so warm-up years count too. Of {counted(facts.count, 'signal')}, "
-        f"{f'these are beyond luck: {listing(beyond, 8)}' if len(beyond) else 'none is beyond luck'}. `outsample "
-        f"signal STUDY NAME` shows one in depth.{rest}",
+        f"{passed}.{in_doubt} "
+        f"`outsample signal STUDY NAME` shows one in depth.{rest}",
         *signal_tables(facts, table.head(_MOST_IN_A_PAGE)),
         Chart(
             "decay",

@@ -2,16 +2,18 @@
 
 import polars as pl
 
-from outsample.model import Slices, beside_luck
+from outsample.model import Slices, Verdict, beside_luck
 from outsample.report._page import Section, Table, between, number
 
 
-def judged_parts(slices: Slices, level: float, trials: int) -> pl.DataFrame:
-    return beside_luck(slices.parts, level, slices.parts.height * trials).rename({"value": "alpha", "t": "alpha_t"})
+def judged_parts(slices: Slices, verdict: Verdict) -> pl.DataFrame:
+    # Every trial has shown as many parts.
+    parts = slices.parts.with_columns(tries=pl.lit(slices.tries * verdict.effective_trials))
+    return beside_luck(parts, verdict.level).rename({"value": "alpha", "t": "alpha_t"})
 
 
-def slices_section(slices: Slices, level: float, trials: int, dates: str) -> Section:
-    parts, made = judged_parts(slices, level, trials), slices.concentration
+def slices_section(slices: Slices, verdict: Verdict, dates: str) -> Section:
+    parts, made = judged_parts(slices, verdict), slices.concentration
     rows = [
         [
             *(f"By {part['cut']}", part["part"], number(part["names"], ",.0f"), number(part["ic"], ".3f")),
@@ -29,7 +31,7 @@ def slices_section(slices: Slices, level: float, trials: int, dates: str) -> Sec
     ]
     note = (
         "The plain book is formed afresh inside each third by size and each sector. Alphas are for a month, before "
-        f"costs. Ranges are widened for the number of rows and trials.{''.join(lacking)}"
+        f"costs. Without skill, all rows of all trials would stay in their ranges.{''.join(lacking)}"
     )
 
     def best(key: str, what: str) -> str:

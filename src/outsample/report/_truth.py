@@ -6,12 +6,12 @@ import polars as pl
 
 from outsample._core.errors import listing
 from outsample.model import Findings
+from outsample.report._columns import yes_or_no
 from outsample.report._page import Section, Table, number
 
 
 def truth_section(truth: Mapping[str, float], true_ic: float, found: Findings) -> Section:
     table = found.columns.with_columns(truth=pl.col("column").replace_strict(truth, default=0.0))
-    beyond = pl.when(pl.col("coefficient").abs() > pl.col("null_size")).then(pl.lit("yes")).otherwise(pl.lit("no"))
     columns = {
         "column": ("Column", ""),
         "truth": ("Truth", ".3f"),
@@ -27,8 +27,13 @@ def truth_section(truth: Mapping[str, float], true_ic: float, found: Findings) -
             f"the best possible forecast has an IC near {true_ic:.3f}; the model's was "
             f"{number(found.development.ic, '.3f')}. beta_proxy is a trap: it predicts factor premia, some of which "
             "stale loadings leave in the residual. It gets a coefficient and lifts the IC, as any column made from "
-            "past prices can, but the skill test gives it no credit.",
-            Table.of("truth", "Percent a month for one standard deviation", table.with_columns(beyond=beyond), columns),
+            "past prices can, but neither the skill test nor the marks give it credit.",
+            Table.of(
+                "truth",
+                "Percent a month for one standard deviation",
+                table.with_columns(beyond=yes_or_no("beyond_luck")),
+                columns,
+            ),
         ],
         brief=True,
     )

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from outsample._core.arrays import Floats, ratio
 from outsample._core.errors import InputError
+from outsample.stats._inference import variance_inflation
 from outsample.stats._sharpe import known_returns, sharpe
 
 MOST_BLOCKS = 22
@@ -26,19 +27,29 @@ class SharpeSample:
     periods: int
     skew: float = 0.0
     kurtosis: float = 3.0
+    inflation: float = 1.0
+    """How many times autocorrelation multiplies the variance of the mean."""
 
     @classmethod
-    def of(cls, returns: ArrayLike) -> "SharpeSample":
+    def of(cls, returns: ArrayLike, autocorrelated: bool = False) -> "SharpeSample":
+        """The published formulas take returns as independent. With `autocorrelated`, they may not be."""
         values = known_returns(returns)
         if math.isnan(found := sharpe(values, 1)):
             return cls(math.nan, len(values))
         standard = (values - values.mean()) / values.std()
         squares = standard * standard
-        return cls(found, len(values), float(np.mean(squares * standard)), float(np.mean(squares * squares)))
+        return cls(
+            found,
+            len(values),
+            skew=float(np.mean(squares * standard)),
+            kurtosis=float(np.mean(squares * squares)),
+            inflation=variance_inflation(values) if autocorrelated else 1.0,
+        )
 
     @property
     def _spread(self) -> float:
-        return math.sqrt(max(1 - self.skew * self.sharpe + (self.kurtosis - 1) * self.sharpe**2 / 4, 1e-12))
+        independent = 1 - self.skew * self.sharpe + (self.kurtosis - 1) * self.sharpe**2 / 4
+        return math.sqrt(self.inflation * max(independent, 1e-12))
 
     def probability(self, benchmark: float = 0.0) -> float:
         """The probabilistic Sharpe ratio: the confidence that the true one is above `benchmark`."""
@@ -56,7 +67,8 @@ class SharpeSample:
         threshold = 0.0
         if n_trials > 1:
             best = -(1 - _EULER) * _NORMAL.inv_cdf(1 / n_trials) - _EULER * _NORMAL.inv_cdf(1 / (n_trials * math.e))
-            threshold = best * math.sqrt(1 / max(self.periods, 1) if trial_variance is None else trial_variance)
+            by_luck = self.inflation / max(self.periods, 1)
+            threshold = best * math.sqrt(by_luck if trial_variance is None else trial_variance)
         return DeflatedSharpe(self.probability(threshold), threshold, self.sharpe)
 
 

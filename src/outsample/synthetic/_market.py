@@ -1,18 +1,27 @@
 """A monthly stock market with listings, delistings, fat tails, clustering and drifting betas."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, get_args
 
 import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Floats
-from outsample._core.calendar import december, last_trading_day
+from outsample._core.calendar import december, last_trading_day, span_label, year_of
+from outsample._core.errors import InputError, suggest
+from outsample._core.settings import validated
+from outsample.data import FactorReturns, Factors, read_factors
 
 FACTORS = ("Mkt-RF", "SMB", "HML", "RMW")
 _PREMIA = np.array([0.006, 0.002, 0.003, 0.003])
 _FACTOR_RISK = np.array([0.045, 0.03, 0.03, 0.02])
-_TYPICAL_BETA = np.array([1.0, 0.4, 0.1, 0.0])
+# Ken French's monthly factors have about this first-order autocorrelation.
+_FACTOR_MEMORY = 0.15
+_TYPICAL_BETA = {"SMB": 0.4, "HML": 0.1}
 _BETA_SPREAD, _BETA_MEMORY = 0.4, 0.97
+Betas = Literal["alike", "varied", "drifting"]
+_LAST_YEAR, _MOST_ROWS = 2024, 10**8
 _RISK_FREE = 0.002
 _DELISTING_RATE = 0.006
 # A residual's deviation, once the error in estimated loadings is added to a name's own risk.
@@ -26,46 +35,86 @@ class Market:
     returns: pl.DataFrame
     """`date, asset, ret, price, volume, market_cap`, and `delisting_ret`, which `ret` includes."""
     factors: pl.DataFrame
-    """`date`, the four factors and `RF`, in decimals."""
+    """`date`, the factors and `RF`, in decimals."""
     signals: pl.DataFrame
     """`date, asset` and characteristics, known at that formation."""
     truth: dict[str, float]
     """Each signal's effect on the next month's return, in percent for one standard deviation."""
     ic: float
+    hedged: list[str]
+    """The factors that a study of it should hedge."""
 
 
 def simulate_market(
-    names: int = 500, years: int = 25, ic: float = 0.03, seed: int = 0, last_year: int = 2024
+    names: int = 500,
+    years: int = 25,
+    ic: float = 0.03,
+    seed: int = 0,
+    last_year: int | None = None,
+    *,
+    factors: Any = None,
+    betas: Betas = "drifting",
 ) -> Market:
-    """About `names` listed at a time, where the best possible forecast has an IC near `ic`.
+    """A monthly market whose truth is known.
 
     Three signals are true. Two are noise, and `beta_proxy` knows each name's factor premium, so
     it predicts returns, and residuals whose loadings are stale, without any skill.
+
+    Parameters
+    ----------
+    names : about how many are listed at a time.
+    years : the length of the history.
+    ic : about the IC of the best possible forecast. At zero, nothing predicts.
+    seed : fixes every draw.
+    last_year : where it ends. Left out, 2024, or the last whole year of `factors`.
+    factors : real factors, as `[factors]` takes them: a file, a frame, or that section's keys.
+        Left out, four are simulated, with autocorrelation and clustered volatility.
+    betas : "alike" for all names, "varied" among them, or also "drifting" over time.
+
+    Examples
+    --------
+    >>> simulate_market(names=20, years=2).factors.columns
+    ['date', 'Mkt-RF', 'SMB', 'HML', 'RMW', 'RF']
     """
+    if betas not in get_args(Betas):
+        raise InputError(f"betas cannot be {betas!r}. {suggest(str(betas), get_args(Betas))}")
+    if min(names, years) < 1 or 12 * years * names > _MOST_ROWS or years > 200:
+        raise InputError(
+            f"Cannot simulate {names:,} names for {years:,} years. Give 1 to 200 years, and up to {_MOST_ROWS:,} rows."
+        )
     random, months = np.random.default_rng(seed), 12 * years
-    factors = np.round(_PREMIA + _FACTOR_RISK * _fat_tailed(random, (months, len(FACTORS))).clip(-5, 5), 4)
+    if factors is None:
+        series = _simulated_factors(random, december(last_year or _LAST_YEAR) + 1 - months, months)
+    else:
+        series = _real_factors(factors, months, last_year)
+    premia = _PREMIA if factors is None else series.values.mean(axis=0)
     leaves = random.random((months, names)) < _DELISTING_RATE
     listed = np.vstack([np.ones(names, bool), leaves[:-1]])  # A new name takes each empty place.
     asset = np.maximum.accumulate(np.where(listed, listed.cumsum().reshape(listed.shape), 0)) + 10_000
 
-    betas = [typical + _BETA_SPREAD * _drifting(random, listed, _BETA_MEMORY) for typical in _TYPICAL_BETA]
+    memory = _BETA_MEMORY if betas == "drifting" else 1.0
+    tilts = [_drifting(random, listed, memory) for _ in series.names]
+    typical = [1.0 if at == series.market else _TYPICAL_BETA.get(name, 0.0) for at, name in enumerate(series.names)]
+    spread = 0.0 if betas == "alike" else _BETA_SPREAD
     signals = {name: _drifting(random, listed, memory) for name, memory in _SIGNAL_MEMORY.items()}
-    premium = sum((beta - typical) * mean for beta, typical, mean in zip(betas, _TYPICAL_BETA, _PREMIA, strict=True))
-    signals["beta_proxy"] = np.asarray(premium) / (_BETA_SPREAD * np.linalg.norm(_PREMIA))
+    signals["beta_proxy"] = np.tensordot(premia, tilts, 1) / np.linalg.norm(premia)
     effects = {name: ic * _RESIDUAL_RISK * _SIGNAL_SHARES.get(name, 0.0) for name in signals}
 
     # What is known at one close earns in the next month.
     expected = sum(effect * signals[name][:-1] for name, effect in effects.items())
-    systematic = sum(beta[:-1] * factor[1:, None] for beta, factor in zip(betas, factors.T, strict=True))
+    systematic = sum(
+        (beta + spread * tilt[:-1]) * factor[1:, None]
+        for beta, tilt, factor in zip(typical, tilts, series.values.T, strict=True)
+    )
     ret = _own_shocks(random, listed)
-    ret[1:] += _RISK_FREE + expected + systematic
+    ret[1:] += series.risk_free[1:, None] + expected + systematic
     ret = np.where(listed, np.nan, np.round(ret.clip(-0.95), 6))
     failed = random.random(listed.shape) < 0.4
     payoff = np.where(leaves, np.round(np.where(failed, -0.6, 0.4) * random.random(listed.shape), 6), np.nan)
     price, shares = _prices(random, listed, ret)
     turnover = np.exp(random.normal(-2.3, 0.5, listed.shape))
 
-    dates = last_trading_day(december(last_year) + np.arange(1 - months, 1)).astype("datetime64[D]")
+    dates = last_trading_day(series.first + np.arange(months)).astype("datetime64[D]")
     keys = {"date": np.repeat(dates, names), "asset": asset.ravel()}
     columns = {
         "ret": np.where(leaves, (1 + np.nan_to_num(ret)) * (1 + payoff) - 1, ret),
@@ -80,11 +129,35 @@ def simulate_market(
 
     return Market(
         table(columns),
-        pl.DataFrame({"date": dates, **dict(zip(FACTORS, factors.T, strict=True)), "RF": np.full(months, _RISK_FREE)}),
+        pl.DataFrame({"date": dates, **dict(zip(series.names, series.values.T, strict=True)), "RF": series.risk_free}),
         table({name: np.round(values, 4) for name, values in signals.items()}),
         {name: 100 * effect + 0.0 for name, effect in effects.items()},
         ic,
+        series.names,
     )
+
+
+def _simulated_factors(random: np.random.Generator, first: int, months: int) -> FactorReturns:
+    """Each is an AR(1) with GARCH(1,1) shocks."""
+    standard, variance = _fat_tailed(random, (months, len(FACTORS))).clip(-5, 5), np.ones(len(FACTORS))
+    for month in range(1, months):
+        shock = standard[month] * np.sqrt(variance)
+        variance = 0.1 + 0.12 * shock**2 + 0.78 * variance
+        standard[month] = (_FACTOR_MEMORY * standard[month - 1] + shock * np.sqrt(1 - _FACTOR_MEMORY**2)).clip(-6, 6)
+    values = np.round(_PREMIA + _FACTOR_RISK * standard, 4)
+    return FactorReturns(list(FACTORS), first, values, np.full(months, _RISK_FREE))
+
+
+def _real_factors(source: Any, months: int, last_year: int | None) -> FactorReturns:
+    series, reading = read_factors(validated(Factors, source if isinstance(source, dict) else {"path": source}), Path())
+    last = december(last_year or year_of(series.last + 1) - 1)
+    wanted = series.between(last + 1 - months, last)
+    if np.isnan(wanted.values).any():
+        raise InputError(
+            f"{reading.name}: it covers {span_label(series.first, series.last)}, and the market needs every month of "
+            f"{span_label(wanted.first, last)}. Ask for fewer years, or another last year."
+        )
+    return wanted
 
 
 def _fat_tailed(random: np.random.Generator, shape: tuple[int, ...]) -> Floats:

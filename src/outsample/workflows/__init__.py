@@ -2,6 +2,7 @@
 
 from outsample.workflows import experiment
 from outsample.workflows._backtest import BacktestResult, backtest
+from outsample.workflows._bench import BenchResult, bench, placebo
 from outsample.workflows._check import CheckResult, check
 from outsample.workflows._compare import compare
 from outsample.workflows._demo import demo
@@ -23,6 +24,7 @@ from outsample.workflows._verify import verify
 
 __all__ = [
     "BacktestResult",
+    "BenchResult",
     "CheckResult",
     "EvaluationResult",
     "ExplainResult",
@@ -35,6 +37,7 @@ __all__ = [
     "Study",
     "TearSheetResult",
     "backtest",
+    "bench",
     "check",
     "compare",
     "demo",
@@ -46,6 +49,7 @@ __all__ = [
     "init",
     "learn",
     "ledger",
+    "placebo",
     "reveal",
     "revenue",
     "run",

@@ -1,5 +1,6 @@
 """`outsample backtest`: a strategy's backtest, cross-validation, reach and nulls."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,12 @@ from outsample._core.calendar import Span, month_label
 from outsample._core.progress import Progress, silent
 from outsample._core.version import build
 from outsample.data import digest
-from outsample.model import judge
-from outsample.portfolio import Backtest, Performance, Strategy, backtest_variants, z_needed
+from outsample.model import Verdict, judge
+from outsample.portfolio import Backtest, Performance, Strategy, backtest_variants
 from outsample.record import HoldoutState, Identity, MarketRecord, store
-from outsample.report import BacktestFacts, backtest_methods, backtest_page, run_page
+from outsample.report import BacktestFacts, backtest_methods, backtest_page, plain, run_page
 from outsample.workflows._opening import Opened, open_market
-from outsample.workflows._result import Result, result_folder, summary_of, write
+from outsample.workflows._result import Result, result_folder, summary_of, verdict_summary, write
 from outsample.workflows._run import facts_of, methods_of
 from outsample.workflows._strategy import Desk, Prepared
 from outsample.workflows._study import PathLike, Study
@@ -36,6 +37,16 @@ class BacktestResult(Result):
     def skill_detected(self) -> bool:
         return self.summary["skill_detected"]
 
+    @property
+    def verdict(self) -> str:
+        """One of "skill", "in doubt" and "no skill"."""
+        return self.summary["verdict"]
+
+    @property
+    def doubts(self) -> list[str]:
+        """What may explain a result that passed the test, by name."""
+        return self.summary["doubts"]
+
 
 @dataclass(frozen=True)
 class BacktestRecord:
@@ -48,7 +59,8 @@ class BacktestRecord:
 
     @classmethod
     def of(cls, prepared: Prepared, months: Span, progress: Progress) -> "BacktestRecord":
-        found = backtest_variants(prepared.variants, prepared.study.cpcv, progress)
+        study = prepared.study
+        found = backtest_variants(prepared.variants, study.cpcv, prepared.loadings, study.model, progress)
         return cls(prepared.identity(found.best), build(), months, found)
 
     @property
@@ -78,34 +90,50 @@ def backtest_trial(study: Study, force: bool, golden: bool, progress: Progress) 
     opened = open_market(study, force, progress)
     prepared = Desk(study, opened.prices).prepare(study)
     record = BacktestRecord.of(prepared, opened.months, progress)
-    market, drift = count_trials(opened, prepared.trials(opened), force, golden)
+    market, search, _, drift = count_trials(opened, prepared.trials(opened), force, golden)
     store(tag := record.identity.tag, record.kind, record)
-    found, holdout = record.backtest, opened.prices.holdout
+    found, holdout, flaws = record.backtest, opened.prices.holdout, prepared.variants.venue.tape.flaws
+    verdict = verdict_on(found.development, flaws, study, market.count, search.trials)
+    figures = figures_of(found.development, verdict, study, found.periods_a_year) | _by_family(found, study, market)
     return opened, BacktestFacts(
-        tag,
-        found,
-        judged(found.development, study, market.count, found.periods_a_year) | _by_family(found, study, market),
-        record.identity.settings,
-        prepared.variants.venue.tape.survival,
-        [*drift, *prepared.warnings, *found.warnings],
-        holdout,
-        HoldoutState(market).why_spent(holdout, tag) if holdout else None,
+        tag=tag,
+        found=found,
+        verdict=verdict,
+        figures=figures,
+        settings=record.identity.settings,
+        flaws=flaws,
+        model=study.model,
+        warnings=[*drift, *prepared.warnings, *found.warnings],
+        holdout=holdout,
+        spent=HoldoutState(market).why_spent(holdout, tag) if holdout else None,
     )
 
 
-def judged(scores: Performance, study: Study, trials: int, periods_a_year: int) -> dict[str, Any]:
-    """What may be said of one window, at a count of trials."""
-    sample, bar = stats.SharpeSample.of(scores.returns["ret"]), z_needed(study.model.skill_level, trials)
+def verdict_on(scores: Performance, flaws: Collection[str], study: Study, trials: int, tries: float) -> Verdict:
     earns = float((scores.returns["ret"].to_numpy() + 1).prod()) > 1
-    figures = {name: value for name, value in vars(scores).items() if not isinstance(value, pl.DataFrame)}
-    return figures | {
-        "skill_detected": bool(scores.z > bar and earns),
-        "bar": bar,
-        "counted_trials": trials,
+    return _after_costs(judge(scores.evidence, flaws, study.model, trials, tries), earns)
+
+
+def _after_costs(verdict: Verdict, earns: bool) -> Verdict:
+    """A strategy that loses money has no skill, whatever it had before costs."""
+    return verdict if earns else replace(verdict, verdict="no skill", skill_detected=False, doubts=[])
+
+
+def figures_of(scores: Performance, verdict: Verdict, study: Study, periods_a_year: int) -> dict[str, Any]:
+    """The summary of one window."""
+    sample = stats.SharpeSample.of(scores.returns["ret"], autocorrelated=True)
+    figures = {name: value for name, value in vars(scores).items() if isinstance(value, str | float)}
+    return {
+        **figures,
+        **verdict_summary(verdict, scores.evidence),
+        "z": scores.z,
+        "alpha": scores.evidence.alpha,
+        "ic": scores.evidence.ic,
+        "counted_trials": verdict.trials,
         "sharpe_percentile": percentile(scores.sharpe, scores.nulls["sharpe"]),
         "hedged_percentile": percentile(scores.hedged_sharpe, scores.nulls["hedged_sharpe"]),
         "probabilistic_sharpe": sample.probability(),
-        "deflated_sharpe": sample.deflated(trials, study.cpcv.trial_variance).probability,
+        "deflated_sharpe": sample.deflated(verdict.trials, study.cpcv.trial_variance).probability,
         "min_track_record_years": sample.track_record() / periods_a_year,
     }
 
@@ -118,7 +146,10 @@ def percentile(value: float, nulls: pl.Series) -> float:
 
 def _by_family(found: Backtest, study: Study, market: MarketRecord) -> dict[str, Any]:
     families = len(market.families()) + market.declared
-    sample, nulls = stats.SharpeSample.of(found.development.returns["ret"]), found.development.nulls
+    sample, nulls = (
+        stats.SharpeSample.of(found.development.returns["ret"], autocorrelated=True),
+        found.development.nulls,
+    )
     return {
         "families": families,
         "deflated_sharpe_by_family": sample.deflated(families, study.cpcv.trial_variance).probability,
@@ -144,9 +175,9 @@ def report_backtest(study: Study, facts: BacktestFacts, folder: Path, notices: l
     }
     returns = found.development.returns.with_columns(role=pl.lit("development"))
     if facts.revealed:
-        parts["holdout"] = facts.revealed[1]
-        returns = pl.concat([returns, facts.revealed[0].returns.with_columns(role=pl.lit("holdout"))])
-    summary = summary_of(page, facts.tag, facts.verdict["counted_trials"], **facts.verdict, **parts)
+        parts["holdout"] = facts.revealed.figures
+        returns = pl.concat([returns, facts.revealed.scores.returns.with_columns(role=pl.lit("holdout"))])
+    summary = summary_of(page, facts.tag, facts.verdict.trials) | plain(facts.figures | parts)
     write(folder, page, summary, {"returns.parquet": returns, "paths.parquet": found.paths}, study.input_files())
     return BacktestResult(summary, page, folder, list(filter(None, notices)), returns=returns)
 
@@ -161,8 +192,8 @@ def _models_book(
         facts.trading.development.book(strategy.book),
         replace(run_page(facts), methods=methods_of(study, facts)),
     )
-    skill = judge(facts.found.development, study.model, counted.market.count).skill_detected and book.mean > 0
-    summary = summary_of(page, facts.tag, counted.market.count, **asdict(book), skill_detected=skill, cpcv=None)
+    verdict = verdict_summary(_after_costs(facts.verdict, book.mean > 0), facts.found.evidence)
+    summary = summary_of(page, facts.tag, counted.market.count, **asdict(book), cpcv=None) | plain(verdict)
     returns = facts.trading.returns.filter(book=strategy.book, role="development").select(
         "date", "ret", "ret_unhedged", "gross", "traded"
     )

@@ -60,7 +60,7 @@ class Bench:
         for figures, name in zip(spread(_figures, grids, size), names, strict=True):
             prepared = self._prepare(name)
             count_trials(self._opened, prepared.trials(self._opened), False, False)
-            warnings = [*filter(None, [prepared.variants.venue.tape.survival]), *prepared.warnings]
+            warnings = [*prepared.variants.venue.tape.flaws.values(), *prepared.warnings]
             yield {"tag": prepared.identity(prepared.variants.best).tag, **figures, "warnings": warnings}
 
     def _prepare(self, name: str) -> Prepared:

@@ -47,7 +47,7 @@ def check(
     opened = open_market(study, force, progress, keep=False)
     built, _ = side_by_side(lambda: panel_of(study, opened.prices, progress), opened.prices.keep)
     panel, audit, holdout = built.panel, built.audit, opened.prices.holdout
-    residuals = residualize(panel, study.model.pooled_months) if panel.factors else None
+    residuals = residualize(panel, study.model) if panel.factors else None
     if residuals:
         audit = with_stacked_rows(audit, panel, residuals)
     events = HoldoutState(opened.market).develop(opened.months, holdout, force)

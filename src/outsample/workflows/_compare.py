@@ -1,10 +1,15 @@
 """`outsample compare`: what differs between two runs, and whether it matters."""
 
+from collections import defaultdict
+
+import numpy as np
 import polars as pl
 
 from outsample import stats
+from outsample._core.arrays import Floats
 from outsample._core.errors import InputError
-from outsample.record import Stored, find_stored
+from outsample.model import HEDGE
+from outsample.record import Stored, find_stored, open_ledger
 from outsample.report import comparison_page, plain
 from outsample.workflows._opening import identify
 from outsample.workflows._result import Result, result_folder, summary_of, write
@@ -21,7 +26,7 @@ def compare(
     Tags that are left out are those of the market's latest runs.
     """
     study = Study.of(study)
-    _, _, market = identify(study)
+    _, sample, market = identify(study)
     named = [market.trial(tag) for tag in (first, second) if tag is not None]
     others = [trial for trial in market.trials if trial.identity.command == "run" and trial not in named]
     if len(pair := named + others[len(others) + len(named) - 2 :]) < 2:
@@ -33,16 +38,17 @@ def compare(
             "variants of one grid instead."
         )
     runs = [find_stored(trial.tag, "run") for trial in (a, b)]
-    months = _quoted(runs[0]).join(_quoted(runs[1]), "month").sort("month")
+    months = _quoted(runs[0], "first").join(_quoted(runs[1], "second"), "month").sort("month")
     if months.height < _FEWEST_MONTHS:
         raise InputError(
             f"{a.tag} and {b.tag} share {months.height} development months. A paired test needs {_FEWEST_MONTHS}."
         )
     # Both runs' factors are taken out, or the run that hedged fewer would gain their premium.
     factors = {name.removesuffix("_right"): months[name] for name in months.columns if name.startswith("factor ")}
-    alpha = stats.alpha(months["book_right"] - months["book"], pl.DataFrame(factors).to_numpy())
+    alpha = stats.skill_test(months["book_right"] - months["book"], pl.DataFrame(factors).to_numpy(), _hedges(months))
     ic = stats.mean_test(months["ic_right"] - months["ic"])
-    bar = stats.critical_t(study.model.skill_level, alpha.degrees, market.count)
+    with open_ledger() as ledger:
+        bar = stats.critical_t(study.model.skill_level, alpha.degrees, ledger.search(sample, market.declared).trials)
     paired = {
         "first": f"{months['date'][0]:%Y-%m}",
         "last": f"{months['date'][-1]:%Y-%m}",
@@ -54,10 +60,13 @@ def compare(
         "bar": bar,
         "differs": abs(alpha.t) > bar,
     }
+    differences = list(map(str, a.identity.differences(b.identity)))
+    if runs[0].method != runs[1].method:
+        differences.append("the method, since they were stored by different versions of outsample")
     parts = plain(
         {
             "tags": [a.tag, b.tag],
-            "differences": list(map(str, a.identity.differences(b.identity))),
+            "differences": differences,
             "development": [run.content["findings"]["development"] for run in runs],
             "paired": paired,
         }
@@ -69,7 +78,17 @@ def compare(
     return Result(summary, page, folder)
 
 
-def _quoted(run: Stored) -> pl.DataFrame:
+def _hedges(months: pl.DataFrame) -> Floats:
+    """The second book's hedge returns less the first's. A run has none for a factor that it did not hedge."""
+    by_factor: dict[str, Floats] = defaultdict(lambda: np.zeros(months.height))
+    for name in months.columns:
+        for prefix, sign in ((f"first {HEDGE}", -1), (f"second {HEDGE}", 1)):
+            if name.startswith(prefix):
+                by_factor[name.removeprefix(prefix)] += sign * months[name].to_numpy()
+    return np.column_stack([np.empty((months.height, 0)), *by_factor.values()])
+
+
+def _quoted(run: Stored, which: str) -> pl.DataFrame:
     found = run.content["findings"]
     months: pl.DataFrame = found["months"].hstack(found["factors"].select(pl.all().name.prefix("factor ")))
-    return months.filter(role="development")
+    return months.filter(role="development").rename(lambda name: f"{which} {name}" if name.startswith(HEDGE) else name)

@@ -11,7 +11,6 @@ from outsample._core.errors import InputError, counted, listing
 from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
 from outsample.data import read_holdings, read_prices
-from outsample.model import judge
 from outsample.portfolio import RULES, Decisions
 from outsample.record import Event, open_ledger
 from outsample.report import Page, Section, Table, publish
@@ -68,10 +67,9 @@ def forecast(
         f"The trades add up to {table['trade'].abs().sum():.0%} of capital.",
     ]
     cautions = list(trial.record.trading.warnings)
-    if not judge(trial.record.findings.development, study.model, trial.market.count).skill_detected:
-        cautions.insert(
-            0, f"No skill is detected in this study's development years after {counted(trial.market.count, 'trial')}."
-        )
+    if not (verdict := trial.verdict(study.model)).skill_detected:
+        state = f"in doubt ({listing(verdict.doubts, 7)})" if verdict.doubts else "not significant"
+        cautions.insert(0, f"The result of the development years is {state} after {counted(verdict.trials, 'trial')}.")
     if (strangers := table.filter(pl.col("forecast").is_null())).height:
         cautions.append(f"These holdings have no forecast, and are sold: {listing(strangers['asset'], 10)}.")
     columns = {

@@ -21,6 +21,7 @@ from outsample.model import (
     assess_signals,
     plan_cuts,
     residualize,
+    stressed_changes,
     summarise,
     walk_forward,
     with_own_forecasts,
@@ -51,6 +52,8 @@ class RunRecord:
 
     identity: Identity
     build: str
+    checks_digest: str
+    """Of the data that only the checks on the result read."""
     months: Span
     """The first and last month that were loaded."""
     resolved: dict[str, Any]
@@ -93,7 +96,7 @@ def walk(study: Study, inputs: Inputs, progress: Progress, holdout_from: int | N
     built, panel = inputs.built, inputs.built.panel
     if not advice and panel.complete.mean() < 0.7:
         advice = costliest(built.audit.missing, len(panel.complete))
-    residuals = residualize(panel, study.model.pooled_months)
+    residuals = residualize(panel, study.model)
     cuts = plan_cuts(panel, residuals, study.cuts, holdout_from, advice)
     fits = walk_forward(panel, residuals, cuts, study.model, progress)
     forecasts = Forecasts.of(panel, residuals, fits, study.book)
@@ -112,8 +115,10 @@ def fit(
     study: Study, inputs: Inputs, progress: Progress, holdout_from: int | None = None, advice: str = ""
 ) -> RunRecord:
     residuals, fits, forecasts = walk(study, inputs, progress, holdout_from, advice)
-    # The holdout tests one frozen model. It is no place to look through signals.
-    signals = assess_signals(forecasts.panel, residuals, fits, study.cuts, progress) if holdout_from is None else None
+    changes = stressed_changes(forecasts.panel, residuals.residual, study.model.missing_delisting)
+    signals = None
+    if holdout_from is None:  # The holdout tests one frozen model. It is no place to look through signals.
+        signals = assess_signals(forecasts.panel, residuals, fits, changes, study.cuts, progress)
     audit = with_stacked_rows(inputs.built.audit, forecasts.panel, residuals)
     del residuals
     decisions = size(study, forecasts, progress)
@@ -121,13 +126,14 @@ def fit(
     with serial_blas():
         # One after the other: side by side, they set the peak memory of a run.
         trading = assess(decisions, study.book)
-        found = summarise(forecasts, fits, study.model)
+        found = summarise(forecasts, fits, changes, study.model)
     found = replace(found, cuts=found.cuts.hstack(trading.cuts), forecasts=found.forecasts.hstack(decisions.columns()))
     firms = [] if inputs.firms is None else firms_as_of(inputs.firms, None, study.revenue, decisions.garch_ratios())
     progress("Scoring", 1, 1)
     return RunRecord(
         inputs.identity,
         build(),
+        inputs.prices.checks_digest,
         (int(inputs.prices.covered[0]), int(inputs.prices.history.last_month)),
         study.resolved("model", "cuts", "costs", "classifier", "book", "revenue"),
         audit,

@@ -2,11 +2,12 @@
 
 import html
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from outsample.model import Evidence, Verdict
 from outsample.report import Content, Page, as_json, paper_files, plain, publish
 from outsample.workflows._study import PathLike
 
@@ -69,6 +70,11 @@ def summary_of(page: Page, tag: str | None, trials: int, **more: Any) -> dict[st
         {"version": SUMMARY_FORMAT, "tag": tag, "trials": trials, "warnings": page.warnings, **more}
     )
     return summary
+
+
+def verdict_summary(verdict: Verdict, evidence: Evidence) -> dict[str, Any]:
+    """The keys that every summary with a verdict has."""
+    return asdict(verdict) | {"checks": [asdict(check) for check in (*evidence.checks, evidence.second_half)]}
 
 
 def result_folder(out: PathLike | None, tag: str, command: str, beside: Path = Path()) -> Path:

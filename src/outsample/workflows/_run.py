@@ -7,13 +7,14 @@ from typing import Any
 
 import polars as pl
 
+from outsample import stats
 from outsample._core.calendar import month_label
 from outsample._core.progress import Progress, silent
-from outsample.model import Findings, Scores, Verdict, judge
+from outsample.model import Evidence, Findings, Scores, Signals, Verdict, mark_columns
 from outsample.portfolio import Trading, Window
-from outsample.record import HoldoutState, stored_table
+from outsample.record import HoldoutState, Search, Shown, stored_table
 from outsample.report import Content, RunFacts, Section, SignalFacts, judged_parts, run_methods, run_page
-from outsample.workflows._result import Result, result_folder, summary_of, write
+from outsample.workflows._result import Result, result_folder, summary_of, verdict_summary, write
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import Counted, run_trial
 
@@ -30,8 +31,18 @@ class RunResult(Result):
 
     @property
     def skill_detected(self) -> bool:
-        """In the development years, judged at the ledger's count of trials."""
+        """Whether the `verdict` is "skill"."""
         return bool(self.summary["development"]["skill_detected"])
+
+    @property
+    def verdict(self) -> str:
+        """On the development years, at the ledger's bar: "skill", "in doubt" or "no skill"."""
+        return str(self.summary["development"]["verdict"])
+
+    @property
+    def doubts(self) -> list[str]:
+        """What may explain a result that passed the test, by name."""
+        return list(self.summary["development"]["doubts"])
 
     @property
     def development(self) -> Scores:
@@ -80,23 +91,44 @@ def run(
 def facts_of(study: Study, counted: Counted) -> RunFacts:
     record, holdout, state = (counted.record, counted.opened.prices.holdout, HoldoutState(counted.market))
     tag = record.identity.tag
-    assert record.signals is not None
+    signals, search, found = record.signals, counted.search, record.findings
+    assert signals is not None
+    tries = signal_tries(signals, counted.shown, search, study.model.skill_level)
     return RunFacts(
-        tag,
-        record.findings,
-        SignalFacts(record.signals, record.findings.factors.columns, study.model.skill_level, counted.market.count),
-        record.trading,
-        record.revenue,
-        record.audit,
-        study.model,
-        study.book,
-        record.identity.settings,
-        judge(record.findings.development, study.model, counted.market.count),
-        holdout,
-        state.why_spent(holdout, tag) if holdout else None,
-        bool(holdout and state.was_read(holdout)),
-        counted.warnings,
+        tag=tag,
+        # The columns may have been picked from any table that was shown.
+        found=replace(found, columns=mark_columns(found.columns, study.model, search.signals)),
+        signals=SignalFacts(
+            signals=signals,
+            factors=found.factors.columns,
+            model=study.model,
+            flaws=record.audit.flaws,
+            trials=counted.market.count,
+            shown=len(search.shown),
+            tries=tries,
+        ),
+        trading=record.trading,
+        revenue=record.revenue,
+        audit=record.audit,
+        model=study.model,
+        book=study.book,
+        settings=record.identity.settings,
+        verdict=counted.verdict(study.model),
+        picked_from=counted.picked_from,
+        holdout=holdout,
+        spent=state.why_spent(holdout, tag) if holdout else None,
+        was_read=bool(holdout and state.was_read(holdout)),
+        warnings=counted.warnings,
     )
+
+
+def signal_tries(signals: Signals, shown: Sequence[Shown], search: Search, level: float) -> dict[str, float]:
+    """For each signal, the tries that its bar allows for. Only one that passes the table's own can need more."""
+    tries = dict.fromkeys(signals.names, search.signals)
+    for signal, evidence in zip(shown, signals.evidence, strict=True):
+        if abs(evidence.t) > stats.critical_t(level / 2, evidence.degrees, search.signals):
+            tries[signal.name] = search.of_signal(signal)
+    return tries
 
 
 def methods_of(study: Study, facts: RunFacts) -> str:
@@ -119,15 +151,16 @@ def report_run(
     found, page = facts.found, replace(run_page(facts, first_sections), methods=methods_of(study, facts))
     parts = {
         "sealed": facts.holdout and {"months": list(map(month_label, facts.holdout)), "spent": facts.spent is not None},
-        "development": scores_summary(found.development, facts.verdict, facts.trading.development)
+        "development": scores_summary(found.development, found.evidence, facts.verdict, facts.trading.development)
         | found.selection
-        | facts.trading.risk,
+        | facts.trading.risk
+        | {"loadings": found.book_loadings, "picked_from": facts.picked_from},
         "without_largest": asdict(found.without_largest),
         "elastic_net": found.elastic_net and asdict(found.elastic_net),
         "cuts": found.cuts.to_dicts(),
-        "columns": found.columns.to_dicts(),
+        "columns": found.columns.drop("tries").to_dicts(),
         "signals": facts.signals.table.to_dicts(),
-        "parts": judged_parts(found.slices, study.model.skill_level, facts.verdict.trials).to_dicts(),
+        "parts": judged_parts(found.slices, facts.verdict).to_dicts(),
         "concentration": found.slices.concentration,
         "methods": page.methods,
         "penalties": found.penalties.to_dicts(),
@@ -157,7 +190,7 @@ def report_run(
     )
 
 
-def scores_summary(scores: Scores, verdict: Verdict, window: Window) -> dict[str, Any]:
+def scores_summary(scores: Scores, evidence: Evidence, verdict: Verdict, window: Window) -> dict[str, Any]:
     tables = {"books": [asdict(book) for book in window.books]}
     areas: dict[str, float] = {}
     if classifier := window.classifier:
@@ -171,7 +204,7 @@ def scores_summary(scores: Scores, verdict: Verdict, window: Window) -> dict[str
         "auc_cost_only": areas.get("cost_only"),
         "classifier_lead_t": classifier.advantage_t if classifier else None,
     }
-    return asdict(scores) | asdict(verdict) | after_costs | tables
+    return asdict(scores) | verdict_summary(verdict, evidence) | after_costs | tables
 
 
 def _returns(trading: Trading) -> pl.DataFrame:

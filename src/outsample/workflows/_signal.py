@@ -14,7 +14,7 @@ from outsample.model import HORIZONS, TearSheet, quotable_months, residualize, t
 from outsample.report import RAW, Page, Section, signal_methods, signal_page, spent_alert, tear_sheet_blocks
 from outsample.workflows._opening import open_market
 from outsample.workflows._pipeline import gather_inputs
-from outsample.workflows._result import Result, folder_name, result_folder, summary_of, write
+from outsample.workflows._result import Result, folder_name, result_folder, summary_of, verdict_summary, write
 from outsample.workflows._run import facts_of, methods_of
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import counted_run
@@ -45,7 +45,7 @@ def signal(
         )
     raw, lopsided = _on_raw_returns(study, panel, name), _lopsided(panel, name)
     run = facts_of(study, counted_run(study, opened, inputs, progress))
-    alerts = [*filter(None, [run.audit.survival]), *spent_alert(run.holdout, run.spent)]
+    alerts = [*run.audit.flaws.values(), *spent_alert(run.holdout, run.spent)]
     frame = Page(
         "One signal",
         "",
@@ -68,11 +68,14 @@ def signal(
         "ic_by_year": "ic_by_year",
         "coverage_by_year": "coverage_by_year",
     }
+    row = run.signals.table.row(by_predicate=pl.col("signal") == name, named=True)
+    verdict = verdict_summary(run.signals.verdicts[name], run.signals.evidence(name))
+    del verdict["trials"]
     summary = summary_of(
         page,
         run.tag,
         run.verdict.trials,
-        **run.signals.table.row(by_predicate=pl.col("signal") == name, named=True),
+        **(row | verdict),
         first=run.signals.signals.first,
         last=run.signals.signals.last,
         **{names[figure]: steps.to_dicts() for (figure,), steps in by_step.items() if figure in names},
@@ -94,7 +97,7 @@ def _lopsided(panel: Panel, name: str) -> list[str]:
 
 
 def _on_raw_returns(study: Study, panel: Panel, name: str) -> TearSheet:
-    formations = quotable_months(panel, residualize(panel, study.model.pooled_months), study.cuts)
+    formations = quotable_months(panel, residualize(panel, study.model), study.cuts)
     whole = np.zeros((len(panel.edges) - 1, HORIZONS), bool)
     whole[formations] = whole_horizons(panel.formations.months[formations] + 1, HORIZONS)
     values, formation = panel.columns[name][:], panel.formations.formation

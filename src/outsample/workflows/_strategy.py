@@ -7,9 +7,20 @@ from functools import cached_property, partial
 from typing import Any
 
 from outsample._core.errors import InputError
-from outsample.data import Prices, digest, read_tape, read_weights, yearly_fees
-from outsample.portfolio import Signal, Strategy, Variants, Venue, built_in, from_class, from_function, from_table
-from outsample.record import Identity, Trial
+from outsample.data import Prices, Tape, digest, read_tape, read_weights, yearly_fees
+from outsample.portfolio import (
+    AssetLoadings,
+    Hedge,
+    Signal,
+    Strategy,
+    Variants,
+    Venue,
+    built_in,
+    from_class,
+    from_function,
+    from_table,
+)
+from outsample.record import Identity, Series, Trial
 from outsample.report import plain
 from outsample.workflows._code import users_code
 from outsample.workflows._opening import Opened
@@ -23,32 +34,47 @@ SECTIONS = ("universe", "costs", "strategy", "cpcv")
 class Prepared:
     study: Study
     variants: Variants
+    loadings: AssetLoadings
     digests: dict[str, str]
     warnings: list[str]
 
     def identity(self, name: str) -> Identity:
         variant = self.variants.runners[name].strategy
         settings = self.study.model_copy(update={"strategy": variant}).trial_settings(*SECTIONS)
+        if self.study.model.loadings != "shrunk":
+            settings["model.loadings"] = self.study.model.loadings
         return Identity("backtest", settings, self.digests)
+
+    def tested(self) -> dict[str, Series]:
+        """For each variant, the monthly returns that its skill test is made on."""
+        hedge = Hedge(self.variants.venue, slice(self.variants.start, None), self.loadings)
+        runners = self.variants.runners
+        return {name: Series.of(hedge.months, hedge.test(runner).adjusted) for name, runner in runners.items()}
 
     def trials(self, opened: Opened) -> list[Tried]:
         """One for each variant, the best last."""
         variants, tried = self.variants, {}
+        tested = self.tested()
         for name, returns, sharpe in zip(variants.runners, variants.returns.T, variants.sharpes, strict=True):
             trial = Trial((identity := self.identity(name)).tag, identity, opened.months, plain({"sharpe": sharpe}))
-            tried[name] = Tried(trial, variants.venue.tape.days[variants.start :], returns)
+            tried[name] = Tried(trial, variants.venue.tape.days[variants.start :], returns, tested[name])
         return sorted(tried.values(), key=lambda each: each is tried[variants.best])
 
 
 class Desk:
     """The tape of one set of prices, on which any number of strategies can be prepared."""
 
-    def __init__(self, study: Study, prices: Prices) -> None:
-        self._prices, self.tape = prices, read_tape(prices, study.returns, study.universe, study.folder)
+    def __init__(self, study: Study, prices: Prices, tape: Tape | None = None) -> None:
+        self._prices, self._model = prices, study.model
+        self.tape = tape or read_tape(prices, study.returns, study.universe, study.folder)
 
     @cached_property
     def _digests(self) -> dict[str, str]:
         return self._prices.digests | self.tape.digests()
+
+    @cached_property
+    def _loadings(self) -> AssetLoadings:
+        return AssetLoadings.of(self.tape, self._model)
 
     def prepare(self, study: Study) -> Prepared:
         strategy, tape, digests = study.strategy or Strategy(), self.tape, dict(self._digests)
@@ -71,7 +97,7 @@ class Desk:
         else:
             code, digests["code"] = users_code(strategy.kind, study.folder)
             signal_of = _users_signals(code, strategy, venue)
-        return Prepared(study, Variants.of(venue, strategy, signal_of), digests, warnings)
+        return Prepared(study, Variants.of(venue, strategy, signal_of), self._loadings, digests, warnings)
 
 
 def _users_signals(code: Any, strategy: Strategy, venue: Venue) -> Callable[[Strategy], Signal]:

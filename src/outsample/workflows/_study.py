@@ -19,7 +19,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 _LOCATIONS = {"path", "delistings", "membership", "identifiers", "sectors", "macro", "borrow", "weights"}
 # These show in the hashes of what was read, so saving a file in another way makes no new trial.
 _SPELLING = {"columns", "date_order", "decimal", "units", "holds", "known", "period_end", "asset", "ignore"}
-_NOT_OF_A_TRIAL = {"version", "holdout", "holdout_months", "kind", "estimator", *_LOCATIONS, *_SPELLING}
+_NOT_OF_A_TRIAL = {"version", "holdout", "holdout_months", "complete", "kind", "estimator", *_LOCATIONS, *_SPELLING}
 
 
 class Study(Section):
@@ -85,6 +85,11 @@ class Study(Section):
     @property
     def folder(self) -> Path:
         return self._file.parent if self._file else Path()
+
+    @property
+    def of_the_model(self) -> bool:
+        """Whether it is about the model, and not about a strategy."""
+        return self.strategy.kind == "model" if self.strategy else self.factors is not None
 
     def input_files(self) -> set[Path]:
         sections = [

@@ -1,15 +1,30 @@
 """Counting runs as trials, and watching them against the golden run."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
 
 from outsample._core.arrays import Floats, Ints
+from outsample._core.calendar import month_of
 from outsample._core.errors import listing
 from outsample._core.progress import Progress
-from outsample.record import Event, HoldoutState, MarketRecord, Trial, load, open_ledger, store, stored_table
+from outsample.model import Model, Signals, Verdict, judge
+from outsample.record import (
+    Event,
+    HoldoutState,
+    MarketRecord,
+    Search,
+    Series,
+    Shown,
+    Trial,
+    load,
+    open_ledger,
+    store,
+    stored_table,
+)
 from outsample.report import number, plain
 from outsample.workflows._opening import Opened, open_market
 from outsample.workflows._pipeline import Inputs, RunRecord, fit, gather_inputs
@@ -20,6 +35,18 @@ class Tried(NamedTuple):
     trial: Trial
     days: Ints
     returns: Floats
+    tested: Series
+    """What the skill test was made on."""
+
+
+class Tally(NamedTuple):
+    """The ledger, once some trials are in it."""
+
+    market: MarketRecord
+    search: Search
+    shown: list[Shown]
+    """The signals of the trial's own table."""
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -28,7 +55,24 @@ class Counted:
     record: RunRecord
     market: MarketRecord
     """As the ledger stood once this trial was in it."""
+    search: Search
+    shown: list[Shown]
     warnings: list[str]
+
+    @cached_property
+    def _model_tries(self) -> tuple[float, int]:
+        trial = self.market.trial(self.record.identity.tag)
+        return self.search.of_model(trial.tag, trial.created, self.shown)
+
+    @property
+    def picked_from(self) -> int:
+        """From how many shown signals the model's columns were picked; zero if they were not."""
+        return self._model_tries[1]
+
+    def verdict(self, settings: Model) -> Verdict:
+        """On the development years, at today's bar."""
+        record = self.record
+        return judge(record.findings.evidence, record.audit.flaws, settings, self.market.count, self._model_tries[0])
 
 
 def run_trial(study: Study, force: bool, golden: bool, progress: Progress) -> Counted:
@@ -47,41 +91,67 @@ def counted_run(
     fitted: RunRecord | None = None,
 ) -> Counted:
     audit, identity = inputs.built.audit, inputs.identity
-    if record := load(identity.tag, "run", RunRecord):
+    if record := stored_run(identity.tag, "run", inputs):
         # The files may have been renamed or saved anew since.
         record = replace(record, audit=replace(audit, funnel=pl.concat([audit.funnel, record.audit.funnel.tail(1)])))
     else:
         record = fitted or fit(study, inputs, progress, advice=opened.advice)
     scores = {key: getattr(record.findings.development, key) for key in ("alpha_t", "ic", "decile_spread")}
     scores |= {f"{name}_net": record.trading.development.book(name).mean for name in ("plain", "kelly")}
-    quoted, trial = (
-        record.findings.months.filter(role="development"),
-        Trial(identity.tag, identity, opened.months, plain(scores)),
-    )
-    market, drift = count_trials(
-        opened, [Tried(trial, quoted["date"].to_physical().to_numpy(), quoted["book"].to_numpy())], force, golden
-    )
+    trial, found = Trial(identity.tag, identity, opened.months, plain(scores)), record.findings
+    quoted = found.months.filter(role="development")
+    tested = Series.of(found.adjusted["month"].to_numpy(), found.adjusted["value"].to_numpy())
+    tried = Tried(trial, quoted["date"].to_physical().to_numpy(), quoted["book"].to_numpy(), tested)
+    assert record.signals is not None
+    formulas = {name: origin.inputs.keys() for name, origin in inputs.built.origins.items()}
+    tally = count_trials(opened, [tried], force, golden, shown_in(record.signals, trial.created), formulas)
     store(identity.tag, "run", record)
-    return Counted(opened, record, market, drift)
+    return Counted(opened, record, *tally)
+
+
+def shown_in(signals: Signals, created: str) -> list[Shown]:
+    months = month_of(signals.adjusted["date"].to_physical().to_numpy())
+    return [
+        Shown.new(name, Series.of(months, signals.adjusted[name].to_numpy()), evidence.t, created)
+        for name, evidence in zip(signals.names, signals.evidence, strict=True)
+    ]
+
+
+def stored_run(tag: str, kind: str, inputs: Inputs) -> RunRecord | None:
+    """What this build stored, unless its checks read other data than these `inputs` have."""
+    record = load(tag, kind, RunRecord)
+    return record if record and record.checks_digest == inputs.prices.checks_digest else None
 
 
 def is_stored(inputs: Inputs) -> bool:
     return stored_table(inputs.identity.tag, "run", "findings.months").exists()
 
 
-def count_trials(opened: Opened, tried: Sequence[Tried], force: bool, golden: bool) -> tuple[MarketRecord, list[str]]:
-    """Record them all at once. The last is the one that is pinned, or set against the golden run."""
-    shown = tried[-1].trial
+def count_trials(
+    opened: Opened,
+    tried: Sequence[Tried],
+    force: bool,
+    golden: bool,
+    signals: Sequence[Shown] = (),
+    formulas: Mapping[str, Collection[str]] = {},
+) -> Tally:
+    """Record them all at once, with the table of `signals` that comes with them and the inputs of its `formulas`.
+
+    The last trial is the one that is pinned, or set against the golden run.
+    """
+    last = tried[-1].trial
     with open_ledger(write=True) as ledger:
         events = HoldoutState(ledger.market(opened.sample)).develop(opened.months, opened.prices.holdout, force)
         if golden:
-            events.append(Event("pin", shown.tag, details={"command": shown.identity.command, "scores": shown.scores}))
+            events.append(Event("pin", last.tag, details={"command": last.identity.command, "scores": last.scores}))
         for event in events:
             ledger.add_event(opened.sample, event)
         for each in tried:
             ledger.add_trial(opened.sample, *each)
+        shown = ledger.add_shown(opened.sample, signals, formulas) if signals else []
         market = ledger.market(opened.sample)
-    return market, _drift(market, shown)
+        search = ledger.search(opened.sample, market.declared)
+    return Tally(market, search, shown, _drift(market, last))
 
 
 def _drift(market: MarketRecord, trial: Trial) -> list[str]:

@@ -10,6 +10,7 @@ import polars as pl
 from outsample._core.errors import InputError, counted, listing
 from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
+from outsample._core.version import METHOD
 from outsample.data import Prices
 from outsample.record import Difference, Trial, find_stored, store
 from outsample.report import Page
@@ -32,6 +33,12 @@ def verify(study: Study | PathLike, tag: str, *, progress: Progress = silent) ->
     trial = market.trial(tag)
     record, kind = (_rebuild_backtest if trial.identity.command == "backtest" else _rebuild_run)(study, trial, progress)
     stored = find_stored(trial.tag, kind)
+    if stored.method != METHOD:
+        raise InputError(
+            f"{trial.tag} was made by an earlier method, in outsample {stored.build}. Its files and settings are as "
+            "they were, but this version is meant to give other numbers; the changelog says which. Verify it with "
+            "that version, or run the study again, which keeps both sets of numbers and adds no trial."
+        )
     store(trial.tag, kind, record)
     old, new = dict(_tables(stored.content)), dict(_tables(record))
     gaps = {name: _largest_gap(old[name], new[name]) for name in sorted(old.keys() & new.keys()) if "audit" not in name}

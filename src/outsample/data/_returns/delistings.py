@@ -67,6 +67,8 @@ def settled(history: History, listed: pl.DataFrame, layout: Layout, reading: Rea
     """With its own delisting returns, and those `listed` beside it, folded into `ret`."""
     fields = history.fields
     held = {key: fields.pop(key) for key in ("delisting", "delisting_ret") if key in fields}
+    if layout.holds_delistings and "delisting" not in held:
+        history = replace(history, delisted=history.edges[1:] - 1)  # No flag says otherwise.
     if not held and listed.is_empty():
         return history
     cells = np.flatnonzero(~np.isnan(held.get("delisting", np.empty(0))))
@@ -91,7 +93,7 @@ def settled(history: History, listed: pl.DataFrame, layout: Layout, reading: Rea
     apart = ~np.isnan(payoff) & (fields["ret"][cells] != payoff)
     paid, payoff, ret = cells[apart], payoff[apart], fields["ret"][cells[apart]]
     fields["ret"][paid] = np.where(np.isnan(ret), payoff, (1 + ret) * (1 + payoff) - 1)
-    return replace(history, paid=paid, payoffs=payoff)
+    return replace(history, paid=paid, payoffs=payoff, delisted=np.union1d(history.delisted, cells[_is_paid(state)]))
 
 
 def _is_paid(state: Floats) -> Flags:

@@ -35,7 +35,8 @@ class Layout:
     fields: Fields
     convert: Callable[[pl.DataFrame], pl.DataFrame]
     facts: tuple[str, ...] = ()
-    warning: str | None = None
+    close_only: bool = False
+    """Whether returns come from a close that may not be adjusted for splits."""
     trusted: bool = False
     """Whether the vendor has already cleaned the prices, so that no rise is a break."""
     monthly_volume_unit: float = 1.0

@@ -56,6 +56,7 @@ class ReadReturns:
     history: History
     reading: Reading
     rows: int
+    close_only: bool
     keep: Callable[[], None]
     """Caches what was parsed. To be called once it is certain that no month in it is sealed."""
 
@@ -76,7 +77,7 @@ def read_returns(settings: Returns, folder: Path, last_month: LastMonth, any_cut
         while unsaved:
             entry.save(unsaved.pop().arrays(), facts)
 
-    return ReadReturns(history, Reading(**facts["reading"]), facts["rows"], keep)
+    return ReadReturns(history, Reading(**facts["reading"]), facts["rows"], facts["close_only"], keep)
 
 
 def _parse(settings: Returns, folder: Path, last_month: LastMonth) -> tuple[History, dict[str, Any]]:
@@ -85,8 +86,11 @@ def _parse(settings: Returns, folder: Path, last_month: LastMonth) -> tuple[Hist
     layout = _common_layout(sources)
     label = tables[0].label if len(tables) == 1 else source_name(tables)
     reading = Reading("returns", source_name(tables), layout.name, list(layout.facts))
-    if layout.warning:
-        reading.warn(layout.warning)
+    if layout.close_only:
+        reading.warn(
+            "it has only a close, which is taken as adjusted for splits and dividends, as Yahoo's is. "
+            "If it is not, every split is read as a crash."
+        )
     units = "decimal" if layout.in_decimals else settings.units
     scanned, beside = side_by_side(
         lambda: scan(sources, units, label),
@@ -126,7 +130,11 @@ def _parse(settings: Returns, folder: Path, last_month: LastMonth) -> tuple[Hist
     if twins := _spelled_alike(assets):
         reading.warn(f"{' and '.join(twins)} are taken as different assets. If they are one, spell it in one way.")
     facts = {"assets": assets, "daily": daily, "rows": counts["rows"], "reading": asdict(reading)}
-    return history, facts | {"covered": [months.first, months.last], "last_month": last}
+    return history, facts | {
+        "covered": [months.first, months.last],
+        "last_month": last,
+        "close_only": layout.close_only,
+    }
 
 
 def _check_returns(returns: Floats, history: History, units: str, label: str) -> None:
@@ -163,4 +171,4 @@ def _common_layout(sources: list[tuple[Table, Layout]]) -> Layout:
                 f"{first.label} and {table.label} are laid out differently ({layout.name}, "
                 f"{other.name}). Name only files of one kind, with a glob such as prices/*.csv."
             )
-    return next((other for _, other in sources if other.warning), layout)
+    return next((other for _, other in sources if other.close_only), layout)

@@ -24,10 +24,6 @@ SPELLINGS = {
 }
 VALUES = ("ret", "adj_close", "close")
 _NO_ASSETS = {*map(header_key, SPELLINGS), "date", "high", "low", "dividends", "stocksplits", "capitalgains"}
-CLOSE_ONLY = (
-    "it has only a close, which is taken as adjusted for splits and dividends, as Yahoo's is. "
-    "If it is not, every split is read as a crash."
-)
 
 
 def read_long(table: Table) -> Layout | None:
@@ -58,7 +54,7 @@ def read_long(table: Table) -> Layout | None:
         )
     convert = partial(_convert, asset=asset, columns=columns, stooq=stooq)
     unadjusted = "ret" not in roles and "adj_close" not in roles
-    return Layout(name, fields, convert, tuple(facts), CLOSE_ONLY if unadjusted else None)
+    return Layout(name, fields, convert, tuple(facts), close_only=unadjusted)
 
 
 def standard_columns(roles: Collection[str], split_volume: bool = False) -> dict[str, pl.Expr]:

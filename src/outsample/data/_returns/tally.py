@@ -23,14 +23,15 @@ _FIRST_DELISTING_INPUT, _INPUT_COUNT = INPUTS.index("delisting_ret"), len(INPUTS
 _MONTH, _DAY, _LAST_GOOD, _LEVEL, _CARRIED, _HAS_TRADED, _PREVIOUS = range(7)
 _STATE_WIDTH = _PREVIOUS + len(INPUTS)
 # What is known of an open month.
-_OF_DAYS = ("follows", "first_day", "last_day", "high", "days", "day_sum", "day_squares", "best_day")
+_OF_DAYS = ("follows", "first_day", "last_day", "high", "days", "day_sum", "day_squares", "best_day", "final_day")
 _FIELDS = (
     *("asset", "month", "ret", "closes", "joined", "growth", "first_value", "rise", "rise_day"),
     *("dollar_volume", "traded_days", "impact", "moves", *_PASSED_ON, *_OF_DAYS, "overnight"),
 )
 _ASSET, _OWN_MONTH, _RET, _CLOSES, _JOINED, _GROWTH, _FIRST_VALUE, _RISE, _RISE_DAY = range(9)
 _TRADED, _TRADED_DAYS, _IMPACT, _MOVES, _AT_CLOSE = range(9, 14)
-_FOLLOWS, _FIRST_DAY, _LAST_DAY, _HIGH, _DAYS, _DAY_SUM, _DAY_SQUARES, _BEST_DAY, _OVERNIGHT = range(19, len(_FIELDS))
+_FOLLOWS, _FIRST_DAY, _LAST_DAY, _HIGH, _DAYS, _DAY_SUM, _DAY_SQUARES = range(19, 26)
+_BEST_DAY, _FINAL_DAY, _OVERNIGHT = range(26, len(_FIELDS))
 _FROM_ZERO = (_CLOSES, _RISE, _TRADED, _TRADED_DAYS, _IMPACT, _MOVES, _HIGH, _DAYS, _DAY_SUM, _DAY_SQUARES)
 _NEW_MONTH = tuple(0.0 if at in _FROM_ZERO else np.nan for at in range(len(_FIELDS)))
 _READ, _REPEATED, _BAD = range(3)
@@ -285,6 +286,7 @@ def _tally(
         if first:
             own[m, _FIRST_DAY], own[m, _OVERNIGHT], own[m, _BEST_DAY] = date, growth * at_open - 1, ret
         own[m, _BEST_DAY] = max(own[m, _BEST_DAY], ret)
+        own[m, _FINAL_DAY] = ret
         own[m, _DAYS] += 1
         own[m, _DAY_SUM] += ret
         own[m, _DAY_SQUARES] += ret * ret

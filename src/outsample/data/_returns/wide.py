@@ -11,7 +11,7 @@ from outsample._core.errors import listing
 from outsample.data._files import Field, Table, header_key
 from outsample.data._keys import date_column
 from outsample.data._returns.layout import Layout
-from outsample.data._returns.retail import CLOSE_ONLY, SPELLINGS, VALUES, dates_repeat, standard_columns
+from outsample.data._returns.retail import SPELLINGS, VALUES, dates_repeat, standard_columns
 from outsample.data._settings import Returns
 from outsample.data._spellings import ASSET
 
@@ -34,7 +34,7 @@ def read_yfinance(table: Table) -> Layout | None:
     if not any(role in by_role for role in VALUES):
         return None
     layout = _stacked(table, "yfinance download", by_role)
-    return replace(layout, warning=None if "adj_close" in by_role else CLOSE_ONLY)
+    return replace(layout, close_only="adj_close" not in by_role)
 
 
 def read_wide(table: Table) -> Layout | None:

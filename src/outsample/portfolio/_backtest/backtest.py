@@ -15,9 +15,11 @@ from outsample._core.errors import InputError
 from outsample._core.progress import Progress
 from outsample._core.threads import serial_blas
 from outsample._core.workers import spread
-from outsample.model import BASIS_POINT
+from outsample.model import BASIS_POINT, Evidence, Model
 from outsample.portfolio._backtest.cpcv import Plan, Validation, cross_validate, plan_splits
-from outsample.portfolio._backtest.nulls import Hedge, null_of, z_against
+from outsample.portfolio._backtest.evidence import strategy_evidence
+from outsample.portfolio._backtest.hedge import AssetLoadings, Hedge
+from outsample.portfolio._backtest.nulls import null_of
 from outsample.portfolio._backtest.overlays import Runner
 from outsample.portfolio._backtest.reach import Reach, measure
 from outsample.portfolio._backtest.settings import Cpcv, Strategy
@@ -99,23 +101,33 @@ class Performance:
     break_even_bps: float
     exposure: float
     hedged_sharpe: float
-    """Before costs, with the market and any factors taken out."""
-    z: float
-    """Of `hedged_sharpe` among the nulls."""
+    """Before costs, of what the skill test's controls leave."""
+    textbook_alpha: float
+    """The intercept of the unhedged return before costs on the universe and any factors."""
+    textbook_alpha_t: float
+    hedge_profit: float
+    evidence: Evidence
+    """With the alpha for a year, and measured from that of the nulls."""
     returns: pl.DataFrame
     nulls: pl.DataFrame
 
+    @property
+    def z(self) -> float:
+        """Of `hedged_sharpe` among the nulls."""
+        return self.evidence.t
 
-def performance(runner: Runner, dates: slice, plan: Plan | None, progress: Progress) -> Performance:
+
+def performance(
+    runner: Runner, dates: slice, loadings: AssetLoadings, settings: Model, plan: Plan | None, progress: Progress
+) -> Performance:
     venue, run, per_year = runner.venue, runner.ordinary, runner.venue.tape.periods_a_year
-    hedge, count = Hedge(venue, dates), runner.strategy.nulls
-    net_position = float(runner.orders.weight.sum() / len(runner.orders.periods))
+    hedge, count = Hedge(venue, dates, loadings), runner.strategy.nulls
 
     def null(number: int) -> dict[str, float]:
         other = null_of(runner, number)
         figures = {
             "sharpe": stats.sharpe(other.ordinary.net[dates], per_year),
-            "hedged_sharpe": hedge.sharpe(other.ordinary, net_position),
+            "hedged_sharpe": hedge.sharpe(hedge.test(other)),
         }
         if plan:
             validation = cross_validate([other], plan)
@@ -127,26 +139,28 @@ def performance(runner: Runner, dates: slice, plan: Plan | None, progress: Progr
         for row in spread(null, range(count)):
             rows.append(row)
             progress("Running nulls", len(rows), count)
-    nulls, hedged, days = (
-        pl.DataFrame(rows),
-        hedge.sharpe(run, net_position),
-        venue.tape.days[dates].astype("datetime64[D]"),
-    )
+    nulls, days = pl.DataFrame(rows), venue.tape.days[dates].astype("datetime64[D]")
+    evidence = strategy_evidence(runner, hedge, dates, settings)
+    hedged, hedges = hedge.returns(runner)
+    textbook = stats.alpha(hedged + hedges.sum(axis=1), hedge.factors)
     net, gross, traded = run.net[dates], run.gross[dates], run.traded[dates]
     return Performance(
-        str(days[0]),
-        str(days[-1]),
-        stats.sharpe(net, per_year),
-        stats.sortino(net, per_year),
-        float(per_year * net.mean()),
-        float(per_year * gross.mean()),
-        stats.max_drawdown(net),
-        float(per_year * traded.mean()),
-        float(ratio(gross.sum(), traded.sum()) / BASIS_POINT),
-        float(run.exposure[dates].mean()),
-        hedged,
-        z_against(hedged, nulls["hedged_sharpe"].to_numpy(), hedge.standard_error),
-        pl.DataFrame(
+        first=str(days[0]),
+        last=str(days[-1]),
+        sharpe=stats.sharpe(net, per_year),
+        sortino=stats.sortino(net, per_year),
+        mean=float(per_year * net.mean()),
+        gross_mean=float(per_year * gross.mean()),
+        max_drawdown=stats.max_drawdown(net),
+        traded=float(per_year * traded.mean()),
+        break_even_bps=float(ratio(gross.sum(), traded.sum()) / BASIS_POINT),
+        exposure=float(run.exposure[dates].mean()),
+        hedged_sharpe=evidence.sharpe,
+        textbook_alpha=hedge.per_year * textbook.value,
+        textbook_alpha_t=textbook.t,
+        hedge_profit=float(-hedge.per_year * np.nanmean(hedges.sum(axis=1))),
+        evidence=_beside_nulls(evidence, nulls["hedged_sharpe"].to_numpy(), hedge.per_year),
+        returns=pl.DataFrame(
             {
                 "date": days,
                 "ret": net,
@@ -156,8 +170,16 @@ def performance(runner: Runner, dates: slice, plan: Plan | None, progress: Progr
                 "market": venue.market[dates],
             }
         ),
-        nulls,
+        nulls=nulls,
     )
+
+
+def _beside_nulls(evidence: Evidence, nulls: Floats, per_year: int) -> Evidence:
+    """On a normal curve fitted to the nulls' hedged Sharpe ratios. It is never narrower than the test's own error."""
+    risk = ratio(per_year * evidence.alpha, evidence.sharpe) if evidence.sharpe else 0.0
+    centre, error = risk * nulls.mean(), np.maximum(per_year * evidence.error, risk * nulls.std(ddof=1))
+    checks = [replace(each, t=float((each.t * per_year * evidence.error - centre) / error)) for each in evidence.checks]
+    return replace(evidence, alpha=float(per_year * evidence.alpha - centre), error=float(error), checks=checks)
 
 
 @dataclass(frozen=True)
@@ -179,7 +201,9 @@ class Backtest:
     warnings: list[str]
 
 
-def backtest_variants(grid: Variants, settings: Cpcv, progress: Progress) -> Backtest:
+def backtest_variants(
+    grid: Variants, settings: Cpcv, loadings: AssetLoadings, model: Model, progress: Progress
+) -> Backtest:
     venue, runner, names = grid.venue, grid.runners[grid.best], list(grid.runners)
     per_year, days = venue.tape.periods_a_year, venue.tape.days[grid.start :].astype("datetime64[D]")
     progress("Measuring reach", 0, 1)
@@ -229,7 +253,7 @@ def backtest_variants(grid: Variants, settings: Cpcv, progress: Progress) -> Bac
     return Backtest(
         grid.best,
         per_year,
-        performance(runner, slice(grid.start, None), plan, progress),
+        performance(runner, slice(grid.start, None), loadings, model, plan, progress),
         pl.DataFrame({"variant": names, "sharpe": grid.sharpes, "mean": per_year * grid.returns.mean(axis=0)}),
         stats.pbo(grid.returns, blocks).probability if len(names) > 1 else np.nan,
         everyone,

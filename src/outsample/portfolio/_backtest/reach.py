@@ -70,7 +70,7 @@ def disturbed(venue: Venue, block: slice, random: np.random.Generator, keep_tota
     if keep_total:
         noise -= noise.sum(axis=0) / np.maximum(quoted.sum(axis=0), 1)
     returns[block] = (1 + before) * np.exp(noise) - 1
-    return replace(venue, tape=replace(venue.tape, returns=returns))
+    return venue.with_returns(returns)
 
 
 def _differs(a: Floats, b: Floats) -> np.ndarray:

@@ -60,6 +60,9 @@ class Venue:
     def without_membership(self) -> "Venue":
         return replace(self, tape=replace(self.tape, member=None))
 
+    def with_returns(self, returns: Floats) -> "Venue":
+        return replace(self, tape=replace(self.tape, returns=returns))
+
     def periods(self, days: float) -> Any:
         """Trading days as periods of the data."""
         return days if self.tape.history.daily or math.isinf(days) else math.ceil(days / TRADING_DAYS_A_MONTH)

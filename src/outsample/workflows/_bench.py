@@ -1,0 +1,191 @@
+"""`outsample bench` and `outsample placebo`: how often the verdict is fooled where the truth is known."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from outsample._core.errors import InputError
+from outsample._core.folders import scratch_home
+from outsample._core.progress import Progress, silent
+from outsample._core.workers import spread
+from outsample.data import Prices
+from outsample.model import Verdict, assess_signals, judge, stressed_changes, summarise
+from outsample.portfolio import performance
+from outsample.record import Search
+from outsample.report import Page, SignalFacts, bench_page, placebo_page
+from outsample.synthetic import FLAWS, Betas, Market, flaw_named, hostile_market, placebo_prices, placebo_tape
+from outsample.workflows._backtest import verdict_on
+from outsample.workflows._opening import open_market, read
+from outsample.workflows._pipeline import gather_inputs, walk
+from outsample.workflows._result import Result, summary_of, write
+from outsample.workflows._strategy import Desk
+from outsample.workflows._study import PathLike, Study, resolved_files
+from outsample.workflows._trial import shown_in
+
+_MOST_MARKETS = 10_000
+# Halves and sign flips of the fit take much of a run, and have no part in the verdict.
+_FEW_DRAWS = {"pairs": 1, "sign_flips": 1}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a first trial on one market would have been told."""
+
+    verdict: Verdict
+    t: float
+    marked: bool = False
+    """Whether some signal had the verdict "skill", or some coefficient was beyond luck."""
+
+
+@dataclass(frozen=True, repr=False)
+class BenchResult(Result):
+    table: pl.DataFrame = field(kw_only=True)
+    """A row for each simulated `market`: its `seed`, `t`, `bar`, `verdict`, `doubts`, and if a column was `marked`."""
+
+
+def bench(
+    *flaws: str,
+    markets: int = 10,
+    names: int = 500,
+    years: int = 25,
+    ic: float = 0.0,
+    betas: Betas = "drifting",
+    factors: Any = None,
+    last_year: int | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+    progress: Progress = silent,
+) -> BenchResult:
+    """Run the model on hostile simulated markets, and count the verdicts. Nothing enters the ledger.
+
+    Parameters
+    ----------
+    flaws : names from `synthetic.FLAWS`. With none, every one is tried.
+    markets : how many to simulate of each.
+    names, years, ic, betas, factors, last_year : as in `synthetic.simulate_market`. With `ic` at
+        zero, every claim of skill is false.
+    seed : that of the first market.
+    out : a folder for the report. Without it, nothing is written.
+    """
+    _check_count(markets, seed)
+    cases = [(flaw, seed + at) for flaw in dict.fromkeys(flaws or FLAWS) if flaw_named(flaw) for at in range(markets)]
+    shape = {"names": names, "years": years, "ic": ic, "betas": betas, "factors": factors, "last_year": last_year}
+    outcomes = spread(partial(_on_hostile_market, shape), cases, locally="loky")
+    table = _tabulate(cases, outcomes, progress)
+    rates = _rates(table)
+    page = bench_page(rates, {flaw: FLAWS[flaw].description for flaw in rates["market"]}, shape)
+    return _result(page, table, rates, out, resolved_files(factors))
+
+
+def placebo(
+    study: Study | PathLike, out: PathLike | None = None, *, runs: int = 20, seed: int = 0, progress: Progress = silent
+) -> BenchResult:
+    """Run a study on its own returns, with each month's residuals given a random sign, and count the verdicts.
+
+    The factors, names, gaps and outliers are the real ones, but nothing can predict, so every claim
+    of skill is false. It reads nothing of the holdout, and nothing enters the ledger.
+
+    Parameters
+    ----------
+    study : its strategy is run if it has one, and otherwise its model.
+    out : a folder for the report. Without it, nothing is written.
+    runs : how many placebos.
+    seed : that of the first.
+    """
+    _check_count(runs, seed)
+    study = Study.of(study)
+    prices, seeds = open_market(study, progress=progress).prices, range(seed, seed + runs)
+    if study.of_the_model:
+        gather_inputs(study, prices, progress)  # What `run` would refuse is refused here too.
+        outcomes = (first_trial(study, placebo_prices(prices, each)) for each in seeds)
+    else:
+        desk = Desk(study, prices)
+        outcomes = (_first_backtest(study, Desk(study, prices, placebo_tape(desk.tape, each))) for each in seeds)
+    table = _tabulate([("placebo", each) for each in seeds], outcomes, progress)
+    rates = _rates(table)
+    return _result(placebo_page(rates, table, study.model.skill_level), table, rates, out, study.input_files())
+
+
+def study_of_market(market: Market) -> Study:
+    """The market's signals and the built-in ones, hedged for the factors that made it."""
+    return Study(
+        returns=market.returns,
+        factors={"path": market.factors, "names": market.hedged},
+        characteristics=[market.signals, {"builtin": ["default"]}],
+    )
+
+
+def first_trial(study: Study, prices: Prices | None = None) -> Outcome:
+    """The verdict and marks of `run` on an empty ledger, without its books or its report."""
+    study = study.replace(model=_FEW_DRAWS)
+    with scratch_home():
+        inputs = gather_inputs(study, prices or read(study, study.cuts.sealed), silent)
+        residuals, fits, forecasts = walk(study, inputs, silent, None)
+        changes = stressed_changes(forecasts.panel, residuals.residual, study.model.missing_delisting)
+        signals = assess_signals(forecasts.panel, residuals, fits, changes, study.cuts, silent)
+        found, flaws = summarise(forecasts, fits, changes, study.model), inputs.built.audit.flaws
+    tries = dict.fromkeys(signals.names, Search({}, 0, shown_in(signals, "")).signals)
+    alone = SignalFacts(signals, found.factors.columns, study.model, flaws, trials=1, shown=len(tries), tries=tries)
+    marked = any(each.skill_detected for each in alone.verdicts.values()) or found.columns["beyond_luck"].any()
+    return Outcome(judge(found.evidence, flaws, study.model, 1, 1.0), found.evidence.t, bool(marked))
+
+
+def _first_backtest(study: Study, desk: Desk) -> Outcome:
+    prepared = desk.prepare(study)
+    grid, tested = prepared.variants, prepared.tested()
+    scores = performance(grid.runners[grid.best], slice(grid.start, None), prepared.loadings, study.model, None, silent)
+    return Outcome(verdict_on(scores, desk.tape.flaws, study, len(tested), Search(tested, 0, []).trials), scores.z)
+
+
+def _on_hostile_market(shape: dict[str, Any], case: tuple[str, int]) -> Outcome:
+    return first_trial(study_of_market(hostile_market(case[0], seed=case[1], **shape)))
+
+
+def _check_count(markets: int, seed: int) -> None:
+    if not 0 < markets <= _MOST_MARKETS:
+        raise InputError(f"Cannot simulate {markets:,} markets. Give a number from 1 to {_MOST_MARKETS:,}.")
+    if seed < 0:
+        raise InputError(f"The seed is {seed}. Give a number that is not negative.")
+
+
+def _tabulate(cases: Sequence[tuple[str, int]], outcomes: Iterable[Outcome], progress: Progress) -> pl.DataFrame:
+    rows: list[dict[str, Any]] = []
+    progress("Simulating markets", 0, len(cases))
+    for outcome, (market, seed) in zip(outcomes, cases, strict=True):
+        verdict = {key: getattr(outcome.verdict, key) for key in ("bar", "verdict", "doubts")}
+        rows.append({"market": market, "seed": seed, "t": outcome.t, **verdict, "marked": outcome.marked})
+        progress("Simulating markets", len(rows), len(cases))
+    return pl.DataFrame(rows, schema_overrides={"doubts": pl.List(pl.String)}).fill_nan(None)
+
+
+def _rates(table: pl.DataFrame) -> pl.DataFrame:
+    rows = []
+    for (market,), some in table.group_by("market", maintain_order=True):
+        counts, doubts = Counter(some["verdict"]), Counter(some["doubts"].explode().drop_nulls())
+        rows.append(
+            {
+                "market": market,
+                "markets": some.height,
+                "skill": counts["skill"],
+                "in_doubt": counts["in doubt"],
+                "no_skill": counts["no skill"],
+                "marked": int(some["marked"].sum()),
+                "doubts": ", ".join(f"{name} ({times})" for name, times in doubts.most_common()),
+            }
+        )
+    return pl.DataFrame(rows)
+
+
+def _result(
+    page: Page, table: pl.DataFrame, rates: pl.DataFrame, out: PathLike | None, inputs: set[Path]
+) -> BenchResult:
+    summary = summary_of(page, None, 0, rates=rates.to_dicts(), markets=table.to_dicts())
+    folder = None if out is None else Path(out)
+    if folder:
+        write(folder, page, summary, {}, inputs)
+    return BenchResult(summary, page, folder, table=table)
