@@ -10,7 +10,7 @@ from helpers import REAL, cli, daily_market, market, needs_real_data, strategy_s
 import outsample
 from outsample import InputError, stats
 from outsample._core.progress import silent
-from outsample.portfolio import null_of, performance, z_needed
+from outsample.portfolio import null_of, performance
 from outsample.portfolio._backtest.cpcv import training_returns
 from outsample.portfolio._backtest.reach import disturbed
 from outsample.synthetic import wrds_tables

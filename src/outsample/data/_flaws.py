@@ -42,15 +42,17 @@ def find_flaws(
     if seen and settings.complete:
         reading.warn(f"{seen}. The study's author states that no dead name is missing (complete = true).")
         seen = None
+    remedy = " If none is missing, state that with complete = true under [universe]."
     if coverage is not None:
         priced = float(np.average(coverage["share"], weights=coverage["members"]))
         if priced < settings.min_coverage:
             seen = "; ".join(filter(None, [f"only {math.floor(100 * priced)}% of the members have prices", seen]))
+            remedy = ""
     flaws = {}
     if seen:
         flaws["survivors"] = (
             f"This result may be biased by survival: {seen}. If names that died are missing, that makes skill out of "
-            "nothing."
+            f"nothing.{remedy}"
         )
     if close_only and (jumps := _split_like_jumps(history)):
         flaws["unadjusted prices"] = (

@@ -3,6 +3,7 @@
 import numpy as np
 
 from outsample._core.arrays import Flags, Floats, Ints, kernel, solve_small, spans
+from outsample.model._drift import Drift
 from outsample.model._settings import Model
 
 
@@ -18,6 +19,7 @@ def frozen_loadings(edges: Ints, asset: Ints, excess: Floats, factors: Floats, s
     # which gives the pooled fit with asset effects.
     scatter, early = np.zeros((names, width + 1, width + 1)), np.zeros((width + 1, width + 1))
     loadings, work = np.empty((len(asset), width)), np.empty((width + 1, width + 1))
+    drift = Drift(names, width)
     for formation, rows in enumerate(spans(edges)):
         present, slopes = asset[rows], loadings[rows]
         noise, fitted = np.zeros((len(present), width, width)), months[present] > settings.pooled_months
@@ -28,6 +30,8 @@ def frozen_loadings(edges: Ints, asset: Ints, excess: Floats, factors: Floats, s
         elif not solve_small(early[:width], work, typical := np.empty(width)):
             typical[:] = np.nan
         slopes[~fitted] = typical
+        if settings.loadings == "shrunk" and fitted.any():
+            drift.correct_and_learn(present, slopes, excess[rows], factors[formation])
         # Only now may the outcomes be seen.
         _learn(present, excess[rows], factors[formation], settings.pooled_months, months, means, scatter, early)
     return loadings

@@ -33,7 +33,7 @@ class Model(Section):
     estimator: Any = None
     """Your own regressor in place of the elastic net: `"file.py:make_model"`, a function that returns a new one."""
     loadings: Literal["shrunk", "least-squares"] = "shrunk"
-    """`shrunk` pulls each asset's loadings towards the cross-section's, by how noisy they are."""
+    """`shrunk` pulls each asset's loadings towards the cross-section's, by how noisy they are, and lets them drift."""
     pooled_months: int = Field(default=14, ge=2, le=600)
     """An asset with this many months or fewer gets the typical asset's loadings."""
     pairs: int = Field(default=50, ge=1, le=1000)

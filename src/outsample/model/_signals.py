@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from outsample import stats
 from outsample._core.arrays import Flags, Floats, Ints, or_zero, ratio, run_edges
 from outsample._core.calendar import end_dates, month_label, year_of
 from outsample._core.progress import Progress
+from outsample._core.threads import in_threads, serial_blas
 from outsample.data import Panel
 from outsample.model._costs import BASIS_POINT
 from outsample.model._evidence import Evidence, examine
@@ -21,6 +23,10 @@ from outsample.model._tables import last_quoted
 from outsample.model._walk import Fit
 
 _FEWEST_FORMATIONS, _NEAREST = 12, 3
+_SIGNALS_A_TASK = 8
+_STEPS = {"ic": HORIZONS, "book": HORIZONS, "decile": DECILES, "rank_ic": 1, "spread": 1}
+_TESTED = [(figure, step + 1) for figure, steps in _STEPS.items() for step in range(steps)]
+_Figure = tuple[object, ...]
 _FIGURES = {
     "figure": pl.String,
     "step": pl.Int64,
@@ -93,9 +99,12 @@ def assess_signals(
     test_months = np.concatenate([fit.test_months for fit in quoted])
     tested = earned.searchsorted(test_months)
     loss = _beside_no_skill(losses, factors[tested], found.loadings[tested] * factors[tested, None])
-    figures: list[tuple[object, ...]] = []
+    figures: list[_Figure] = []
+    alone = [SignalMonths(*(values[:, at] for values in vars(found).values())) for at in range(len(names))]
+    batches = [alone[first : first + _SIGNALS_A_TASK] for first in range(0, len(names), _SIGNALS_A_TASK)]
+    with serial_blas():
+        by_signal = list(chain.from_iterable(in_threads(lambda some: _figures(some, earned, factors, whole), batches)))
     for at, name in enumerate(names):
-        own = SignalMonths(*(values[:, at] for values in vars(found).values()))
         known = panel.known[at, formations]
         by_year = np.add.reduceat(known, years) / np.add.reduceat(rows, years)
         plain = [
@@ -103,7 +112,7 @@ def assess_signals(
             *zip(["coverage_by_year"] * len(years), year_of(earned[years]), by_year, strict=True),
         ]
         figures += [(name, *each, None, None, None) for each in plain]
-        figures += [(name, *each) for each in _figures(own, earned, factors, whole)]
+        figures += [(name, *each) for each in by_signal[at]]
         figures.append((name, "loss", 0, *loss[at]))
     table = pl.DataFrame(figures, {"signal": pl.String} | _FIGURES, orient="row").fill_nan(None)
     ics = table.filter(figure="ic", step=1).select("value", t=(pl.col("value") - pl.col("premium")) / pl.col("error"))
@@ -132,7 +141,20 @@ def _less_the_largest(panel: Panel, residuals: Residuals, formations: Ints) -> F
     return change
 
 
-def _figures(own: SignalMonths, earned: Ints, factors: Floats, whole: Flags) -> Iterator[tuple[object, ...]]:
+def _figures(signals: list[SignalMonths], earned: Ints, factors: Floats, whole: Flags) -> list[list[_Figure]]:
+    """Several signals at a time, since series that cover the same months share most of a regression."""
+    series, hedges = zip(*(_tested_series(own, factors, whole) for own in signals), strict=True)
+    results = iter(_beside_no_skill(np.hstack(series), factors, np.hstack(hedges)))
+    figures = []
+    for own, values in zip(signals, series, strict=True):
+        tested = {key: next(results) for key in _TESTED}
+        rows = [(*key, *figure) for key, figure in tested.items()]
+        figures.append([*rows, *_described(own, tested, values[:, 0], earned, factors)])
+    return figures
+
+
+def _tested_series(own: SignalMonths, factors: Floats, whole: Flags) -> tuple[Floats, Floats]:
+    """Months × `_TESTED`, and the hedge returns of each."""
     formed = whole & ~np.isnan(own.book[:, :1])
     ic = _ic_by_calendar_month(own, formed)
     book = _by_calendar_month(np.where(formed, own.book, np.nan))
@@ -141,13 +163,18 @@ def _figures(own: SignalMonths, earned: Ints, factors: Floats, whole: Flags) -> 
     filled = ~np.isnan(own.deciles)
     ends = np.column_stack([filled.argmax(axis=1), DECILES - 1 - filled[:, ::-1].argmax(axis=1)])
     spread = np.diff(np.take_along_axis(own.deciles, ends, 1))
-    series = {"ic": ic, "book": book, "decile": own.deciles, "rank_ic": own.rank_ic[:, None], "spread": spread}
-    keys = [(name, step + 1) for name, values in series.items() for step in range(values.shape[1])]
-    controls = np.hstack([np.nancumsum(hedges, axis=1), hedges, hedges[:, :1].repeat(DECILES + 2, axis=1)])
-    tested = dict(zip(keys, _beside_no_skill(np.hstack(list(series.values())), factors, controls), strict=True))
-    yield from ((*key, *figure) for key, figure in tested.items())
+    series = np.hstack([ic, book, own.deciles, own.rank_ic[:, None], spread])
+    return series, np.hstack([np.nancumsum(hedges, axis=1), hedges, hedges[:, :1].repeat(DECILES + 2, axis=1)])
 
-    months = formed[:, 0]
+
+def _described(
+    own: SignalMonths,
+    tested: Mapping[tuple[str, int], tuple[float, float, float, int]],
+    ic: Floats,
+    earned: Ints,
+    factors: Floats,
+) -> Iterator[_Figure]:
+    months = ~np.isnan(own.book[:, 0])
     if not months.any():
         return
     (value, premium, error, degrees), traded = tested["book", 1], own.traded[months].mean()
@@ -158,7 +185,7 @@ def _figures(own: SignalMonths, earned: Ints, factors: Floats, whole: Flags) -> 
     textbook = stats.alpha(unhedged, factors)
     yield "textbook_alpha", 0, textbook.value, 0.0, textbook.error, textbook.degrees
     yield "hedge_profit", 0, (own.book[:, 0] - unhedged)[months].mean(), None, None, None
-    monthly, year = ic[months, 0], year_of(earned[months])
+    monthly, year = ic[months], year_of(earned[months])
     edges = run_edges(year)
     for start, total, count in zip(edges, np.add.reduceat(monthly, edges[:-1]), np.diff(edges), strict=False):
         yield "ic_by_year", year[start], total / count, tested["ic", 1][1], monthly.std() / count**0.5, degrees

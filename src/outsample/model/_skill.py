@@ -57,10 +57,10 @@ def judge(
         bar = stats.critical_t(settings.skill_level / sides, evidence.degrees, tries)
         p_value = stats.p_value(evidence.t, evidence.degrees, tries, sides)
     leak = _too_good(evidence, settings)
-    raised = {*flaws, *(check.name for check in evidence.checks if goes(check, bar))}
+    raised = {*flaws, *(check.name for check in evidence.checks if goes(check, evidence, bar))}
     if leak:
         raised.add("leak")
-    passes = evidence.t > bar
+    passes, half = evidence.t > bar, evidence.second_half
     doubts = [name for name in DOUBTS if passes and name in raised]
     return Verdict(
         verdict="in doubt" if doubts else "skill" if passes else "no skill",
@@ -69,7 +69,7 @@ def judge(
         bar=bar,
         p_value=p_value,
         detectable_alpha=evidence.error * (bar + NormalDist().inv_cdf(POWER)),
-        absent_from_second_half=passes and goes(evidence.second_half, _ABSENT_T),
+        absent_from_second_half=passes and half.t < _ABSENT_T and half.fall > MARGIN,
         likely_leak=leak,
         level=settings.skill_level,
         trials=trials,
@@ -77,9 +77,12 @@ def judge(
     )
 
 
-def goes(check: Check, bar: float) -> bool:
-    """Whether the t falls under the bar, and the alpha by more than chance would take from a true one."""
-    return check.t < bar and check.fall > MARGIN
+def goes(check: Check, evidence: Evidence, bar: float) -> bool:
+    """Whether the t falls under the bar, and the alpha by more than chance would take from a true one.
+
+    No check is exact, so a flaw that explains four fifths of a result is taken to explain the rest.
+    """
+    return check.t < max(bar, evidence.t / 5) and check.fall > MARGIN
 
 
 def is_below(change: stats.Estimate) -> bool:

@@ -26,7 +26,8 @@ def without_last_return(outcome: Floats, last_returns: list[Floats], edges: Ints
 
     Noise in a close is in the last return and, reversed, in the next. It may be small and
     everywhere (a bounce), rare and large (a bad tick), or a price that did not move (stale), so
-    each of those shapes is regressed out.
+    each of those shapes is regressed out. Noise also lifts a name's mean return, by its variance.
+    Weighting by the last gross return takes that out (Asparouhova, Bessembinder and Kalcheva).
     """
     change = np.zeros(len(outcome), np.float32)
     ranks = [or_zero(stats.centred_ranks(last, edges)) for last in last_returns]
@@ -39,10 +40,12 @@ def without_last_return(outcome: Floats, last_returns: list[Floats], edges: Ints
         if (room := len(earned) - 1) <= len(shapes):
             continue
         exposures -= exposures.mean(axis=1, keepdims=True)
+        growth = 1 + or_zero(last_returns[-1][rows]).clip(-0.5, 1)
         earned = earned - earned.mean()
-        slopes, _, used, _ = np.linalg.lstsq(exposures @ exposures.T, exposures @ earned, 1e-12)
+        weighted = earned * growth / growth.mean()
+        slopes, _, used, _ = np.linalg.lstsq(exposures @ exposures.T, exposures @ weighted, 1e-12)
         # Each regressor also takes one name's worth of any true signal, which is put back.
-        change[rows] = (earned - slopes @ exposures) * room / (room - used) - earned
+        change[rows] = (weighted - weighted.mean() - slopes @ exposures) * room / (room - used) - earned
     return change
 
 

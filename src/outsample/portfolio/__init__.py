@@ -4,6 +4,7 @@ from outsample.portfolio._backtest.backtest import Backtest, Performance, Varian
 from outsample.portfolio._backtest.cpcv import Plan, cross_validate
 from outsample.portfolio._backtest.effects import Effects, calibrated, verdict
 from outsample.portfolio._backtest.hedge import AssetLoadings, Hedge
+from outsample.portfolio._backtest.leak import measure_leak
 from outsample.portfolio._backtest.nulls import null_of
 from outsample.portfolio._backtest.settings import Cpcv, KellyPool, KillSwitch, Strategy
 from outsample.portfolio._backtest.signals import Signal, built_in, from_class, from_function, from_table
@@ -51,6 +52,7 @@ __all__ = [
     "from_function",
     "from_table",
     "hurdle",
+    "measure_leak",
     "null_of",
     "performance",
     "revenue_fields",

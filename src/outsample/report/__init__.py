@@ -15,7 +15,7 @@ from outsample.report._page import Chart, Page, Section, Table, number
 from outsample.report._paper import paper_files
 from outsample.report._revenue import revenue_page
 from outsample.report._run import RunFacts, run_page, spent_alert
-from outsample.report._series import score_page
+from outsample.report._series import CONFIDENCE, score_page
 from outsample.report._signals import SignalFacts
 from outsample.report._slices import judged_parts
 from outsample.report._tear_sheet import RAW, tear_sheet_blocks, tear_sheet_page
@@ -23,6 +23,7 @@ from outsample.report._truth import truth_section
 from outsample.report._validation import evaluation_page, splits_chart
 
 __all__ = [
+    "CONFIDENCE",
     "LINES",
     "RAW",
     "BacktestFacts",

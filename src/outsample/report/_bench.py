@@ -18,9 +18,13 @@ _COUNTS = {
     "skill": ("Skill", "d"),
     "in_doubt": ("In doubt", "d"),
     "no_skill": ("No skill", "d"),
-    "marked": ("A column marked", "d"),
+    "signal": ("Some signal", "d"),
+    "coefficient": ("Some coefficient", "d"),
 }
-_NOTE = "A column is marked if it has the verdict of skill alone, or its coefficient is beyond luck."
+_NOTE = (
+    "The last two count markets in which one signal alone had the verdict of skill, or a coefficient was beyond luck. "
+    "A coefficient's mark says that it is no chance, and not that the data are sound."
+)
 
 
 def bench_page(rates: pl.DataFrame, descriptions: Mapping[str, str], shape: Mapping[str, Any]) -> Page:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _NAMES = {
+    "leak": "Leak",
     "split_pbo": "Split PBO",
     "correlation": "Correlation",
     "sharpe": "Sharpe",
@@ -27,19 +28,30 @@ def experiment_page(found: Mapping[str, Any], golden: str, warnings: Sequence[st
     def each(values: Mapping[str, Any], spec: str = "+.3f") -> str:
         return listing(f"{number(values[key], spec)} in {_NAMES[key]}" for key in keys)
 
-    findings = [
-        f"A − B is {each(found['first_contrast'])}.",
-        f"The interaction is {each(found['interaction'])}, against bars of {each(found['bars'], '.3f')}.",
-    ]
-    if found["calibrated"]:
+    findings, leak = [], found["leak"]
+    if leak:
         findings.append(
-            f"Those bars were raised on placebos. Under the fixed ones ({each(found['fixed_bars'], '.3f')}) the "
-            f"verdict would be “{found['verdict_fixed_bars']}”."
+            f"When only its test blocks are disturbed, a split's training Sharpe ratio moves by up to "
+            f"{number(leak['leak'])}, against a bar of {number(leak['bar'])}. With state carried and no purge, it "
+            f"would move by {number(leak['leak_without_purge'])}."
         )
+    if keys:
+        findings += [
+            f"A − B is {each(found['first_contrast'])}.",
+            f"The interaction is {each(found['interaction'])}, against bars of {each(found['bars'], '.3f')}.",
+            *(f"Only a {way} effect in {_NAMES[key]} counts." for key, way in found["directions"].items()),
+        ]
+    if keys and (found["calibrated"] or leak):
+        findings.append(
+            f"{'Those bars were raised on placebos' if found['calibrated'] else 'Those statistics do not decide'}. "
+            f"Under the fixed bars ({each(found['fixed_bars'], '.3f')}) the verdict would be "
+            f"“{found['verdict_fixed_bars']}”."
+        )
+    shown = ["leak", *keys] if leak else keys
     backtests = "n_splits" in cells[0]
-    header = ["Cell", *axes, *(_NAMES[key] for key in keys), *["Splits", "Step", "Measured reach"] * backtests]
+    header = ["Cell", *axes, *(_NAMES[key] for key in shown), *["Splits", "Step", "Measured reach"] * backtests]
     rows = [
-        [cell["name"], *map(str, cell["overrides"].values()), *(number(cell[key], ".3f") for key in keys)]
+        [cell["name"], *map(str, cell["overrides"].values()), *(number(cell[key], ".3f") for key in shown)]
         + ([str(cell["n_splits"]), number(cell["split_pbo_step"], ".3f"), days(cell["reach"])] if backtests else [])
         for cell in cells
     ]
@@ -53,8 +65,12 @@ def experiment_page(found: Mapping[str, Any], golden: str, warnings: Sequence[st
     ]
     blocks: list[Block] = [
         Table("cells", "The cells", header, rows, labels=1 + len(axes)),
-        Table("effects", "Effects", ["Statistic", "Interaction", *axes, "Fixed bar", "Deciding bar"], effects),
-        *(_cell_chart(cells, key) for key in keys),
+        *(
+            [Table("effects", "Effects", ["Statistic", "Interaction", *axes, "Fixed bar", "Bar used"], effects)]
+            if keys
+            else []
+        ),
+        *(_cell_chart(cells, key) for key in shown),
     ]
     if backtests:
         sealed = [

@@ -6,16 +6,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from outsample._core.errors import counted
+from outsample._core.errors import counted, listing
 from outsample.report import _ink
 from outsample.report._page import Chart, Page, Section, Table, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+CONFIDENCE = 0.95
+"""The deflated Sharpe ratio that a series must pass."""
+
 
 def score_page(table: pl.DataFrame, overfitting: Mapping[str, Any] | None, trials: int, per_year: float) -> Page:
-    best, survivors = table.row(0, named=True), int((table["deflated_sharpe"] > 0.95).sum())
+    best, survivors = table.row(0, named=True), int((table["deflated_sharpe"] > CONFIDENCE).sum())
     findings = [
         f"The strongest is {best['name']}, with a Sharpe ratio of {number(best['sharpe'])} from {best['first']} to "
         f"{best['last']}, and a deflated Sharpe of {number(best['deflated_sharpe'], '.3f')}. Each series is judged on "
@@ -25,6 +28,13 @@ def score_page(table: pl.DataFrame, overfitting: Mapping[str, Any] | None, trial
         "The ratios are against zero, not a benchmark, and say nothing of costs, look-ahead, or trials that are not in "
         "the table."
     ]
+    if len(doubted := table.filter(verdict="in doubt")["name"]):
+        findings.append(f"These pass only with their ten largest returns, so check those: {listing(doubted)}.")
+    if len(smooth := table.filter(pl.col("variance_inflation") > 3)["name"]):
+        cautions.append(
+            f"The returns of {listing(smooth)} are strongly autocorrelated, as overlapping or smoothed ones are. The "
+            "probabilities allow for that, but a yearly Sharpe ratio overstates such a series."
+        )
     if overfitting:
         findings.append(
             f"The series that is best in sample ranks in the lower half out of sample {overfitting['probability']:.0%} "
@@ -38,6 +48,7 @@ def score_page(table: pl.DataFrame, overfitting: Mapping[str, Any] | None, trial
         )
     columns = {
         "name": ("Series", ""),
+        "verdict": ("Verdict", ""),
         "first": ("From", "%Y-%m"),
         "last": ("To", "%Y-%m"),
         "sharpe": ("Sharpe", ".2f"),
@@ -48,7 +59,7 @@ def score_page(table: pl.DataFrame, overfitting: Mapping[str, Any] | None, trial
     }
 
     def draw(axes: "Axes") -> None:
-        passes = (table["deflated_sharpe"] > 0.95).fill_null(False).to_numpy()
+        passes = (table["deflated_sharpe"] > CONFIDENCE).fill_null(False).to_numpy()
         for some, colour, label in (
             (~passes, _ink.RULE, "could be luck"),
             (passes, _ink.BLUE, "deflated Sharpe over 0.95"),
@@ -69,16 +80,23 @@ def score_page(table: pl.DataFrame, overfitting: Mapping[str, Any] | None, trial
         Section(
             "The strongest",
             [
-                Table.of("strongest", "By deflated Sharpe", table.head(10), columns),
+                Table.of("strongest", "By deflated Sharpe", table.head(10), columns, labels=2),
                 Chart("sharpe", "Sharpe ratio against length", "One dot for each series.", draw),
             ],
             brief=True,
         ),
-        *[Section("The rest", [Table.of("rest", "Up to 1,000; scores.csv has all", table.slice(10, 990), columns)])]
+        *[
+            Section(
+                "The rest",
+                [Table.of("rest", "Up to 1,000; scores.csv has all", table.slice(10, 990), columns, labels=2)],
+            )
+        ]
         * (table.height > 10),
     ]
     headline = (
         f"{survivors:,} of {table.height:,} series {'has' if survivors == 1 else 'have'} a deflated Sharpe over 0.95 "
         f"after {counted(trials, 'trial')}."
     )
+    if len(doubted):
+        headline += f" Of those, {len(doubted):,} {'is' if len(doubted) == 1 else 'are'} in doubt: few outcomes."
     return Page("Scores", headline, findings, (), cautions, sections)

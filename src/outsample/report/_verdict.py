@@ -124,7 +124,7 @@ def checks_table(verdict: Verdict, evidence: Evidence, flaws: Collection[str], d
     passes = evidence.t > verdict.bar
     rows = [["The skill test", "passed" if passes else "not passed", number(evidence.t), "–"]]
     for check in evidence.checks:
-        result = "–" if not passes else f"doubt: {check.name}" if goes(check, verdict.bar) else "passed"
+        result = "–" if not passes else f"doubt: {check.name}" if goes(check, evidence, verdict.bar) else "passed"
         rows.append([_CHECKS[check.name], result, number(check.t), number(check.fall, ".1f")])
     for name, label in _SEEN_IN_THE_DATA.items():
         raised = verdict.likely_leak if name == "leak" else name in flaws
@@ -133,8 +133,8 @@ def checks_table(verdict: Verdict, evidence: Evidence, flaws: Collection[str], d
     faded = "–" if not passes else "absent" if verdict.absent_from_second_half else "not far below the first"
     rows.append(["The second half alone", faded, number(half.t), number(half.fall, ".1f")])
     note = (
-        f"A check raises a doubt if the t falls under the bar of {number(verdict.bar)}, and the alpha falls by over "
-        f"{MARGIN:g} standard errors of that fall. A check that cannot apply to these data is left out."
+        f"A check raises a doubt if the t falls under the bar of {number(verdict.bar)} or to a fifth, and the alpha "
+        f"falls by over {MARGIN:g} standard errors of that fall. A check that cannot apply to these data is left out."
     )
     return Table(
         "checks", f"What else could explain it; {dates}", ["Check", "Result", "t", "Fall, in errors"], rows, note, 2

@@ -37,7 +37,7 @@ def _bounce(market: Market, random: _Random) -> Market:
 
 
 def _uneven_bounce(market: Market, random: _Random) -> Market:
-    spread = 0.03 * np.exp(0.7 * market.signals["noise_slow"].to_numpy().clip(-2, 2))
+    spread = 0.02 * np.exp(0.5 * market.signals["noise_slow"].to_numpy().clip(-2, 2))
     return _mispriced(market, 1 + spread * random.choice([-1, 1], market.returns.height))
 
 

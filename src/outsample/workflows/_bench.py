@@ -38,14 +38,16 @@ class Outcome:
 
     verdict: Verdict
     t: float
-    marked: bool = False
-    """Whether some signal had the verdict "skill", or some coefficient was beyond luck."""
+    signal: bool = False
+    """Whether some signal alone had the verdict "skill"."""
+    coefficient: bool = False
+    """Whether some coefficient was beyond luck."""
 
 
 @dataclass(frozen=True, repr=False)
 class BenchResult(Result):
     table: pl.DataFrame = field(kw_only=True)
-    """A row for each simulated `market`: its `seed`, `t`, `bar`, `verdict`, `doubts`, and if a column was `marked`."""
+    """A row for each simulated `market`, with its `seed` and the fields of its outcome."""
 
 
 def bench(
@@ -131,8 +133,12 @@ def first_trial(study: Study, prices: Prices | None = None) -> Outcome:
         found, flaws = summarise(forecasts, fits, changes, study.model), inputs.built.audit.flaws
     tries = dict.fromkeys(signals.names, Search({}, 0, shown_in(signals, "")).signals)
     alone = SignalFacts(signals, found.factors.columns, study.model, flaws, trials=1, shown=len(tries), tries=tries)
-    marked = any(each.skill_detected for each in alone.verdicts.values()) or found.columns["beyond_luck"].any()
-    return Outcome(judge(found.evidence, flaws, study.model, 1, 1.0), found.evidence.t, bool(marked))
+    return Outcome(
+        verdict=judge(found.evidence, flaws, study.model, 1, 1.0),
+        t=found.evidence.t,
+        signal=any(each.skill_detected for each in alone.verdicts.values()),
+        coefficient=found.columns["beyond_luck"].any(),
+    )
 
 
 def _first_backtest(study: Study, desk: Desk) -> Outcome:
@@ -158,7 +164,8 @@ def _tabulate(cases: Sequence[tuple[str, int]], outcomes: Iterable[Outcome], pro
     progress("Simulating markets", 0, len(cases))
     for outcome, (market, seed) in zip(outcomes, cases, strict=True):
         verdict = {key: getattr(outcome.verdict, key) for key in ("bar", "verdict", "doubts")}
-        rows.append({"market": market, "seed": seed, "t": outcome.t, **verdict, "marked": outcome.marked})
+        marks = {"signal": outcome.signal, "coefficient": outcome.coefficient}
+        rows.append({"market": market, "seed": seed, "t": outcome.t, **verdict, **marks})
         progress("Simulating markets", len(rows), len(cases))
     return pl.DataFrame(rows, schema_overrides={"doubts": pl.List(pl.String)}).fill_nan(None)
 
@@ -174,7 +181,8 @@ def _rates(table: pl.DataFrame) -> pl.DataFrame:
                 "skill": counts["skill"],
                 "in_doubt": counts["in doubt"],
                 "no_skill": counts["no skill"],
-                "marked": int(some["marked"].sum()),
+                "signal": int(some["signal"].sum()),
+                "coefficient": int(some["coefficient"].sum()),
                 "doubts": ", ".join(f"{name} ({times})" for name, times in doubts.most_common()),
             }
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from outsample._core.progress import Progress, silent
 from outsample._core.workers import cluster_width, spread
-from outsample.portfolio import Plan, Variants, cross_validate, null_of
+from outsample.portfolio import Plan, Variants, cross_validate, measure_leak, null_of
 from outsample.stats import sharpe
 from outsample.workflows._design import Design, overridden
 from outsample.workflows._opening import Opened
@@ -56,8 +56,9 @@ class Bench:
 
     def _of_a_strategy(self, names: Sequence[str]) -> Iterator[dict[str, Any]]:
         grids = [self._grids[name] for name in names]
+        work = _figures_and_leak if "leak" in self._design.bars else _figures
         size = max((variants.venue.tape.returns.nbytes for variants, _ in grids), default=0)
-        for figures, name in zip(spread(_figures, grids, size), names, strict=True):
+        for figures, name in zip(spread(work, grids, 2 * size), names, strict=True):
             prepared = self._prepare(name)
             count_trials(self._opened, prepared.trials(self._opened), False, False)
             warnings = [*prepared.variants.venue.tape.flaws.values(), *prepared.warnings]
@@ -91,6 +92,10 @@ def _figures(cell: tuple[Variants, Plan]) -> dict[str, Any]:
         "sealed": {"split_pbo": sealed.split_pbo, "correlation": sealed.correlation},
         "largest_leak": float(np.abs(carried.train - sealed.train).max()),
     }
+
+
+def _figures_and_leak(cell: tuple[Variants, Plan]) -> dict[str, Any]:
+    return _figures(cell) | measure_leak(*cell)._asdict()
 
 
 def _placebo(cells: list[tuple[Variants, Plan]], number: int) -> list[dict[str, float]]:

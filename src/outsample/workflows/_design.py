@@ -16,28 +16,29 @@ OF_THE_MODEL = ("alpha_t", "ic")
 STATEFUL_LEAK = """\
 # Does the Kelly pool carry test returns into training?
 
-A strategy that sizes itself from its own history remembers a test block long after a usual purge has ended. If that
-matters, a longer purge should change the cross-validation more for a long pool (A − B) than for a short one (C − D).
+A strategy that sizes itself from its own history remembers a test block long after a usual purge has ended. The direct
+measure of that is how far a split's training Sharpe ratio moves when only its test blocks are disturbed. Without a leak
+it is zero.
 
 | | purge 252 | purge 504 |
 |---|---|---|
 | pool of 24 months | A | B |
 | pool of 12 months | C | D |
 
-The verdict is the first of these that holds, for split PBO or for the correlation of training and test Sharpe:
+The verdict is the first of these that holds:
 
-1. **material leak**: the interaction (A − B) − (C − D) reaches its bar in size.
-2. **design sensitivity**: a main effect does.
+1. **material leak**: in some split of some cell, the training Sharpe ratio moves by 0.1 a year or more.
+2. **inconclusive**: it moves by less, but would not have reached 0.1 even with no purge at all.
 3. **bounded**.
 
-The fixed bars are passed often by chance, so each is raised until placebo runs, whose pool is fed unrelated returns,
-give the first verdict 5% of the time. With `calibrate = false` the fixed bars decide.
+Split PBO and the correlation of training and test Sharpe stand beside it, with the verdict that their fixed bars would
+give: "material leak" for the interaction (A − B) − (C − D), else "design sensitivity" for a main effect. Chance often
+passes those bars, so they do not decide.
 
 ```toml
-version = 1
+version = 2
 study = {study}
-calibrate = true
-placebos = 200
+calibrate = false
 
 [overrides]
 "cpcv.state" = "carried"
@@ -47,13 +48,16 @@ placebos = 200
 "cpcv.purge" = [252, 504]
 
 [bars]
+leak = 0.1
 split_pbo = "step"  # the largest step among the cells
 correlation = 0.15
 
 [verdicts]
+leak = "material leak"
 interaction = "material leak"
 main_effect = "design sensitivity"
 neither = "bounded"
+inconclusive = "inconclusive"
 ```
 """
 
@@ -62,16 +66,19 @@ class Verdicts(Section):
     interaction: str
     main_effect: str
     neither: str
+    leak: str = "material leak"
+    inconclusive: str = "inconclusive"
 
 
 class Design(Section):
     """The TOML block of a memo."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
     study: str
     overrides: dict[str, Any] = Field(default_factory=dict)
     grid: dict[str, list[Any]] = Field(min_length=1)
-    bars: dict[Literal["split_pbo", "correlation", "sharpe", "alpha_t", "ic"], Any] = Field(min_length=1)
+    bars: dict[Literal["leak", "split_pbo", "correlation", "sharpe", "alpha_t", "ic"], Any] = Field(min_length=1)
+    directions: dict[str, Literal["positive", "negative"]] = Field(default_factory=dict)
     verdicts: Verdicts
     calibrate: bool = True
     placebos: int = Field(default=200, ge=20, le=5000)
@@ -104,6 +111,8 @@ class Design(Section):
                 else isinstance(bar, int | float) and bar > 0
             ):
                 raise ValueError(f'the bar for {name} is {bar!r}. Give a number above 0, or "step" for split_pbo.')
+        if stray := sorted(set(self.directions) - set(self.grid_bars)):
+            raise ValueError(f"'{stray[0]}' has a direction, but no bar for its effects. Give it one, or remove it.")
         if self.of_the_model and (self.calibrate or not set(self.bars) <= set(OF_THE_MODEL)):
             raise ValueError(
                 "alpha_t and ic are the model's. They cannot be mixed with a backtest's statistics, and need calibrate "
@@ -114,6 +123,11 @@ class Design(Section):
     @property
     def of_the_model(self) -> bool:
         return bool(set(self.bars) & set(OF_THE_MODEL))
+
+    @property
+    def grid_bars(self) -> dict[str, Any]:
+        """Those on the differences between cells. The leak is measured inside each cell."""
+        return {name: bar for name, bar in self.bars.items() if name != "leak"}
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -11,11 +11,14 @@ from outsample._core.arrays import Flags, Floats, Ints
 from outsample._core.calendar import as_date
 from outsample._core.errors import InputError
 from outsample.data import digest, read_return_table
-from outsample.report import score_page
+from outsample.model import MARGIN, largest_outcomes
+from outsample.report import CONFIDENCE, score_page
 from outsample.workflows._result import Result, result_folder, summary_of, write
 from outsample.workflows._study import PathLike, resolved_files
 
 _FILLED = 0.9
+# In a shorter series, ten returns are not few.
+_FEWEST_TO_TRIM = 50
 _PERIODS = {1: 252, 7: 52, 30: 12, 91: 4, 365: 1}
 
 
@@ -66,6 +69,8 @@ def score(
         "best": best["name"],
         "sharpe": best["sharpe"],
         "deflated_sharpe": best["deflated_sharpe"],
+        "verdict": best["verdict"],
+        "doubts": [best["doubts"]] if best["doubts"] else [],
         "periods_per_year": per_year,
     }
     summary = summary_of(
@@ -96,7 +101,10 @@ def _periods_a_year(days: Ints) -> float:
 
 
 def _row(name: str, days: Ints, series: Floats, trials: int, per_year: float) -> dict[str, Any]:
-    sample, dated = stats.SharpeSample.of(series), days[~np.isnan(series)]
+    sample, dated = stats.SharpeSample.of(series, autocorrelated=True), days[~np.isnan(series)]
+    deflated = sample.deflated(trials).probability
+    passes = deflated > CONFIDENCE
+    doubted = passes and _rests_on_few(series[~np.isnan(series)], trials)
     return {
         "name": name,
         "first": as_date(dated[0]),
@@ -105,9 +113,24 @@ def _row(name: str, days: Ints, series: Floats, trials: int, per_year: float) ->
         "sharpe": stats.sharpe(series, per_year),
         "max_drawdown": stats.max_drawdown(series),
         "probabilistic_sharpe": sample.probability(),
-        "deflated_sharpe": sample.deflated(trials).probability,
+        "deflated_sharpe": deflated,
         "min_track_record_years": sample.track_record() / per_year,
+        "variance_inflation": sample.inflation,
+        "verdict": "in doubt" if doubted else "skill" if passes else "no skill",
+        "doubts": "few outcomes" if doubted else "",
     }
+
+
+def _rests_on_few(returns: Floats, trials: int) -> bool:
+    """Whether a result goes without the ten returns that lie furthest from the median."""
+    if len(returns) < _FEWEST_TO_TRIM:
+        return False
+    largest = largest_outcomes(returns - np.median(returns), np.ones(len(returns), bool))
+    trimmed = returns.copy()
+    trimmed[largest] = np.delete(returns, largest).mean()
+    fall = stats.fall(stats.mean_test(returns), stats.mean_test(trimmed)).t
+    rest = stats.SharpeSample.of(np.delete(returns, largest), autocorrelated=True)
+    return fall > MARGIN and not rest.deflated(trials).probability > CONFIDENCE
 
 
 def _fullest_window(known: Flags, fewest: int) -> tuple[slice, Flags]:

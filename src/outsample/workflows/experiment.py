@@ -84,38 +84,7 @@ def run(memo: PathLike, out: PathLike | None = None, *, progress: Progress = sil
         progress("Running cells", len(done), len(names))
     cells = [done[name] for name in names]
 
-    def effects_of(figures: list[dict[str, Any]]) -> dict[str, Effects]:
-        return {
-            key: Effects.of(np.array([each[key] for each in figures], float).reshape(design.shape))
-            for key in design.bars
-        }
-
-    effects = effects_of(cells)
-    fixed: dict[str, float] = {
-        key: max(cell["split_pbo_step"] for cell in cells) if bar == "step" else bar for key, bar in design.bars.items()
-    }
-    bars = fixed
-    if design.calibrate:
-        placebos = [effects_of(figures) for figures in bench.placebos(progress)]
-        deciding = {
-            key: np.array([each[key].interaction if len(design.shape) > 1 else each[key].main[0] for each in placebos])
-            for key in fixed
-        }
-        bars = calibrated(fixed, deciding, design.false_alarms)
-    parts = plain(
-        {
-            "memo_sha256": read.sha256,
-            "cells": cells,
-            "first_contrast": {key: np.subtract(*np.array([cell[key] for cell in cells[:2]], float)) for key in fixed},
-            "interaction": {key: each.interaction for key, each in effects.items()},
-            "main_effects": {key: dict(zip(design.grid, each.main, strict=True)) for key, each in effects.items()},
-            "fixed_bars": fixed,
-            "bars": bars,
-            "calibrated": design.calibrate,
-            "verdict": getattr(design.verdicts, verdict(effects, bars)),
-            "verdict_fixed_bars": getattr(design.verdicts, verdict(effects, fixed)),
-        }
-    )
+    parts = plain({"memo_sha256": read.sha256, "cells": cells} | _decided(design, cells, bench, progress))
     with open_ledger() as ledger:
         market = ledger.market(opened.sample)
     page = experiment_page(
@@ -126,6 +95,52 @@ def run(memo: PathLike, out: PathLike | None = None, *, progress: Progress = sil
     summary = summary_of(page, read.sha256[:12], market.count, **parts)
     write(folder, page, summary, {"summary.md": experiment_markdown(page)}, study.input_files() | {read.path.resolve()})
     return Result(summary, page, folder)
+
+
+def _decided(design: Design, cells: list[dict[str, Any]], bench: Bench, progress: Progress) -> dict[str, Any]:
+    """The effects, the bars and the verdict."""
+    signs = {key: 1 if way == "positive" else -1 for key, way in design.directions.items()}
+
+    def effects_of(figures: list[dict[str, Any]]) -> dict[str, Effects]:
+        return {
+            key: Effects.of(np.array([each[key] for each in figures], float).reshape(design.shape), signs.get(key, 0))
+            for key in design.grid_bars
+        }
+
+    def deciding(effects: Effects) -> float:
+        return effects.size(effects.interaction if len(design.shape) > 1 else effects.main[0])
+
+    effects = effects_of(cells)
+    bars = fixed = {
+        key: max(cell["split_pbo_step"] for cell in cells) if bar == "step" else bar
+        for key, bar in design.grid_bars.items()
+    }
+    if design.calibrate and fixed:
+        placebos = [effects_of(figures) for figures in bench.placebos(progress)]
+        sizes = {key: np.array([deciding(each[key]) for each in placebos]) for key in fixed}
+        bars = calibrated(fixed, sizes, design.false_alarms)
+    found, leak = verdict(effects, bars), None
+    # Under a raised bar, an effect of the size that the memo named would have passed unseen. A memo of version 1
+    # registered no such verdict.
+    if found == "neither" and bars != fixed and design.version > 1:
+        found = "inconclusive"
+    if "leak" in design.bars:
+        leak = {key: max(cell[key] for cell in cells) for key in ("leak", "leak_without_purge")}
+        leak["bar"] = design.bars["leak"]
+        powerless = leak["leak"] > 0 and leak["leak_without_purge"] < leak["bar"]
+        found = "leak" if leak["leak"] >= leak["bar"] else "inconclusive" if powerless else "neither"
+    return {
+        "leak": leak,
+        "first_contrast": {key: np.subtract(*np.array([cell[key] for cell in cells[:2]], float)) for key in fixed},
+        "interaction": {key: each.interaction for key, each in effects.items()},
+        "main_effects": {key: dict(zip(design.grid, each.main, strict=True)) for key, each in effects.items()},
+        "directions": design.directions,
+        "fixed_bars": fixed,
+        "bars": bars,
+        "calibrated": design.calibrate,
+        "verdict": getattr(design.verdicts, found),
+        "verdict_fixed_bars": getattr(design.verdicts, verdict(effects, fixed)) if fixed else None,
+    }
 
 
 def _design_of(memo: Memo) -> tuple[Design, Study]:

@@ -15,20 +15,26 @@ _ROUNDING = 1e-9
 class Effects:
     """For a grid of 2 × 2 cells A, B, C, D, the interaction is (A − B) − (C − D).
 
-    In larger grids each effect is the contrast between levels that is largest in size.
+    In larger grids each effect is the contrast between levels that is largest in size, or, if a
+    direction was stated, furthest in that direction.
     """
 
     interaction: float
     main: list[float]
     """For each axis, the mean at an earlier level less that at a later one."""
+    direction: int = 0
+    """1 or −1 if only effects of that sign count."""
+
+    def size(self, effect: float) -> float:
+        return self.direction * effect if self.direction else abs(effect)
 
     @classmethod
-    def of(cls, cells: Floats) -> "Effects":
+    def of(cls, cells: Floats, direction: int = 0) -> "Effects":
         def mean_over_others(*axes: int) -> Floats:
             return np.nan_to_num(cells).mean(axis=tuple(set(range(cells.ndim)) - set(axes)))
 
         def largest(contrasts: list[float]) -> float:
-            return float(max(contrasts, key=abs, default=0.0))
+            return float(max(contrasts, key=cls(0.0, [], direction).size, default=0.0))
 
         doubles = []
         for pair in combinations(range(cells.ndim), 2):
@@ -38,20 +44,20 @@ class Effects:
         return cls(
             largest(doubles),
             [largest([a - b for a, b in combinations(mean_over_others(axis), 2)]) for axis in range(cells.ndim)],
+            direction,
         )
 
 
 def verdict(effects: Mapping[str, Effects], bars: Mapping[str, float]) -> str:
-    """ "interaction" if any statistic's reaches its bar in size, else "main_effect" if one does, else "neither"."""
-    if any(abs(each.interaction) >= bars[name] - _ROUNDING for name, each in effects.items()):
+    """ "interaction" if any statistic's reaches its bar, else "main_effect" if one does, else "neither"."""
+    if any(each.size(each.interaction) >= bars[name] - _ROUNDING for name, each in effects.items()):
         return "interaction"
-    reached = any(abs(main) >= bars[name] - _ROUNDING for name, each in effects.items() for main in each.main)
+    reached = any(each.size(main) >= bars[name] - _ROUNDING for name, each in effects.items() for main in each.main)
     return "main_effect" if reached else "neither"
 
 
-def calibrated(bars: Mapping[str, float], placebos: Mapping[str, Floats], rate: float) -> dict[str, float]:
-    """Raise all bars, each to the same rank among its placebos' effects, until at most `rate` of them reach one."""
-    sizes = {name: np.abs(values) for name, values in placebos.items()}
+def calibrated(bars: Mapping[str, float], sizes: Mapping[str, Floats], rate: float) -> dict[str, float]:
+    """Raise all bars, each to the same rank among its placebos' `sizes`, until at most `rate` of them reach one."""
     ordered = {name: np.sort(values) for name, values in sizes.items()}
     raised = dict(bars)
     for rank in range(len(next(iter(sizes.values())))):
