@@ -5,10 +5,10 @@ import pstats
 from dataclasses import replace
 
 import numpy as np
-from harness import command, show, write_panel
+from harness import best_of, command, show, write_panel
 
 import outsample
-from outsample.record import open_ledger
+from outsample.record import Series, open_ledger
 from outsample.workflows._opening import identify
 
 
@@ -36,16 +36,23 @@ def many(folder):
     outsample.demo(folder)
     outsample.run(folder)
     _, sample, market = identify(outsample.Study.load(folder))
-    first, series = market.trials[0], np.zeros(300)
+    first, series, random = market.trials[0], np.zeros(300), np.random.default_rng(0)
     with open_ledger(write=True) as ledger:
         for seed in range(1, 10_000):
             identity = replace(first.identity, settings=first.identity.settings | {"model.seed": seed})
-            ledger.add_trial(sample, replace(first, tag=identity.tag, identity=identity), series, series)
+            tested = Series(sample.span[0], random.normal(size=360))
+            ledger.add_trial(sample, replace(first, tag=identity.tag, identity=identity), series, series, tested)
     show(
         "ledger from the shell, 10,000 trials",
         f"{min(command('ledger', folder / 'study.toml')[0] for _ in range(3)):.2f} s",
         "under 1 s",
     )
+
+    def find_the_bar():
+        with open_ledger() as ledger:
+            return ledger.search(sample, 0).trials
+
+    show("  reading their returns and finding the bar", f"{best_of(find_the_bar)[0]:.2f} s", "under 1 s")
 
 
 CASES = {"overhead": overhead, "many_trials": many}

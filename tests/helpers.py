@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import statsmodels.api as sm
 from polars.testing import assert_frame_equal
 from typer.testing import CliRunner
 
@@ -16,6 +17,7 @@ from outsample import Study
 from outsample._core.folders import scratch_home
 from outsample._core.progress import silent
 from outsample.cli import app
+from outsample.model import Model, judge
 from outsample.synthetic import french_text, simulate_market
 from outsample.workflows._opening import read
 from outsample.workflows._pipeline import fit, gather_inputs
@@ -47,6 +49,26 @@ def record_of(study):
 def findings(study):
     """A run's numbers, without a ledger or a report."""
     return record_of(study).findings
+
+
+def verdict_of(found):
+    """On a first trial, with no flaw in the data."""
+    return judge(found.evidence, {}, Model(), 1, 1)
+
+
+def reference_alpha(returns, controls):
+    """By statsmodels: the intercept, and the larger of its ordinary and Newey-West errors."""
+    model = sm.OLS(np.asarray(returns), sm.add_constant(np.asarray(controls)))
+    lags = int(4 * (len(returns) / 100) ** (2 / 9))
+    fits = model.fit(), model.fit(cov_type="HAC", cov_kwds={"maxlags": lags, "use_correction": True})
+    return fits[0].params[0], max(fit.bse[0] for fit in fits)
+
+
+def reference_skill(returns, factors, hedges):
+    """The alpha and error of whichever regression has the t nearer zero."""
+    both = reference_alpha(returns, factors), reference_alpha(returns, np.hstack([factors, hedges]))
+    alpha, error = min(both, key=lambda each: abs(each[0] / each[1]))
+    return alpha * (both[0][0] * both[1][0] > 0), error
 
 
 def checked(returns, characteristics=RAW_REVERSAL, **sections):

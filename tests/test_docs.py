@@ -13,8 +13,12 @@ import outsample
 PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if "```" in page.read_text("utf-8")]
 
 PROMISED = {
-    "example-wrds.md": ["cash_roa predicts no better than luck", "2 trials on this market", "can detect a true IC"],
-    "example-yahoo.md": ["biased by survival", "my_score predicts higher", "beyond luck: 1.", "The Kelly book holds"],
+    "example-wrds.md": [
+        "cash_roa, 1997-07 to 2023-06, is not significant",
+        "2 trials on this market",
+        "can detect a true IC",
+    ],
+    "example-yahoo.md": ["biased by survival", "is in doubt: survivors", "beyond luck: 1.", "The Kelly book holds"],
 }
 
 

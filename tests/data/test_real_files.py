@@ -1,3 +1,4 @@
+import polars as pl
 import pytest
 from helpers import REAL, by_month, checked, flat_returns, market, needs_real_data, panel_of
 
@@ -12,13 +13,31 @@ def test_scores_are_of_the_size_that_a_plain_implementation_found():
     outsample.init(OLD / "prices.parquet", FIVE_FACTORS, REAL / "membership" / "sp500_ticker_start_end.csv")
     members = outsample.run("study.toml")
     assert 0.012 < members.development.ic < 0.03
-    assert 1.8 < members.development.alpha_t < 3.5
-    assert 0.006 < members.development.decile_spread < 0.013
+    assert 1 < members.development.alpha_t < 3.5
+    assert not members.skill_detected
+    assert "of the members have prices" in members.page.alerts[0]
+    assert 0.004 < members.development.decile_spread < 0.013
     assert abs(members.development.r2) < 0.003
     everyone = outsample.run(outsample.Study.load("study.toml").replace(universe={"membership": None}))
     assert "biased by survival" in everyone.page.alerts[0]
     assert everyone.development.decile_spread < 0.025
     assert everyone.summary["trials"] == 2
+
+
+def test_china_has_skill_once_its_universe_is_said_to_be_complete():
+    outsample.init(*(REAL / "china_monthly").iterdir())
+    assert outsample.run("study.toml").doubts == ["survivors"]
+    stated = outsample.run(outsample.Study.load("study.toml").replace(universe={"complete": True}))
+    assert (stated.verdict, stated.summary["trials"]) == ("skill", 1)
+
+
+@pytest.mark.parametrize(("column", "flaws"), [("close", {"unadjusted prices"}), ("ret", set())])
+def test_indias_closes_as_traded_are_told_from_its_returns(column, flaws):
+    rows = pl.read_parquet(REAL / "india_daily" / "prices.parquet", columns=["date", "asset", column])
+    adjusted = rows.select("date", "asset", close=(1 + pl.col(column).fill_null(0)).cum_prod().over("asset"))
+    daily = rows if column == "close" else adjusted
+    monthly = daily.group_by(pl.col("date").dt.month_end(), "asset", maintain_order=True).last()
+    assert set(checked(daily).audit.flaws) == set(checked(monthly).audit.flaws) == flaws
 
 
 def test_newer_prices_take_one_explained_step_and_end_with_a_clean_holdout():

@@ -118,7 +118,7 @@ def test_membership_is_judged_at_formation_and_matches_spellings():
 
 
 def test_only_a_file_that_nobody_leaves_gets_the_survival_warning():
-    assert checked(market().returns).audit.survival is None
+    assert not checked(market().returns).audit.flaws
     lasted = market().returns.filter(pl.col("date").max().over("asset") == pl.col("date").max())
     assert "biased by survival" in checked(lasted).warnings[0]
 
@@ -127,8 +127,8 @@ def test_a_list_of_todays_members_gets_the_survival_warning_too():
     returns = market().returns
     spells = returns.group_by("asset").agg(start=pl.col("date").min(), end=pl.col("date").max())
     today = spells.filter(pl.col("end") == pl.col("end").max()).with_columns(end=pl.lit(None, pl.Date))
-    assert checked(returns, universe={"membership": spells}).audit.survival is None
-    assert "ever leave the universe (0.0% a year)" in checked(returns, universe={"membership": today}).audit.survival
+    assert not checked(returns, universe={"membership": spells}).audit.flaws
+    assert "ever leave the universe (0.0% a year)" in checked(returns, universe={"membership": today}).warnings[0]
 
 
 def test_winsorizing_clips_each_month_at_numpys_quantiles():

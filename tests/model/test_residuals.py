@@ -1,11 +1,12 @@
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.api as sm
 from helpers import market, month_ends, panel_of
 
 from outsample.data import Characteristics as Source
 from outsample.data import Factors, Returns, Universe, build_panel, read_prices
-from outsample.model import residualize
+from outsample.model import Model, frozen_loadings, residualize
 
 FACTOR = [1.2, -0.6, 0.8, 0.1, -1.4, 0.5, 1.0, -0.2]
 ASSETS = {
@@ -29,7 +30,7 @@ def test_loadings_match_the_worked_table_and_no_intercept_is_subtracted():
         {"path": returns, "units": "percent"},
         factors={"path": factors, "units": "percent"},
         universe={"winsorize": 0.0},
-        model={"pooled_months": 7},
+        model={"pooled_months": 7, "loadings": "least-squares"},
     )
     last = panel.filter(date=dates[-2])
     assert (-100 * last["residual"]).to_list() == pytest.approx([loading for _, loading in ASSETS.values()], abs=5e-5)
@@ -39,7 +40,7 @@ def test_loadings_match_a_plain_loop_with_pooling():
     simulated = market(names=25, years=6)
     prices = read_prices(Returns(path=simulated.returns), Factors(path=simulated.factors), None, ".")
     panel = build_panel(prices, Universe(), [Source(path=simulated.signals)], ".").panel
-    found = residualize(panel, 14)
+    found = residualize(panel, Model(loadings="least-squares"))
     factors, seen = panel.factors.at(panel.month + 1), ~np.isnan(panel.outcome)
     kinds = set()
     for row in range(0, len(panel.month), 7):
@@ -60,3 +61,55 @@ def test_loadings_match_a_plain_loop_with_pooling():
         np.testing.assert_allclose(found.loadings[row], slopes, atol=1e-8)
         np.testing.assert_allclose(found.residual[row], panel.outcome[row] - slopes @ factors[row], atol=1e-9)
     assert kinds == {"warm-up", "own", "pooled"}
+
+
+def dense(betas, months=150, seed=0):
+    """Every name in every month. `betas` is months × names × 2."""
+    random = np.random.default_rng(seed)
+    factors, names = random.normal(0.005, 0.04, (months, 2)), betas.shape[1]
+    excess = np.einsum("tnk,tk->tn", betas, factors) + random.normal(size=(months, names)) * np.linspace(
+        0.05, 0.15, names
+    )
+
+    def estimated(kind):
+        rows = np.arange(months + 1) * names, np.tile(np.arange(names), months), excess.ravel()
+        return frozen_loadings(*rows, factors, Model(loadings=kind)).reshape(betas.shape)
+
+    return factors, excess, estimated
+
+
+def test_shrunk_loadings_are_the_posterior_means_of_a_plain_loop():
+    betas = np.random.default_rng(1).normal([1, 0], 0.4, (1, 200, 2)).repeat(150, axis=0)
+    factors, excess, estimated = dense(betas)
+    # The first month with fits of their own, before any drift can have been learnt.
+    fits = [sm.OLS(each, sm.add_constant(factors[:15])).fit() for each in excess[:15].T]
+    slopes, noise = np.array([fit.params[1:] for fit in fits]), np.array([fit.cov_params()[1:, 1:] for fit in fits])
+    size = np.trace(noise, axis1=1, axis2=2)
+    weights = 1 / (size + np.median(size))
+    mean = np.average(slopes, 0, weights)
+    values, vectors = np.linalg.eigh(np.cov(slopes.T, aweights=weights) - np.average(noise, 0, weights))
+    prior = vectors @ np.diag(values.clip(0)) @ vectors.T
+    expected = [
+        mean + prior @ np.linalg.solve(prior + own, slope - mean) for slope, own in zip(slopes, noise, strict=True)
+    ]
+    np.testing.assert_allclose(estimated("shrunk")[15], expected, atol=1e-8)
+
+
+@pytest.mark.parametrize(("spread", "memory", "most"), [(0.0, 1.0, 0.05), (0.4, 1.0, 0.6), (0.4, 0.97, 0.65)])
+def test_shrunk_loadings_are_nearer_the_truth_and_past_returns_do_not_know_their_error(spread, memory, most):
+    tilts = np.random.default_rng(1).normal(size=(150, 1500, 2))
+    for month in range(1, 150):
+        tilts[month] = memory * tilts[month - 1] + np.sqrt(1 - memory**2) * tilts[month]
+    betas = [1, 0] + spread * tilts
+    factors, excess, estimated = dense(betas)
+    errors = {kind: (estimated(kind) - betas)[30:] for kind in ("shrunk", "least-squares")}
+    assert (errors["shrunk"] ** 2).mean() < most * (errors["least-squares"] ** 2).mean()
+
+    def timing(error):
+        """How far the unhedged exposure of last month's winners follows last month's factor."""
+        winners = excess[29:-1] - excess[29:-1].mean(axis=1, keepdims=True)
+        return np.polyfit(factors[29:-1, 0], (winners * error[:, :, 0]).mean(axis=1), 1)[0]
+
+    assert abs(timing(errors["shrunk"])) < 0.005
+    if memory == 1:
+        assert timing(errors["least-squares"]) > 0.02

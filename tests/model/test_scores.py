@@ -1,10 +1,10 @@
 import numpy as np
 import polars as pl
 import pytest
-import statsmodels.api as sm
-from helpers import findings, market, study_of
+from helpers import findings, market, reference_alpha, reference_skill, study_of
 
-from outsample.model import judge
+from outsample.model import Model, residualize
+from outsample.workflows._opening import panel_of, read
 
 
 def test_scores_match_pandas_and_statsmodels_on_the_forecasts():
@@ -18,7 +18,14 @@ def test_scores_match_pandas_and_statsmodels_on_the_forecasts():
     rows["weight"] = 2 * demeaned / demeaned.abs().groupby(rows["date"]).transform("sum")
     book = (rows["weight"] * rows["residual"].fillna(0)).groupby(rows["date"]).sum()
     factors = market().factors.filter(pl.col("date").dt.year() >= 2015).head(len(book)).drop("date", "RF").to_numpy()
-    alpha = sm.OLS(book.to_numpy(), sm.add_constant(factors)).fit()
+    study = study_of(returns=returns)
+    panel = panel_of(study, read(study, study.cuts.sealed)).panel
+    known = panel.keys(np.arange(len(panel.month))).with_columns(outcome=panel.outcome)
+    known = known.hstack(pl.DataFrame(residualize(panel, Model()).loadings, list("abcd"))).to_pandas()
+    weighted = rows.merge(known, on=["date", "asset"])[["outcome", *"abcd"]].mul(rows["weight"], axis=0)
+    sums = weighted.groupby(rows["date"]).sum()
+    alpha, error = reference_skill(book, factors, sums[list("abcd")].to_numpy() * factors)
+    textbook, textbook_error = reference_alpha(sums["outcome"], factors)
     weights = rows.pivot(index="date", columns="asset", values="weight").fillna(0)
 
     def mean_correlation(method):
@@ -28,7 +35,11 @@ def test_scores_match_pandas_and_statsmodels_on_the_forecasts():
     assert (scores.first, scores.last, scores.months) == ("2015-01", "2019-06", 54)
     assert scores.ic == pytest.approx(mean_correlation("pearson"))
     assert scores.rank_ic == pytest.approx(mean_correlation("spearman"), abs=1e-6)
-    assert scores.alpha_t == pytest.approx(alpha.tvalues[0])
+    assert (scores.alpha, scores.alpha_t) == pytest.approx((alpha, alpha / error))
+    assert (scores.textbook_alpha, scores.textbook_alpha_t) == pytest.approx((textbook, textbook / textbook_error))
+    assert scores.hedge_profit == pytest.approx((book - sums["outcome"]).mean())
+    slopes = np.linalg.lstsq(np.column_stack([factors, np.ones(len(book))]), sums["outcome"])[0][:4]
+    assert list(found.book_loadings.values()) == pytest.approx(slopes)
     assert scores.r2 == pytest.approx(
         1 - ((scored["residual"] - scored["forecast"]) ** 2).sum() / (scored["residual"] ** 2).sum()
     )
@@ -46,12 +57,3 @@ def test_one_huge_outcome_is_scored_unclipped_and_then_left_out():
     )
     assert lucky.development.decile_spread > plain.development.decile_spread + 0.02
     assert lucky.without_largest.decile_spread == pytest.approx(plain.without_largest.decile_spread, abs=0.01)
-
-
-def test_a_column_that_knows_part_of_the_outcome_is_flagged_and_an_honest_one_is_not():
-    next_return = market().returns.select(pl.col("ret").shift(-1).over("asset").fill_null(0))["ret"]
-    leaky = market().signals.with_columns(peek=next_return + 0.2 * pl.col("noise_fast")).drop("noise_fast")
-    assert judge(findings(study_of(characteristics=leaky)).development, study_of().model, 1).likely_leak
-    honest = findings(study_of(market(500, 25, 0.03, 1))).development
-    assert honest.ic_t > 6
-    assert not judge(honest, study_of().model, 1).likely_leak

@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from helpers import assert_same, cli, market, record_of, scrambled_after, study_of, write_study
+from helpers import assert_same, cli, market, record_of, reference_skill, scrambled_after, study_of, write_study
 
 import outsample
 from outsample._core.folders import scratch_home
@@ -21,17 +21,18 @@ def slow_table():
     """Every row's `value`, and its residual in each later month on the loadings of its formation."""
     study = study_of(characteristics=GAPPY, cuts={"gap_years": [2015]})
     panel = panel_of(study, read(study, study.cuts.sealed)).panel
-    history, loadings = panel.formations.history, residualize(panel, 14).loadings
+    history, loadings = panel.formations.history, residualize(panel, study.model).loadings
     rows = pd.DataFrame(
-        {"month": panel.month, "asset": panel.asset, "x": panel.columns["value"], "beta": loadings[:, 0]}
+        {"month": panel.month, "asset": panel.asset, "x": panel.columns["value"], "outcome": panel.outcome}
     )
+    rows[list("abcd")] = loadings
     returns, alive = pd.Series(history.fields["ret"], [history.asset, history.month]), True
     for h in range(1, 13):
         later = returns.reindex(list(zip(rows.asset, rows.month + h, strict=True))).to_numpy()
         hedge = panel.factors.risk_free_at(panel.month + h) + (loadings * panel.factors.at(panel.month + h)).sum(axis=1)
         alive = alive & ~np.isnan(later)
         rows[h] = np.where(alive, later - hedge, np.nan)
-    rows = rows[rows.beta.notna() & ((rows.month + 1) // 12 + 1970 != 2015)].dropna(subset="x")
+    rows = rows[rows.a.notna() & ((rows.month + 1) // 12 + 1970 != 2015)].dropna(subset="x")
     centred = rows.x - rows.groupby("month").x.transform("mean")
     rows["w"] = 2 * centred / centred.abs().groupby(rows.month).transform("sum")
     return rows, panel.factors, record_of(study).signals.figures.filter(signal="value")
@@ -68,18 +69,20 @@ def test_the_other_figures_agree_with_pandas_and_statsmodels():
     assert figure("spread", 1)["value"] == pytest.approx(means[10] - means[1])
     ic = by_month.apply(lambda m: m.x.corr(m.r))
     assert figure("ic_by_year", 2012)["value"] == pytest.approx(ic[(ic.index + 1) // 12 == 42].mean())
-    assert figure("loading", 0)["value"] == pytest.approx((rows.w * rows.beta).groupby(rows.month).sum().mean())
     assert figure("coverage")["value"] == pytest.approx(6 / 7, abs=0.01)
 
     book = (scored.w * scored.r).groupby(scored.month).sum()
-    fit = sm.OLS(book, sm.add_constant(factors.at(book.index.to_numpy() + 1))).fit(
-        cov_type="HAC", cov_kwds={"maxlags": 4, "use_correction": True}
+    sums = rows[["outcome", *"abcd"]].mul(rows.w, axis=0).groupby(rows.month).sum()
+    earned = factors.at(book.index.to_numpy() + 1)
+    alpha, error = reference_skill(book, earned, sums[list("abcd")].to_numpy() * earned)
+    found, textbook = figure("book", 1), sm.OLS(sums["outcome"].to_numpy(), sm.add_constant(earned)).fit().params
+    assert (found["value"] - found["premium"], found["error"]) == pytest.approx((alpha, error))
+    assert [figure("textbook_alpha")["value"], *(figure("loading", at)["value"] for at in range(4))] == pytest.approx(
+        textbook
     )
-    found = figure("book", 1)
-    assert (found["value"] - found["premium"], found["error"]) == pytest.approx((fit.params.iloc[0], fit.bse.iloc[0]))
     traded = rows.pivot(index="month", columns="asset", values="w").fillna(0).diff().abs().sum(axis=1)[1:].mean()
     assert figure("turnover")["value"] == pytest.approx(traded / 4, rel=0.03)
-    assert figure("break_even_bps")["value"] == pytest.approx(1e4 * fit.params.iloc[0] / traded, rel=0.03)
+    assert figure("break_even_bps")["value"] == pytest.approx(1e4 * alpha / traded, rel=0.03)
 
 
 def test_the_loss_is_that_of_a_run_without_the_signal_and_the_nearest_is_its_twin():
@@ -94,7 +97,7 @@ def test_the_loss_is_that_of_a_run_without_the_signal_and_the_nearest_is_its_twi
 def test_markets_without_skill_keep_their_signals_in_range_and_true_ones_stand_out():
     def judged(ic, seed):
         signals = record_of(study_of(market(150, 14, ic, seed))).signals
-        return beside_luck(signals.figures, 0.025, signals.books.width - 1)
+        return beside_luck(signals.figures.with_columns(tries=len(signals.names)), 0.025)
 
     nulls = pl.concat(judged(0.0, seed) for seed in range(12))
     assert nulls.filter(figure="book", step=1)["beyond"].sum() <= 1
@@ -105,13 +108,14 @@ def test_markets_without_skill_keep_their_signals_in_range_and_true_ones_stand_o
     assert "revisions" not in found.filter(step=9)["signal"]
 
 
-def test_ranges_widen_with_the_signals_and_the_trials():
+def test_ranges_widen_with_the_signals_shown_and_not_with_showing_them_again():
     def bar(**sections):
         return outsample.run(study_of(**sections)).signals["bar"][0]
 
     with scratch_home():
         alone = bar(characteristics={"path": market().signals, "use": ["value"]})
-    assert 2.24 < alone < bar() < bar(model={"penalty": 0.1})
+    six = bar()
+    assert 2.24 < alone < six == bar(model={"penalty": 0.1}) < bar(characteristics={"builtin": ["default"]})
 
 
 def test_no_horizon_reaches_into_the_holdout():

@@ -6,19 +6,19 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 import pytest
-from helpers import assert_same, findings, market, scrambled_after, study_of
+from helpers import assert_same, findings, market, scrambled_after, study_of, verdict_of
 from sklearn.linear_model import ElasticNet
 
 from outsample import InputError
 from outsample._core.calendar import year_of
 from outsample.data import build_panel
-from outsample.model import _draws, judge, plan_cuts, residualize, walk_forward
+from outsample.model import _draws, plan_cuts, residualize, walk_forward
 from outsample.workflows._opening import read
 
 
 def walked(study):
     panel = build_panel(read(study, study.cuts.sealed), study.universe, study.characteristics, study.folder).panel
-    residuals = residualize(panel, 14)
+    residuals = residualize(panel, study.model)
     return SimpleNamespace(
         panel=panel,
         fits=walk_forward(panel, residuals, plan_cuts(panel, residuals, study.cuts), study.model),
@@ -168,15 +168,19 @@ def test_row_order_and_thread_count_change_no_digit(monkeypatch):
 
 
 def test_markets_without_skill_show_none_although_their_ic_does():
-    scores = [findings(study_of(market(300, 18, 0.0, seed))).development for seed in range(20)]
-    assert sum(judge(each, study_of().model, 1).skill_detected for each in scores) <= 1
-    assert np.mean([each.ic_t > 1.96 for each in scores]) > 0.3
+    runs = [findings(study_of(market(300, 18, 0.0, seed))) for seed in range(20)]
+    assert sum(verdict_of(found).verdict != "no skill" for found in runs) <= 1
+    assert np.mean([found.development.ic_t > 1.96 for found in runs]) > 0.3
+    # The beta proxy earns factor premia, which get a coefficient and no mark.
+    assert np.mean([found.columns.filter(column="beta_proxy")["coefficient"].item() for found in runs]) > 0.08
+    assert sum(found.columns["beyond_luck"].any() or found.columns["stable"].any() for found in runs) <= 1
 
 
 def test_a_true_ic_of_three_percent_is_found_with_the_true_coefficients():
     simulated = market(500, 25, 0.03, 1)
     found = findings(study_of(simulated))
-    assert judge(found.development, study_of().model, 1).skill_detected
+    assert verdict_of(found).skill_detected
+    assert set(found.columns.filter("beyond_luck", "stable")["column"]) == {"value", "revisions", "issuance"}
     coefficients = dict(found.columns.select("column", "coefficient").iter_rows())
     for name in ("value", "revisions", "issuance", "noise_fast"):
         assert coefficients[name] == pytest.approx(simulated.truth[name], abs=0.1)
@@ -207,4 +211,4 @@ def test_a_failed_fit_is_not_used():
     found = findings(study_of(model={"max_iterations": 1}))
     assert found.cuts["failed"].all()
     assert found.forecasts["forecast"].count() == found.coefficients["coefficient"].count() == 0
-    assert not judge(found.development, study_of().model, 1).skill_detected
+    assert not verdict_of(found).skill_detected

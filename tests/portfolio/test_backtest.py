@@ -10,7 +10,8 @@ from helpers import REAL, cli, daily_market, market, needs_real_data, strategy_s
 import outsample
 from outsample import InputError, stats
 from outsample._core.progress import silent
-from outsample.portfolio import null_of, performance
+from outsample.model import Model
+from outsample.portfolio import AssetLoadings, null_of, performance
 from outsample.portfolio._backtest.cpcv import training_returns
 from outsample.portfolio._backtest.reach import disturbed
 from outsample.synthetic import wrds_tables
@@ -222,10 +223,13 @@ def test_nulls_have_the_strategys_turnover_and_other_names():
 def test_a_rising_market_is_no_skill_and_persistent_drift_is():
     def z(prices):
         runner = runner_of(strategy_study(prices))
-        return performance(runner, slice(runner.start, None), None, silent).z
+        loadings = AssetLoadings.of(runner.venue.tape, Model())
+        return performance(runner, slice(runner.start, None), loadings, Model(), None, silent).z
 
-    assert sum(z(daily_market(40, 8, seed)) > z_needed(0.025, 1) for seed in range(20)) <= 1
-    assert outsample.backtest(strategy_study(daily_market(trend=0.001))).skill_detected
+    assert sum(z(daily_market(40, 8, seed)) > 1.96 for seed in range(20)) <= 1
+    trending = strategy_study(daily_market(trend=0.0005))
+    assert outsample.backtest(trending).doubts == ["survivors"]
+    assert outsample.backtest(trending.replace(universe={"complete": True})).skill_detected
 
 
 def test_only_that_days_members_are_bought():

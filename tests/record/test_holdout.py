@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import scipy.stats
 from helpers import cli, findings, market, scrambled_after, study_of, write_study
 
 import outsample
@@ -143,4 +144,7 @@ def test_the_best_of_thirty_variants_is_judged_as_one_of_thirty():
     tag = outsample.run(study).tag
     outsample.ledger(study, declare=29)
     summary = outsample.run(study).summary
-    assert (summary["tag"], summary["development"]["bar"]) == (tag, pytest.approx(3.32, abs=0.01))
+    assert (summary["tag"], summary["development"]["bar"]) == (
+        tag,
+        pytest.approx(scipy.stats.t.isf(1 - 0.975 ** (1 / 30), 54 - 9)),
+    )

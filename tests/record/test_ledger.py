@@ -155,8 +155,14 @@ def test_a_ledger_and_runs_stored_in_format_1_still_open(home):
     summary = outsample.ledger("study.toml").summary
     first, second = (trial["tag"] for trial in summary["list"])
     assert (summary["trials"], summary["holdout"]["spent"]) == (5, True)
-    assert outsample.verify("study.toml", first).summary["verified"]
+    with pytest.raises(outsample.InputError, match="made by an earlier method.*files and settings are as they were"):
+        outsample.verify("study.toml", first)
     assert outsample.compare("study.toml", first, second).summary["differences"] == [
         "model.penalty (from its default to 0.2)"
     ]
-    assert outsample.run("study.toml").tag == first
+    assert (home / "ledger.sqlite").read_bytes() == Path("home/ledger.sqlite").read_bytes()
+    again = outsample.run("study.toml")
+    assert (again.tag, again.summary["trials"], again.summary["sealed"]["spent"]) == (first, 5, False)
+    assert 4 <= again.summary["development"]["effective_trials"] <= 5
+    assert outsample.verify("study.toml", first).summary["verified"]
+    assert outsample.ledger(merge="home/ledger.sqlite").page.headline.startswith("Merged 0 new trials")

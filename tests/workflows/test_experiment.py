@@ -14,13 +14,12 @@ from outsample.workflows import _cells
 
 @pytest.fixture
 def memo():
-    daily_market(40, 16).rename_axis("date").to_parquet("prices.parquet")
+    daily_market(30, 14).rename_axis("date").to_parquet("prices.parquet")
     write(
         "study.toml",
         '[returns]\npath = "prices.parquet"\n[strategy]\nholdings = 8\nnulls = 20\nkelly = { months = 24 }\n',
     )
     assert cli("experiment", "new", "study.toml", "memo.md").exit_code == 0
-    edit("memo.md", "placebos = 200", "placebos = 40")
     return Path("memo.md")
 
 
@@ -42,7 +41,7 @@ def test_the_worked_cells_are_a_material_leak_under_the_fixed_bars():
 
 def test_bars_rise_until_placebos_pass_them_at_the_stated_rate():
     random = np.random.default_rng(0)
-    placebos = {"steps": random.integers(-2, 3, 1000) / 8, "smooth": random.normal(0, 0.2, 1000)}
+    placebos = {"steps": abs(random.integers(-2, 3, 1000)) / 8, "smooth": abs(random.normal(0, 0.2, 1000))}
     bars = calibrated({"steps": 0.125, "smooth": 0.15}, placebos, 0.05)
     assert np.mean(
         (abs(placebos["steps"]) >= bars["steps"]) | (abs(placebos["smooth"]) >= bars["smooth"])
@@ -67,9 +66,10 @@ def test_cells_are_stamped_the_verdict_is_computed_and_the_study_is_untouched(me
     ]
     a, b, c, d = (cell["correlation"] for cell in cells)
     assert result.summary["interaction"]["correlation"] == pytest.approx((a - b) - (c - d))
-    assert all(result.summary["bars"][key] >= bar for key, bar in result.summary["fixed_bars"].items())
+    assert result.summary["leak"]["leak"] == max(cell["leak"] for cell in cells) > 0.1
     text = Path("out/summary.md").read_text("utf-8")
-    assert text.startswith(f"# Verdict: {result.summary['verdict']}.\n\nA − B is")
+    assert text.startswith("# Verdict: material leak.\n\nWhen only its test blocks are disturbed")
+    assert f"the verdict would be “{result.summary['verdict_fixed_bars']}”" in text
     assert f"reproduces the sharpe of the golden run {golden.tag}" in text
     assert Path("study.toml").read_bytes() == before
     assert result.summary["trials"] == 5
@@ -121,3 +121,40 @@ verdicts = { interaction = "-", main_effect = "it matters", neither = "no matter
     write("typo.md", f"```toml\n{design.replace('lookback', 'lookbak')}\n```\n")
     with pytest.raises(InputError, match="Did you mean 'lookback'"):
         experiment.pin("typo.md")
+
+
+def test_sealed_state_has_no_leak_although_the_measure_could_have_found_one(memo):
+    edit(memo, '"carried"', '"sealed"')
+    experiment.pin(memo)
+    summary = experiment.run(memo).summary
+    assert summary["verdict"] == "bounded"
+    assert summary["leak"]["leak"] < 0.02 < 0.1 < summary["leak"]["leak_without_purge"]
+    # The long purge also covers the signal's own year.
+    assert [cell["leak"] for cell in summary["cells"][1::2]] == [0, 0]
+
+
+def test_a_bar_that_nothing_could_reach_is_inconclusive(memo):
+    edit(memo, "leak = 0.1", "leak = 50")
+    experiment.pin(memo)
+    assert experiment.run(memo).summary["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize(("version", "said"), [(1, "none"), (2, "inconclusive")])
+def test_an_effect_under_a_raised_bar_is_inconclusive_unless_the_memo_predates_that_verdict(memo, version, said):
+    design = f"""version = {version}
+study = "study.toml"
+placebos = 20
+false_alarms = 0.01
+grid.strategy.holdings = [8, 9]
+bars.sharpe = 1e-5
+verdicts = {{ interaction = "both", main_effect = "one", neither = "none" }}"""
+    write("own.md", f"```toml\n{design}\n```\n")
+    experiment.pin("own.md")
+    summary = experiment.run("own.md").summary
+    assert (summary["verdict"], summary["verdict_fixed_bars"]) == (said, "one")
+
+
+def test_only_an_effect_in_the_stated_direction_counts():
+    cells = np.array([0.0, 0.3, 0.25])
+    assert [Effects.of(cells, direction).main[0] for direction in (0, 1, -1)] == pytest.approx([-0.3, 0.05, -0.3])
+    assert [verdict({"x": Effects.of(cells, way)}, {"x": 0.2}) for way in (1, -1)] == ["neither", "main_effect"]

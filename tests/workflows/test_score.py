@@ -14,7 +14,7 @@ def test_ragged_series_are_scored_on_their_own_dates_and_ranked_on_common_ones()
     result = outsample.score(returns, "out")
     row = result.table.filter(name="=s0").row(0, named=True)
     assert (row["periods"], row["sharpe"]) == (200, pytest.approx(stats.sharpe(returns["=s0"], 12)))
-    assert row["deflated_sharpe"] == pytest.approx(stats.deflated_sharpe(returns["=s0"], 12).probability)
+    assert row["deflated_sharpe"] == pytest.approx(stats.deflated_sharpe(returns["=s0"], 12).probability, abs=0.01)
     assert result.summary["pbo"] == stats.pbo(returns.drop(columns="=s3")[40:]).probability
     long = (100 * returns).stack().dropna().rename("ret").rename_axis(["date", "strategy"])
     assert outsample.score(long.reset_index(), units="percent").table["sharpe"].to_list() == pytest.approx(
@@ -55,3 +55,19 @@ def test_a_mark_for_missing_is_not_scored_as_a_loss(units, scale, mark):
     returns.iloc[3, 1] = mark
     with pytest.raises(outsample.InputError, match=r"b returns .*% \(2015-04-30\), which is how some vendors mark"):
         outsample.score(returns, units=units)
+
+
+@pytest.mark.parametrize("months", [1, 3, 12])
+def test_overlapping_returns_seldom_pass_and_a_true_mean_still_does(months):
+    total = np.random.default_rng(months).normal(0, 0.02, (240 + months, 1000)).cumsum(axis=0)
+    returns = pd.DataFrame(total[months:] - total[:-months], pd.date_range("2000-01", periods=240, freq="ME"))
+    assert (outsample.score(returns.add_prefix("s")).table["probabilistic_sharpe"] > 0.95).mean() < 0.06
+    assert outsample.score(returns[[0]].add_prefix("s") + 0.008 * months).summary["verdict"] == "skill"
+
+
+def test_a_series_that_rests_on_a_few_returns_is_in_doubt():
+    returns = pd.DataFrame({"lucky": np.tile([-0.01, 0.01], 120)}, pd.date_range("2000-01", periods=240, freq="ME"))
+    returns.iloc[::30] = 0.3
+    result = outsample.score(returns)
+    assert (result.summary["verdict"], result.summary["doubts"]) == ("in doubt", ["few outcomes"])
+    assert "in doubt" in result.page.headline

@@ -5,8 +5,7 @@ import sys
 
 import polars as pl
 import pytest
-import statsmodels.api as sm
-from helpers import cli, market, study_of, write_study
+from helpers import cli, market, reference_skill, study_of, write_study
 
 import outsample
 from outsample import InputError
@@ -51,9 +50,10 @@ def test_compare_says_what_differs_and_tests_it_in_pairs():
     noise = study_of(simulated, characteristics={"path": simulated.signals, "use": ["noise_slow", "noise_fast"]})
     weak, strong = outsample.run(noise), outsample.run(study_of(simulated))
     summary = outsample.compare(noise, weak.tag, strong.tag).summary
-    books = [run.findings.months.filter(role="development")["book"].to_numpy() for run in (weak, strong)]
-    fit = sm.OLS(books[1] - books[0], sm.add_constant(strong.findings.factors.tail(54).to_numpy())).fit()
-    assert summary["paired"]["alpha_t"] == pytest.approx(fit.tvalues[0])
+    months = [run.findings.months.filter(role="development").select("book", "^hedge .*$") for run in (weak, strong)]
+    lead = (months[1] - months[0]).to_numpy()
+    alpha, error = reference_skill(lead[:, 0], strong.findings.factors.tail(54).to_numpy(), lead[:, 1:])
+    assert summary["paired"]["alpha_t"] == pytest.approx(alpha / error)
     assert summary["paired"]["differs"]
     assert [each.split()[0] for each in summary["differences"]] == ["characteristics[1].use", "the"]
     assert not outsample.compare(noise, weak.tag, weak.tag).summary["paired"]["differs"]

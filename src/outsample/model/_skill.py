@@ -16,7 +16,7 @@ DOUBTS = ("leak", "survivors", "unadjusted prices", "missing delistings", "own c
 MARGIN = 1.5
 """A result goes only if its alpha falls by this many standard errors of the fall, so that few true ones do."""
 POWER = 0.8
-_ABSENT_T = 1.0
+_ABSENT_T = 1.645
 _LEVEL_OF_A_FALL = 0.05
 
 

@@ -56,7 +56,8 @@ def development_section(found: Findings) -> Section:
         }
     loadings = (f"{name} {number(slope)}" for name, slope in found.book_loadings.items())
     note = (
-        "The plain book weights each name's hedged return by its demeaned forecast. "
+        "The plain book weights each name's hedged return by its demeaned forecast. Its alpha is the weaker of "
+        "two regressions, and zero if they differ in sign. "
         "The textbook alpha is the intercept of the unhedged book on the factors. It counts the timing of factors as "
         f"skill, and has these loadings: {listing(loadings, 20)}. "
         "The last column leaves out the ten outcomes that are largest in size."

@@ -14,14 +14,14 @@ from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
 from outsample._core.workers import spread
 from outsample.data import Prices
-from outsample.model import Verdict, assess_signals, judge, stressed_changes, summarise
+from outsample.model import Findings, Signals, Verdict, assess_signals, judge, stressed_changes, summarise
 from outsample.portfolio import performance
 from outsample.record import Search
 from outsample.report import Page, SignalFacts, bench_page, placebo_page
 from outsample.synthetic import FLAWS, Betas, Market, flaw_named, hostile_market, placebo_prices, placebo_tape
 from outsample.workflows._backtest import verdict_on
 from outsample.workflows._opening import open_market, read
-from outsample.workflows._pipeline import gather_inputs, walk
+from outsample.workflows._pipeline import Inputs, gather_inputs, walk
 from outsample.workflows._result import Result, summary_of, write
 from outsample.workflows._strategy import Desk
 from outsample.workflows._study import PathLike, Study, resolved_files
@@ -122,15 +122,21 @@ def study_of_market(market: Market) -> Study:
     )
 
 
-def first_trial(study: Study, prices: Prices | None = None) -> Outcome:
-    """The verdict and marks of `run` on an empty ledger, without its books or its report."""
+def without_books(study: Study, prices: Prices | None = None) -> tuple[Inputs, Findings, Signals]:
+    """As much of `run` as a verdict needs. It touches neither the ledger nor the cache."""
     study = study.replace(model=_FEW_DRAWS)
     with scratch_home():
         inputs = gather_inputs(study, prices or read(study, study.cuts.sealed), silent)
         residuals, fits, forecasts = walk(study, inputs, silent, None)
         changes = stressed_changes(forecasts.panel, residuals.residual, study.model.missing_delisting)
         signals = assess_signals(forecasts.panel, residuals, fits, changes, study.cuts, silent)
-        found, flaws = summarise(forecasts, fits, changes, study.model), inputs.built.audit.flaws
+        return inputs, summarise(forecasts, fits, changes, study.model), signals
+
+
+def first_trial(study: Study, prices: Prices | None = None) -> Outcome:
+    """The verdict and marks that `run` would give on an empty ledger."""
+    inputs, found, signals = without_books(study, prices)
+    flaws = inputs.built.audit.flaws
     tries = dict.fromkeys(signals.names, Search({}, 0, shown_in(signals, "")).signals)
     alone = SignalFacts(signals, found.factors.columns, study.model, flaws, trials=1, shown=len(tries), tries=tries)
     return Outcome(
