@@ -14,3 +14,9 @@ def home(tmp_path, monkeypatch):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
     return tmp_path / "home"
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes most of a small run, so tests that never look at a figure leave them blank."""
+    monkeypatch.setattr("outsample.report._canvas.inline", lambda chart: "")

@@ -81,13 +81,15 @@ def test_the_holdout_is_forecast_by_one_frozen_model():
 
 
 def test_a_holdout_that_starts_in_january_is_the_ordinary_cut():
-    revealed = outsample.reveal(study_of(cuts={"holdout": ["2020-01", "2020-12"]}))
+    outsample.run(study := study_of(cuts={"holdout": ["2020-01", "2020-12"]}))
+    revealed = outsample.reveal(study)
     ordinary = findings(study_of(cuts={"holdout": False}))
     assert revealed.forecasts.drop("role").equals(ordinary.forecasts.drop("role"))
 
 
 def test_the_same_tag_is_free_and_another_spends_the_holdout_for_good():
     study, other = write_study("a"), write_study("b", model="penalty = 0.1")
+    outsample.run(study, "ran"), outsample.run(other, "ran")
     first = outsample.reveal(study)
     assert outsample.reveal(study).summary == first.summary
     refused = cli("reveal", other)
@@ -110,7 +112,7 @@ def test_developing_on_sealed_months_is_refused_until_forced(command, holdout, h
         command(greedy)
     assert cached == {file: file.read_bytes() for file in (home / "cache").iterdir()}
     command(greedy, force=True)
-    command(greedy)
+    outsample.run(greedy)
     with pytest.raises(InputError, match="has been used for development"):
         outsample.reveal(greedy.replace(cuts={"holdout": ["2019-07", "2020-12"]}))
     if holdout:
@@ -131,12 +133,14 @@ def test_a_reveal_that_was_killed_still_counts(monkeypatch):
     def killed(*_):
         raise KeyboardInterrupt
 
+    outsample.run(study_of()), outsample.run(study_of(model={"penalty": 0.1}))
     with monkeypatch.context() as patch:
-        patch.setattr("outsample.workflows._reveal.read", killed)
+        patch.setattr("outsample.workflows._readers.read", killed)
         with pytest.raises(KeyboardInterrupt):
             outsample.reveal(study_of())
     with pytest.raises(InputError, match="already revealed"):
         outsample.reveal(study_of(model={"penalty": 0.1}))
+    assert outsample.reveal(study_of()).summary["holdout"]["spent"] is False
 
 
 def test_the_best_of_thirty_variants_is_judged_as_one_of_thirty():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from helpers import ROOT, cli, market, study_of, write_study
+from helpers import cli, market, study_of, write_study
 
 import outsample
 from outsample import InputError, Study
@@ -76,7 +76,7 @@ def test_drift_from_the_golden_run_is_reported_until_it_is_pinned_again():
 
 
 def test_eight_runs_at_once_lose_no_trial():
-    studies = [write_study(f"s{at}", model=f"seed = {at}") for at in range(8)]
+    studies = [write_study(f"s{at}", model=f"penalty = 0.0{at + 1}") for at in range(8)]
     runs = [
         subprocess.Popen([sys.executable, "-m", "outsample", "run", study], stdout=subprocess.DEVNULL)
         for study in studies
@@ -89,9 +89,9 @@ def test_eight_runs_at_once_lose_no_trial():
 @pytest.mark.parametrize(
     "victim", ["outsample.record._ledger.Ledger.add_trial", "polars.DataFrame.write_parquet", "shutil.copyfile"]
 )
-def test_a_kill_in_the_middle_of_a_write_leaves_everything_whole(victim):
+def test_a_kill_in_the_middle_of_a_write_leaves_everything_whole(victim, home):
     first = outsample.run(write_study("a"))
-    study = write_study("a", model="seed = 1")
+    study = write_study("a", model="penalty = 0.1")
     script = (
         "import os, pkgutil, sys, outsample\n"
         f"owner, _, name = {victim!r}.rpartition('.')\n"
@@ -100,8 +100,9 @@ def test_a_kill_in_the_middle_of_a_write_leaves_everything_whole(victim):
         "setattr(owner, name, die); outsample.run(sys.argv[1])"
     )
     assert subprocess.run([sys.executable, "-c", script, study]).returncode == 9
-    assert [folder.name for folder in Path("a/runs").glob("[!.]*")] == [first.tag]
+    assert [folder.name for folder in Path("a/runs").iterdir()] == [first.tag]
     assert trials(study) == 2
+    assert not list(home.parent.rglob(".outsample-*"))
     assert outsample.verify(write_study("a"), first.tag).summary["verified"]
 
 
@@ -110,7 +111,7 @@ def test_a_full_disk_is_one_error_and_harms_nothing():
     import resource
 
     outsample.run(write_study())
-    study = write_study(model="seed = 1")
+    study = write_study(model="penalty = 0.1")
     for room in (1000, 60_000):
         full = subprocess.run(
             [sys.executable, "-B", "-m", "outsample", "run", study],
@@ -147,22 +148,3 @@ def test_a_damaged_or_newer_ledger_is_refused_and_never_replaced(home, spoil, me
         assert result.exit_code == 2
         assert message in result.stderr
     assert path.read_bytes() == before
-
-
-def test_a_ledger_and_runs_stored_in_format_1_still_open(home):
-    shutil.unpack_archive(ROOT / "tests" / "record" / "format_1.zip", ".")
-    shutil.copytree("home", home)
-    summary = outsample.ledger("study.toml").summary
-    first, second = (trial["tag"] for trial in summary["list"])
-    assert (summary["trials"], summary["holdout"]["spent"]) == (5, True)
-    with pytest.raises(outsample.InputError, match="made by an earlier method.*files and settings are as they were"):
-        outsample.verify("study.toml", first)
-    assert outsample.compare("study.toml", first, second).summary["differences"] == [
-        "model.penalty (from its default to 0.2)"
-    ]
-    assert (home / "ledger.sqlite").read_bytes() == Path("home/ledger.sqlite").read_bytes()
-    again = outsample.run("study.toml")
-    assert (again.tag, again.summary["trials"], again.summary["sealed"]["spent"]) == (first, 5, False)
-    assert 4 <= again.summary["development"]["effective_trials"] <= 5
-    assert outsample.verify("study.toml", first).summary["verified"]
-    assert outsample.ledger(merge="home/ledger.sqlite").page.headline.startswith("Merged 0 new trials")

@@ -1,6 +1,7 @@
 """Array types, and the decorator for compiled kernels."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeAlias, TypeVar, cast
@@ -25,7 +26,10 @@ class _Kernel:
     def _compiled(self) -> Any:
         import numba
 
-        return numba.njit(cache=True, nogil=True, error_model="numpy", **self._options)(self._function)
+        compiled = numba.njit(nogil=True, error_model="numpy", **self._options)(self._function)
+        with suppress(RuntimeError):  # With nowhere to write, each process compiles for itself.
+            compiled.enable_caching()
+        return compiled
 
     @property
     def _numba_type_(self) -> Any:

@@ -135,7 +135,12 @@ def explain(
 
 @app.command()
 def reveal(
-    study: StudyFile,
+    study: Annotated[
+        Path | None, typer.Argument(metavar="STUDY", help="The study file. Not needed with --tag.")
+    ] = None,
+    tag: Annotated[
+        str | None, typer.Option("--tag", metavar="TAG", help="Show the stored reading of this trial.")
+    ] = None,
     out: Out = None,
     model: Annotated[bool, typer.Option("--model", help="The model, although the study has a strategy.")] = False,
     force: Force = False,
@@ -143,10 +148,12 @@ def reveal(
     cluster: Cluster = None,
     json: Json = False,
 ) -> None:
-    """Read the holdout, once."""
+    """Read the holdout once, for a trial that has been run."""
     announce = partial(say, err=True)
     carry_out(
-        lambda progress: outsample.reveal(study, out, model=model, force=force, progress=progress, announce=announce),
+        lambda progress: outsample.reveal(
+            study, out, model=model, tag=tag, force=force, progress=progress, announce=announce
+        ),
         json,
         paper,
         address=cluster,
@@ -155,7 +162,7 @@ def reveal(
 
 @app.command()
 def ledger(
-    study: Annotated[Path | None, typer.Argument(metavar="STUDY", help="A study of the market.")] = None,
+    study: Annotated[Path | None, typer.Argument(metavar="STUDY", help="Left out, every market is listed.")] = None,
     declare: Annotated[int | None, typer.Option(metavar="N", help="Count N trials that were made elsewhere.")] = None,
     note: Annotated[str, typer.Option(help="What the declared trials were.")] = "",
     export: Annotated[Path | None, typer.Option(metavar="FILE", help="Copy the ledger to a new file.")] = None,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import uuid
 import weakref
 from collections.abc import Iterator, Mapping
@@ -18,14 +19,18 @@ from outsample.data._files import files_in
 from outsample.data._shelf import ArrayFile, Column, OnDisk
 
 _MOST_BYTES = 20 * 10**9
-_LENGTH_BYTES = 8
+_WORD_BYTES = 8
+# Times from 1990 to 2020, in nanoseconds.
+_FIRST_STAMP, _STAMPS = 631 * 10**15, 946 * 10**13
+_BLOCK_BYTES = 1 << 20
 _DRAFT_SECONDS = 86_400
 
 
 class Entry:
     """Arrays and some facts, valid while its files, its `key` and this package are unchanged.
 
-    The file holds the arrays, then the facts and the arrays' places as JSON, then the length of that.
+    The file holds the arrays, then the facts and the arrays' places as JSON, then the length of that,
+    and last a hash of all those bytes.
     """
 
     def __init__(self, locations: list[Any], folder: Path, key: object) -> None:
@@ -38,19 +43,22 @@ class Entry:
         files = [file.resolve() for file in files_in(named, folder)]
         name = xxhash.xxh3_128_hexdigest(repr((files, key, build())).encode(errors="replace"))
         self._path = cache_folder() / f"{name}.arrays"
-        # As in make, the entry's own time says which state of the files it was made from. A hash
-        # of their bytes would store something that depends on the holdout.
-        newest = max(max(stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, files))
-        self._stamp = newest - newest % 100  # Windows keeps times to 100 ns.
+        # The state of each file is hashed into the entry's own time, so that none of its bytes depends on the holdout.
+        states = [(each.st_size, each.st_mtime_ns, each.st_ctime_ns, each.st_ino) for each in map(Path.stat, files)]
+        steps = xxhash.xxh3_64_intdigest(repr(states).encode()) % _STAMPS
+        self._stamp = _FIRST_STAMP + 100 * steps  # Windows keeps times to 100 ns.
 
     def load(self) -> tuple[dict[str, Column], dict[str, Any]] | None:
+        """None if there is no entry for the files as they are, or it is damaged."""
         with suppress(OSError, ValueError):
             if self._path and self._path.stat().st_mtime_ns == self._stamp:
                 file = ArrayFile(self._path.open("rb", 0))
-                end = file.handle.seek(-_LENGTH_BYTES, os.SEEK_END)
-                file.handle.seek(end - (length := int.from_bytes(file.handle.read())))
-                places, facts = json.loads(file.handle.read(length))
-                return {name: OnDisk(file, *place) for name, place in places.items()}, facts
+                end = file.handle.seek(-2 * _WORD_BYTES, os.SEEK_END)
+                length, stored = int.from_bytes(file.handle.read(_WORD_BYTES)), file.handle.read()
+                if _checksum(file, end + _WORD_BYTES) == stored:
+                    file.handle.seek(end - length)
+                    places, facts = json.loads(file.handle.read(length))
+                    return {name: OnDisk(file, *place) for name, place in places.items()}, facts
         return None
 
     def add(self, name: str, values: np.ndarray) -> OnDisk | None:
@@ -75,7 +83,8 @@ class Entry:
         if self._path and self._draft:
             with suppress(OSError):
                 index = json.dumps([self._places, facts]).encode()
-                self._draft.append(np.frombuffer(index + len(index).to_bytes(_LENGTH_BYTES), np.uint8))
+                self._draft.append(np.frombuffer(index + len(index).to_bytes(_WORD_BYTES), np.uint8))
+                self._draft.append(np.frombuffer(self._draft.checksum.digest(), np.uint8))
                 self._draft.become(self._path, self._stamp)
                 _evict(self._path.parent)
 
@@ -87,6 +96,13 @@ class _Draft(ArrayFile):
         self._path = folder / f"draft-{uuid.uuid4().hex}.arrays"
         super().__init__(self._path.open("x+b", 0))
         weakref.finalize(self, _discard, self.handle, self._path)
+        self.checksum = xxhash.xxh3_64()
+        self._in_order = threading.Lock()
+
+    def append(self, values: np.ndarray) -> OnDisk:
+        with self._in_order:
+            self.checksum.update(np.ascontiguousarray(values).view(np.uint8).data)
+            return super().append(values)
 
     def become(self, path: Path, stamp: int) -> None:
         self.handle.close()  # Windows cannot rename an open file.
@@ -95,6 +111,13 @@ class _Draft(ArrayFile):
             self._path = self._path.replace(path)
         finally:
             self.use(self._path.open("rb", 0))
+
+
+def _checksum(file: ArrayFile, length: int) -> bytes:
+    state, block = xxhash.xxh3_64(), np.empty(_BLOCK_BYTES, np.uint8)
+    for offset in range(0, length, _BLOCK_BYTES):
+        state.update(file.read(offset, block[: length - offset]).data)
+    return state.digest()
 
 
 def _discard(handle: IO[bytes], path: Path) -> None:

@@ -4,6 +4,7 @@ import os
 import tempfile
 import threading
 import weakref
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -86,7 +87,9 @@ class Shelf:
         if on_disk is not None:
             return on_disk
         if self._file is None:
-            # The system's temporary folder is often memory itself.
-            cache_folder().mkdir(parents=True, exist_ok=True)
-            self._file = ArrayFile(tempfile.TemporaryFile(buffering=0, dir=cache_folder()))  # noqa: SIM115
+            # The system's temporary folder is often memory itself, so it comes second.
+            with suppress(OSError):
+                cache_folder().mkdir(parents=True, exist_ok=True)
+            folder = cache_folder() if cache_folder().is_dir() and os.access(cache_folder(), os.W_OK) else None
+            self._file = ArrayFile(tempfile.TemporaryFile(buffering=0, dir=folder))  # noqa: SIM115
         return self._file.append(values)

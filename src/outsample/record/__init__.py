@@ -6,8 +6,9 @@ from outsample.record._ledger import Event, Ledger, MarketRecord, Trial, open_le
 from outsample.record._luck import Luck, luck
 from outsample.record._market import Sample
 from outsample.record._memo import Memo
+from outsample.record._readings import Reading, readings_of
 from outsample.record._series import Series, Shown
-from outsample.record._store import Stored, find_stored, load, store, stored_table
+from outsample.record._store import Stored, find_stored, load, store, stored_folder
 from outsample.record._tags import Difference, Identity
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Luck",
     "MarketRecord",
     "Memo",
+    "Reading",
     "Sample",
     "Search",
     "Series",
@@ -29,6 +31,7 @@ __all__ = [
     "load",
     "luck",
     "open_ledger",
+    "readings_of",
     "store",
-    "stored_table",
+    "stored_folder",
 ]

@@ -51,7 +51,11 @@ class Search:
         before = [each for each in self.shown if each.created < created]
         views = [([each for each in before if not each.made_of], [each.parts for each in columns])]
         if any(each.made_of and each.created < created for each in columns):
-            views.append((before, [(each.id,) for each in columns]))
+            # Its own earlier forms, on another universe for instance, were no rivals to a column.
+            ids, names = {each.id for each in columns}, {each.name for each in columns}
+            origins = {each.made_of[0] for each in columns if len(each.made_of) == 1}
+            rivals = [each for each in before if each.id in ids or (each.name not in names and each.id not in origins)]
+            views.append((rivals, [(each.id,) for each in columns]))
         own = self.tested[tag]
         scored = own.first + np.flatnonzero(~np.isnan(own.values))
         picked = [

@@ -1,13 +1,12 @@
 """The ledger's SQLite file: creating it, and refusing one that cannot be trusted."""
 
-import os
 import sqlite3
-import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from outsample._core.errors import InputError
+from outsample._core.folders import staged
 
 FORMAT = 2
 _APPLICATION = 0x4F534D50
@@ -28,11 +27,15 @@ CREATE TABLE events (
 );
 """
 _ADDED_IN_FORMAT_2 = (
-    "tested (tag TEXT PRIMARY KEY, first INTEGER, returns BLOB)",
+    "tested (tag TEXT PRIMARY KEY, same_as TEXT, description TEXT, source TEXT, size REAL, start INTEGER, series BLOB)",
     "shown (id TEXT PRIMARY KEY, sample TEXT, created TEXT, name TEXT, t REAL, made_of TEXT, "
     "first INTEGER, returns BLOB)",
 )
-_UPGRADE = [*(f"CREATE TABLE {table}" for table in _ADDED_IN_FORMAT_2), f"PRAGMA user_version = {FORMAT}"]
+_UPGRADE = [
+    *(f"CREATE TABLE {table}" for table in _ADDED_IN_FORMAT_2),
+    "CREATE INDEX by_size ON tested (size)",
+    f"PRAGMA user_version = {FORMAT}",
+]
 _SCHEMA = _FORMAT_1 + "".join(f"{statement};" for statement in _UPGRADE)
 
 
@@ -70,13 +73,8 @@ def connect(path: Path, write: bool) -> Iterator[sqlite3.Connection]:
 
 def _create(path: Path) -> None:
     """The file appears complete, so an empty one is always damage and never a fresh start."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".outsample-", dir=path.parent) as scratch:
-        draft = Path(scratch, path.name)
-        with closing(sqlite3.connect(draft)) as database:
-            database.executescript(f"BEGIN; {_SCHEMA} COMMIT;")
-        with suppress(FileExistsError):
-            os.link(draft, path)
+    with staged(path, replace=False) as draft, closing(sqlite3.connect(draft)) as database:
+        database.executescript(f"BEGIN; {_SCHEMA} COMMIT;")
 
 
 def _check(database: sqlite3.Connection, path: Path) -> None:

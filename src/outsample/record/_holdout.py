@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from outsample._core.calendar import Span, month_label, span_label
 from outsample._core.errors import InputError, listing
+from outsample._core.version import METHOD
 from outsample.record._ledger import Event, MarketRecord
 
 
@@ -15,9 +16,10 @@ class HoldoutState:
     """The rules of the holdout, applied to what the ledger holds on one market."""
 
     def __init__(self, market: MarketRecord) -> None:
+        self._first_tag, self._readings = market.first_tag, market.of_kind("reading")
         self._seals, self._reveals = market.of_kind("seal"), market.of_kind("reveal")
-        forced = [event.months for event in market.of_kind("develop")]
-        self._developed = _months([*forced, *(trial.developed for trial in market.trials)])
+        seen = [event.months for event in market.of_kind("develop")]
+        self._developed = _months([*seen, *(trial.developed for trial in market.trials)])
 
     @property
     def current(self) -> Span | None:
@@ -40,32 +42,45 @@ class HoldoutState:
             events.append(Event("seal", months=holdout, forced=bool(opened)))
         return events
 
+    def see(self, months: Span) -> list[Event]:
+        """What to record before the outcomes of `months` are handed over outside any trial."""
+        return [Event("develop", months=months)] if _months([months]) - self._developed else []
+
     def reveal(self, months: Span, tag: str, force: bool) -> list[Event]:
-        """What to record before `tag` is shown on `months`. Or a refusal."""
-        unseen = _months([months]) - _months(event.months for event in self._reveals if event.tag == tag)
-        if not unseen:
-            return []
-        reason = self.why_spent((min(unseen), max(unseen)), tag)
+        """What to record before anything is computed on `months` for `tag`. Or a refusal."""
+        reason = self.why_spent(months, tag)
+        # A read that was killed showed nothing, and may be finished. An earlier method's cannot be told from one.
+        shown = [*(event for event in self._reveals if event.details.get("method") != METHOD), *self._readings]
+        if first := next((event for event in shown if _months([months]) & _months([event.months])), None):
+            assert first.months
+            reason = reason or (
+                f"it was already revealed for {first.tag} on {first.created[:10]}, to {month_label(first.months[1])}, "
+                "and this would be a second reading, with other data, signals, weights or code in those months"
+            )
+        again = f" `reveal --tag {first.tag}` shows the first reading again." if first else ""
         if reason and not force:
             raise InputError(
                 f"The holdout ({span_label(*months)}) cannot test this trial ({tag}): {reason}. Name later "
                 "months under [cuts] for a clean one, or repeat the command with --force, which marks these "
-                "as spent in every report."
+                f"as spent in every report.{again}"
             )
-        return [Event("reveal", tag, months, forced=reason is not None)]
+        return [Event("reveal", tag, months, forced=reason is not None, details={"method": METHOD})]
 
     def why_spent(self, months: Span, tag: str | None) -> str | None:
         """Why `months` are no clean test of `tag`, or None if they are."""
         wanted = _months([months])
         if used := sorted(wanted & self._developed):
             return f"{span_label(used[0], used[-1])} has been used for development"
-        others = {e.tag: e.created[:10] for e in self._reveals if e.tag != tag and wanted & _months([e.months])}
-        if others:
+        reads = [event for event in self._reveals if wanted & _months([event.months])]
+        own = tag and self._first_tag(tag)
+        if others := {e.tag: e.created[:10] for e in reads if self._first_tag(str(e.tag)) != own}:
             return f"it was already revealed for {listing(f'{other} on {day}' for other, day in others.items())}"
+        if forced := next((event for event in reads if event.forced), None):
+            return f"it was read a second time, on {forced.created[:10]}"
         return None
 
-    def was_read(self, months: Span, tag: str | None = None) -> bool:
-        reads = (event.months for event in self._reveals if tag in (None, event.tag))
+    def was_read(self, months: Span) -> bool:
+        reads = (event.months for event in self._reveals)
         return bool(_months([months]) & _months(reads))
 
     def how_to_renew(self, holdout: Span, last_month: int, length: int) -> str | None:

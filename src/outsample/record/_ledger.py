@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,10 +21,10 @@ from outsample._core.folders import home_folder, staged
 from outsample.record._bar import Search
 from outsample.record._database import connect
 from outsample.record._market import Sample
-from outsample.record._series import Ancestry, Series, Shown
+from outsample.record._series import ROUNDED_DATA, ROUNDING, Ancestry, Series, Shown
 from outsample.record._tags import Identity
 
-EventKind = Literal["seal", "develop", "reveal", "declare", "pin", "forecast", "memo"]
+EventKind = Literal["seal", "develop", "reveal", "reading", "declare", "pin", "forecast", "memo"]
 _OF_THE_POOL = "WHERE sample IN (SELECT value FROM json_each(?)) ORDER BY created"
 
 
@@ -40,6 +40,12 @@ class Trial:
     """The months whose outcomes it saw."""
     scores: dict[str, Any]
     created: str = field(default_factory=_now)
+    description: str = ""
+    """Of a user's own model or strategy: a line that says which, and then its source."""
+    source: str = ""
+    """The name of its file of returns."""
+    same_as: str | None = None
+    """The tag of an earlier trial that tested the same returns. The two count as one."""
 
 
 @dataclass(frozen=True)
@@ -69,13 +75,27 @@ class MarketRecord:
     @property
     def count(self) -> int:
         """The raw count. `Search` says how many independent tries it amounts to."""
-        return len(self.trials) + self.declared
+        return len(self.distinct) + self.declared
+
+    @cached_property
+    def distinct(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.same_as is None]
+
+    @cached_property
+    def _same_as(self) -> dict[str, str]:
+        return {trial.tag: trial.same_as for trial in self.trials if trial.same_as}
+
+    def first_tag(self, tag: str) -> str:
+        """The tag that a trial is counted under."""
+        while tag in self._same_as:
+            tag = self._same_as[tag]
+        return tag
 
     def families(self) -> Counter[str]:
         """Trials, by the set of things in which they differ from the first of their command."""
         first: dict[str, Identity] = {}
         counts: Counter[str] = Counter()
-        for trial in self.trials:
+        for trial in self.distinct:
             identity = trial.identity
             varied = first.setdefault(identity.command, identity).differences(identity)
             names = ", ".join(each.name + " data" * (each.kind == "data") for each in varied)
@@ -107,10 +127,25 @@ class Ledger:
         self._database = database
 
     def market(self, sample: Sample) -> MarketRecord:
-        pool = json.dumps(sorted(self._pool(sample)))
+        return self._market(self._pool(sample))
+
+    def markets(self) -> list[tuple[Sample, MarketRecord]]:
+        """Every market, with the first sample that was seen of it."""
+        found, done = [], set[str]()
+        for (id,) in self._database.execute("SELECT id FROM samples ORDER BY rowid").fetchall():
+            if id not in done:
+                done |= (pool := self._linked({id}))
+                row = self._database.execute("SELECT first, last, content FROM samples WHERE id = ?", [id]).fetchone()
+                found.append((Sample.from_bytes(row[:2], row[2]), self._market(pool)))
+        return found
+
+    def _market(self, samples: set[str]) -> MarketRecord:
+        pool = json.dumps(sorted(samples))
         parse = cache(json.loads)  # Thousands of trials share the same few sets of data.
         trials = self._database.execute(
-            f"SELECT tag, command, settings, digests, first, last, scores, created FROM trials {_OF_THE_POOL}", [pool]
+            "SELECT tag, command, settings, digests, first, last, scores, created, ifnull(description, ''), "
+            f"ifnull(source, ''), same_as FROM trials LEFT JOIN tested USING (tag) {_OF_THE_POOL}",
+            [pool],
         )
         events = self._database.execute(
             f"SELECT kind, tag, first, last, forced, details, created FROM events {_OF_THE_POOL}", [pool]
@@ -122,9 +157,9 @@ class Ledger:
                     Identity(command, json.loads(settings), parse(digests)),
                     (first, last),
                     json.loads(scores),
-                    created,
+                    *rest,
                 )
-                for tag, command, settings, digests, first, last, scores, created in trials
+                for tag, command, settings, digests, first, last, scores, *rest in trials
             ],
             [
                 Event(kind, tag, None if first is None else (first, last), bool(forced), json.loads(details), created)
@@ -135,13 +170,14 @@ class Ledger:
     def search(self, sample: Sample, declared: int) -> Search:
         """The return series of everything that was looked at on a market, with so many `declared` trials."""
         rows = self._database.execute(
-            "SELECT tag, tested.first, tested.returns, "
-            "iif(tested.first IS NULL AND command = 'run', trials.returns, NULL) "
+            "SELECT tag, start, series, iif(start IS NULL AND command = 'run', returns, NULL), same_as "
             f"FROM trials LEFT JOIN tested USING (tag) {_OF_THE_POOL}",
             [json.dumps(sorted(self._pool(sample)))],
         )
         tested, unknown = {}, declared
-        for tag, first, content, dated in rows:
+        for tag, first, content, dated, same_as in rows:
+            if same_as:
+                continue
             if content is not None:
                 tested[tag] = Series.from_bytes(first, content)
             elif dated:  # A run in format 1 kept its hedged book. A backtest kept only its net returns.
@@ -175,13 +211,36 @@ class Ledger:
                 )
         return [known[each.id] for each in table]
 
+    def find(self, sample: Sample, trial: Trial, tested: Series) -> str | None:
+        """The tag that a trial is counted under, if the ledger has it or one that tested the same returns."""
+        if self._database.execute("SELECT 1 FROM trials WHERE tag = ?", [trial.tag]).fetchone():
+            return self.market(sample).first_tag(trial.tag)
+        return next(self._twins(self._pool(sample), trial.identity, tested), None)
+
+    def _twins(self, pool: set[str], identity: Identity, tested: Series) -> Iterator[str]:
+        rows = self._database.execute(
+            "SELECT tag, sample, settings, digests, start, series FROM tested JOIN trials USING (tag) "
+            "WHERE size BETWEEN ? AND ? AND same_as IS NULL AND command = ? ORDER BY created",
+            [tested.size * (1 - ROUNDED_DATA), tested.size * (1 + ROUNDED_DATA), identity.command],
+        )
+        for tag, sample, settings, digests, start, series in rows.fetchall():
+            other = Series.from_bytes(start, series)
+            if sample in pool and tested.agrees_with(other, ROUNDED_DATA):
+                # Near copies of a setting are trials of their own. The same study on data with other digits is not.
+                earlier = Identity(identity.command, json.loads(settings), json.loads(digests)).but_for_code()
+                saved_again = earlier.settings == identity.settings and earlier != identity.but_for_code()
+                if saved_again or tested.agrees_with(other, ROUNDING):
+                    yield tag
+
     def add_trial(self, sample: Sample, trial: Trial, days: Ints, returns: Floats, tested: Series) -> None:
         """With its out-of-sample `returns`, their `days`, and the series that its skill was `tested` on.
 
         A tag that is there already stays.
         """
-        identity = trial.identity
-        row = [trial.tag, self._add_sample(sample), trial.created, identity.command]
+        identity, own = trial.identity, self._add_sample(sample)
+        is_new = not self._database.execute("SELECT 1 FROM trials WHERE tag = ?", [trial.tag]).fetchone()
+        same_as = next(self._twins(self._linked({own}), identity, tested), None) if is_new else None
+        row = [trial.tag, own, trial.created, identity.command]
         described = [
             json.dumps(identity.settings),
             json.dumps(identity.digests),
@@ -191,7 +250,8 @@ class Ledger:
         series = np.array([days, returns], "<f8").tobytes()
         self._database.execute("INSERT OR IGNORE INTO trials VALUES (?,?,?,?,?,?,?,?,?,?)", [*row, *described, series])
         self._database.execute(
-            "INSERT OR IGNORE INTO tested VALUES (?,?,?)", [trial.tag, tested.first, tested.to_bytes()]
+            "INSERT OR IGNORE INTO tested VALUES (?,?,?,?,?,?,?)",
+            [trial.tag, same_as, trial.description, trial.source, tested.size, tested.first, tested.to_bytes()],
         )
 
     def add_event(self, sample: Sample, event: Event) -> None:
@@ -202,24 +262,50 @@ class Ledger:
     def export(self, path: Path) -> None:
         if path.exists():
             raise InputError(f"{path} exists already. Name a new file for the export.")
-        with staged(path.parent) as draft, closing(sqlite3.connect(draft / path.name)) as copy:
+        with staged(path, replace=False) as draft, closing(sqlite3.connect(draft)) as copy:
             self._database.backup(copy)
 
     def merge(self, path: Path) -> int:
         """Add what another ledger holds, and say how many of its trials are new."""
         if not path.is_file():
             raise InputError(f"{path}: there is no such file. Name a ledger made with --export.")
-        before = self._size()
+        ours, before = self._tags(), self._size()
         with connect(path, write=False) as other:
+            theirs = Ledger(other)._tags()
             for first, last, content in other.execute("SELECT first, last, content FROM samples"):
                 self._add_sample(Sample.from_bytes((first, last), content))
-            for table, width in (("trials", 10), ("events", 9), ("tested", 3), ("shown", 8)):
+            for table, width in (("trials", 10), ("events", 9), ("tested", 7), ("shown", 8)):
                 rows = other.execute(f"SELECT * FROM {table}")
+                if table == "tested":  # A trial that is counted here stays counted.
+                    rows = other.execute(
+                        "SELECT tag, iif(tag IN (SELECT value FROM json_each(?)), NULL, same_as), description, source, "
+                        "size, start, series FROM tested",
+                        [json.dumps(sorted(ours))],
+                    )
                 self._database.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * width)})", rows)
+        self._join_twins(theirs - ours, ours - theirs)
         return self._size() - before
 
+    def _join_twins(self, new: set[str], old: set[str]) -> None:
+        """Two people may have made the same trial under different tags. Each old one takes one twin at most."""
+        rows = self._database.execute(
+            "SELECT tag, sample, command, settings, digests, start, series FROM tested JOIN trials USING (tag) "
+            "WHERE same_as IS NULL AND tag IN (SELECT value FROM json_each(?))",
+            [json.dumps(sorted(new) if old else [])],
+        )
+        for tag, sample, command, settings, digests, start, series in rows.fetchall():
+            identity = Identity(command, json.loads(settings), json.loads(digests))
+            twins = self._twins(self._linked({sample}), identity, Series.from_bytes(start, series))
+            if twin := next((each for each in twins if each in old), None):
+                self._database.execute("UPDATE tested SET same_as = ? WHERE tag = ?", [twin, tag])
+                old.remove(twin)
+
+    def _tags(self) -> set[str]:
+        return {tag for (tag,) in self._database.execute("SELECT tag FROM trials")}
+
     def _size(self) -> int:
-        return int(self._database.execute("SELECT count(*) FROM trials").fetchone()[0])
+        query = "SELECT count(*) FROM trials LEFT JOIN tested USING (tag) WHERE same_as IS NULL"
+        return int(self._database.execute(query).fetchone()[0])
 
     def _has(self, sample_id: str) -> bool:
         return bool(self._database.execute("SELECT 1 FROM samples WHERE id = ?", [sample_id]).fetchone())
@@ -239,8 +325,10 @@ class Ledger:
         return own
 
     def _pool(self, sample: Sample) -> set[str]:
+        return self._linked({sample.id} if self._has(sample.id) else set(self._alike(sample)))
+
+    def _linked(self, pool: set[str]) -> set[str]:
         """Likeness chains, so that dropping a few names at a time never starts a new count."""
-        pool = {own} if self._has(own := sample.id) else set(self._alike(sample))
         links = self._database.execute("SELECT a, b FROM links").fetchall()
         while more := {end for link in links if not pool.isdisjoint(link) for end in link} - pool:
             pool |= more

@@ -1,21 +1,25 @@
-"""Telling whether two studies are about the same market."""
+"""Telling whether two studies are about the same market, whatever they call its assets."""
 
 import io
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import xxhash
 
-from outsample._core.arrays import Floats, Ints
+from outsample._core.arrays import Floats, Ints, or_zero, ratio
 from outsample._core.calendar import Span
 from outsample.data import History, loose_name
 from outsample.stats import correlation
 
 _MISSING = -128
 _STEPS_A_UNIT = 250  # Returns are kept to 0.4%, and up to ±50%: enough to know them again.
-_LIKE_RETURNS = 0.7
+# Over this many months, unrelated assets almost never reach the correlation of a copy.
+_FEWEST_MONTHS, _WINDOW_MONTHS, _WINDOWS = 18, 36, 3
+_SAME_ASSET, _SAME_NAMESAKE = 0.9, 0.6
+_SHARED = 0.2
+_ASSETS_COMPARED = 200
 _FEWEST_RETURNS = 30
-_NAMES_COMPARED = 200
 
 
 @dataclass(frozen=True)
@@ -47,30 +51,75 @@ class Sample:
         np.savez(content, names=self.names, first=self.first, edges=self.edges, returns=self.returns)
         return content.getvalue()
 
-    @property
+    @cached_property
     def id(self) -> str:
         parts = (np.array(self.span), self.names, self.first, self.edges, self.returns)
         return xxhash.xxh3_128_hexdigest(b"".join(part.tobytes() for part in parts))
 
+    @cached_property
+    def _last(self) -> Ints:
+        return self.first + np.diff(self.edges) - 1
+
     def is_like(self, other: "Sample") -> bool:
-        """Their dates overlap, they share most of the smaller one's assets, and returns agree."""
+        """Whether a fifth of the smaller one's assets have the same returns, net of the market's, in the other."""
+        if max(self.span[0], other.span[0]) > min(self.span[1], other.span[1]):
+            return False
+        first, last = max(self.first.min(), other.first.min()) + 1, min(self._last.max(), other._last.max())
+        length = min(_WINDOW_MONTHS, last - first + 1)
+        if length < _FEWEST_MONTHS:
+            return self._has_the_names_of(other)
+        starts = np.unique(np.linspace(first, last - length + 1, _WINDOWS).astype(int))
+        shares = [self._share_in_common(other, start, start + length - 1) for start in starts]
+        if np.isnan(shares).all():
+            return self._has_the_names_of(other)
+        return bool(np.nanmax(shares) >= _SHARED)
+
+    def _share_in_common(self, other: "Sample", first: int, last: int) -> float:
+        """NaN if either has no asset for most of those months."""
+        sides = sorted((each._listed(first, last) for each in (self, other)), key=lambda side: len(side[0]))
+        (names, fewer), (other_names, more) = sides
+        if not len(names):
+            return np.nan
+        # Both lose the same series, so a copy stays a copy although the two universes differ.
+        markets = [or_zero(each).mean(axis=0) for each in (fewer, more) if len(each) >= _FEWEST_MONTHS]
+        controls = np.array([np.ones(last - first + 1), *markets])
+        step = max(1, len(names) // _ASSETS_COMPARED)
+        likeness = _own_moves(fewer[::step], controls) @ _own_moves(more, controls).T
+        needed = np.where(names[::step, None] == other_names, _SAME_NAMESAKE, _SAME_ASSET)
+        return float((likeness > needed).any(axis=1).mean())
+
+    def _listed(self, first: int, last: int) -> tuple[Ints, Floats]:
+        """The names and returns of the assets that have one in most of some months."""
+        assets = np.flatnonzero((self.first <= last) & (self._last >= first))
+        returns = self._grid(assets, first, last)
+        enough = (~np.isnan(returns)).sum(axis=1) >= max(_FEWEST_MONTHS, 0.6 * returns.shape[1])
+        return self.names[assets[enough]], returns[enough]
+
+    def _has_the_names_of(self, other: "Sample") -> bool:
+        """For two that meet in a holdout, and have too few stored months in common."""
         first, last = max(self.span[0], other.span[0]), min(self.span[1], other.span[1])
-        if first > last:
-            return False
         _, ours, theirs = np.intersect1d(self.names, other.names, return_indices=True)
-        if 2 * len(ours) <= min(self._alive(first, last), other._alive(first, last)):
+        if len(ours) < max(1, _SHARED * min(self._alive(first, last), other._alive(first, last))):
             return False
-        step = max(1, len(ours) // _NAMES_COMPARED)
-        a, b = self._grid(ours[::step], first, last), other._grid(theirs[::step], first, last)
-        # If they meet only in a holdout, the names must decide.
-        return int((~np.isnan(a + b)).sum()) < _FEWEST_RETURNS or correlation(a, b) > _LIKE_RETURNS
+        step = max(1, len(ours) // _ASSETS_COMPARED)
+        a, b = self._grid(ours[::step], first, last).ravel(), other._grid(theirs[::step], first, last).ravel()
+        return int((~np.isnan(a + b)).sum()) < _FEWEST_RETURNS or correlation(a, b) > _SAME_NAMESAKE
 
     def _alive(self, first: int, last: int) -> int:
-        ends = self.first + np.diff(self.edges) - 1
-        return int(((self.first <= last) & (ends >= min(first, ends.max()))).sum())
+        return int(((self.first <= last) & (self._last >= min(first, self._last.max()))).sum())
 
     def _grid(self, assets: Ints, first: int, last: int) -> Floats:
         age = np.arange(first, last + 1) - self.first[assets, None]
         listed = (age >= 0) & (age < np.diff(self.edges)[assets, None])
         values = self.returns[np.where(listed, self.edges[assets, None] + age, 0)]
-        return np.where(listed & (values != _MISSING), values, np.nan).ravel()
+        return np.where(listed & (values != _MISSING), values, np.nan)
+
+
+def _own_moves(returns: Floats, controls: Floats) -> Floats:
+    """Assets × months of unit length, net of the controls. They are clipped, or one shared jump would match."""
+    known = ~np.isnan(returns)
+    filled = np.where(known, returns, controls[-1])
+    left = known * (filled - filled @ np.linalg.pinv(controls) @ controls)
+    most = 2 * np.abs(left).sum(axis=1, keepdims=True) / known.sum(axis=1, keepdims=True)
+    left = left.clip(-most, most)
+    return left * or_zero(ratio(1, np.linalg.norm(left, axis=1, keepdims=True)))

@@ -72,5 +72,5 @@ class Memo:
 
     def write(self) -> None:
         pin = f"<!-- Pinned: SHA-256 {self.pinned_as}. Only notes may follow. -->" if self.pinned_as else ""
-        with staged(self.path.parent) as draft:
-            (draft / self.path.name).write_text(self.text + pin + self.notes, "utf-8")
+        with staged(self.path) as draft:
+            draft.write_text(self.text + pin + self.notes, "utf-8")

@@ -11,6 +11,8 @@ import xxhash
 from outsample import stats
 from outsample._core.arrays import Floats, Ints
 
+ROUNDING, ROUNDED_DATA = 1e-6, 1e-2
+"""By what share two series may differ and be one: from arithmetic, and from files that were saved with other digits."""
 _EXPLAINED = 0.8
 _LIKE_ITS_NAMESAKE = 0.5
 
@@ -35,6 +37,15 @@ class Series:
 
     def to_bytes(self) -> bytes:
         return self.values.astype("<f8").tobytes()
+
+    @property
+    def size(self) -> float:
+        return math.sqrt(np.nansum(self.values**2))
+
+    def agrees_with(self, other: "Series", share: float) -> bool:
+        if self.first != other.first or not np.array_equal(np.isnan(self.values), np.isnan(other.values)):
+            return False
+        return Series(self.first, self.values - other.values).size <= share * self.size
 
 
 def aligned(series: Sequence[Series]) -> tuple[Floats, Ints]:

@@ -2,12 +2,13 @@
 
 import dataclasses
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import polars as pl
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from outsample._core.errors import InputError
 from outsample._core.folders import home_folder, staged
@@ -28,16 +29,18 @@ class Stored:
     content: dict[str, Any]
 
 
-def _folder(tag: str, kind: str) -> Path:
-    return home_folder() / "runs" / tag / f"{kind}-{build()}"
+def stored_folder(tag: str, kind: str, by_build: str | None = None) -> Path:
+    """Each table is a Parquet file there, named by its dotted place in the record."""
+    return home_folder() / "runs" / tag / f"{kind}-{by_build or build()}"
 
 
 def store(tag: str, kind: str, record: Any) -> Path:
     """Keep a dataclass of values, tables and other dataclasses, unless this build already has."""
-    folder = _folder(tag, kind)
+    folder = stored_folder(tag, kind)
     if folder.exists():
         return folder
     with staged(folder, replace=False) as draft:
+        draft.mkdir()
 
         def plain(value: Any, name: str) -> Any:
             if isinstance(value, pl.DataFrame):
@@ -53,30 +56,34 @@ def store(tag: str, kind: str, record: Any) -> Path:
     return folder
 
 
-def stored_table(tag: str, kind: str, name: str) -> Path:
-    """The file of a table that this build stored, by its dotted place in the record."""
-    return _folder(tag, kind) / f"{name}.parquet"
-
-
-def load(tag: str, kind: str, shape: type[_Record]) -> _Record | None:
-    """What this build stored, as it was handed to `store`."""
-    if not (folder := _folder(tag, kind)).exists():
+def load(tag: str, kind: str, shape: type[_Record], by_build: str | None = None) -> _Record | None:
+    """What a build, by default this one, handed to `store`. None if it stored nothing, or another shape."""
+    if not (folder := stored_folder(tag, kind, by_build)).exists():
         return None
     adapter = TypeAdapter(list[shape], config=ConfigDict(arbitrary_types_allowed=True))  # type: ignore[valid-type]
-    record: _Record = adapter.validate_python([_open(folder).content])[0]
+    try:
+        record: _Record = adapter.validate_python([_open(folder).content])[0]
+    except ValidationError:
+        return None
     return record
+
+
+def every_stored(tag: str, kind: str) -> Iterator[Stored]:
+    """By whichever build, the oldest first."""
+    folders = (home_folder() / "runs" / tag).glob(f"{kind}-*")
+    return map(_open, sorted(folders, key=lambda folder: folder.stat().st_mtime_ns))
 
 
 def find_stored(tag: str, kind: str) -> Stored:
     """The first numbers that any build stored under a tag by today's method; failing that, the latest by another."""
-    folders = sorted((home_folder() / "runs" / tag).glob(f"{kind}-*"), key=lambda folder: folder.stat().st_mtime_ns)
-    if not folders:
+    stored = None
+    for stored in every_stored(tag, kind):
+        if stored.method == METHOD:
+            break
+    if stored is None:
         raise InputError(
             f"The numbers of {tag} are not stored on this machine. Run its study here first, with no other variants."
         )
-    for folder in folders:
-        if (stored := _open(folder)).method == METHOD:
-            break
     return stored
 
 

@@ -6,13 +6,14 @@ from outsample.report._comparison import comparison_page
 from outsample.report._data import data_sections
 from outsample.report._experiment import experiment_markdown, experiment_page
 from outsample.report._explanation import explanation_page, overview_page
-from outsample.report._files import Content, as_json, plain, publish, table_name
+from outsample.report._files import Content, as_json, check_table_name, plain, publish, publish_file
 from outsample.report._ink import LINES
-from outsample.report._ledger import ledger_page
+from outsample.report._ledger import ledger_page, markets_page
 from outsample.report._methods import backtest_methods, run_methods, signal_methods
 from outsample.report._one_signal import signal_page
 from outsample.report._page import Chart, Page, Section, Table, number
 from outsample.report._paper import paper_files
+from outsample.report._reading import stored_reading_page
 from outsample.report._revenue import revenue_page
 from outsample.report._run import RunFacts, run_page, spent_alert
 from outsample.report._series import CONFIDENCE, score_page
@@ -39,6 +40,7 @@ __all__ = [
     "backtest_methods",
     "backtest_page",
     "bench_page",
+    "check_table_name",
     "comparison_page",
     "data_sections",
     "evaluation_page",
@@ -47,12 +49,14 @@ __all__ = [
     "explanation_page",
     "judged_parts",
     "ledger_page",
+    "markets_page",
     "number",
     "overview_page",
     "paper_files",
     "placebo_page",
     "plain",
     "publish",
+    "publish_file",
     "revenue_page",
     "run_methods",
     "run_page",
@@ -61,7 +65,7 @@ __all__ = [
     "signal_page",
     "spent_alert",
     "splits_chart",
-    "table_name",
+    "stored_reading_page",
     "tear_sheet_blocks",
     "tear_sheet_page",
     "truth_section",

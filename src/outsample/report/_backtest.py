@@ -29,7 +29,7 @@ from outsample.report._verdict import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_FIGURES = {
+FIGURES = {
     "Sharpe ratio": ("sharpe", ".2f"),
     "Sortino ratio": ("sortino", ".2f"),
     "Mean return, a year": ("mean", ".1%"),
@@ -80,6 +80,8 @@ class BacktestFacts:
     spent: str | None
     revealed: Revealed | None = None
     power: str = ""
+    cut_short: str = ""
+    """What to add to the headline if an early holdout leaves most of the data unused."""
 
 
 def days(count: float | None) -> str:
@@ -132,7 +134,7 @@ def backtest_page(facts: BacktestFacts) -> Page:
             if facts.holdout
             else "There is no holdout."
         )
-        headline = _headline(facts.verdict, found.development)
+        headline = f"{_headline(facts.verdict, found.development)} {facts.cut_short}".rstrip()
         return Page("Backtest", headline, [*development, sealed], alerts, facts.warnings, sections, stamp)
     revealed = facts.revealed
     scores, judged = revealed.scores, revealed.figures
@@ -184,7 +186,7 @@ def _findings(
 
 
 def _returns(scores: Performance, verdict: Mapping[str, Any], prefix: str, dates: str) -> list[Block]:
-    rows = [[label, number(verdict[key], spec)] for label, (key, spec) in _FIGURES.items() if key in verdict]
+    rows = [[label, number(verdict[key], spec)] for label, (key, spec) in FIGURES.items() if key in verdict]
     note = "Cash earns nothing, and these ratios are against zero: in a rising market they are high without any skill."
     series = {
         "strategy": scores.returns["ret"].to_numpy(),

@@ -26,6 +26,11 @@ def comparison_page(summary: Mapping[str, Any], months: pl.DataFrame) -> Page:
         f"{number(paired['ic_t'])}). After {counted(summary['trials'], 'trial')}, a difference needs a t of "
         f"{number(paired['bar'])} in size.",
     ]
+    if any(summary["descriptions"]):
+        models = (text.partition("\n")[0] or "the elastic net" for text in summary["descriptions"])
+        findings.insert(
+            0, "; ".join(f"{tag} is {model}" for tag, model in zip((first, second), models, strict=True)) + "."
+        )
     runs = summary["development"]
     rows = [[label, *(run[key] for run in runs)] for label, key in (("From", "first"), ("To", "last"))]
     shown = {label: place for label, place in SCORES.items() if any(run.get(place[0]) is not None for run in runs)}

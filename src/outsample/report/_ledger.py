@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from outsample._core.errors import counted
+from outsample._core.errors import counted, listing
 from outsample.report import _ink
 from outsample.report._page import Page, Section, Table, number
 
@@ -29,12 +29,14 @@ def ledger_page(summary: Mapping[str, Any], done: Sequence[str]) -> Page:
     before = {}
     for each in summary["list"]:
         before[each["tag"]], previous[each["command"]] = previous.get(each["command"], {}), each["settings"]
+    noted = any(map(_what, latest))
     trials = [
         [
             each["tag"] + " (golden)" * each["golden"],
             each["created"][:16].replace("T", " "),
             each["command"],
             _changes(each["settings"], before[each["tag"]]),
+            *([_what(each)] if noted else []),
             " ".join(f"{key} {number(value)}" for key, value in list(each["scores"].items())[:1]),
         ]
         for each in latest
@@ -42,15 +44,44 @@ def ledger_page(summary: Mapping[str, Any], done: Sequence[str]) -> Page:
     events = [[each["created"][:16].replace("T", " "), each["what"]] for each in summary["events"][-_LATEST:]]
     families = [[name, number(times, ",")] for name, times in list(summary["families"].items())[:_LATEST]]
     title = "Trials" if len(latest) == len(summary["list"]) else f"The latest {_LATEST} trials (--json has all)"
+    header = ["Tag", "When (UTC)", "Command", "Changed from the one before", *(["Is"] if noted else [])]
     tables = [
-        Table(
-            "trials", title, ["Tag", "When (UTC)", "Command", "Changed from the one before", "Score"], trials, labels=4
-        ),
+        Table("trials", title, [*header, "Score"], trials, labels=len(header)),
         Table("families", "Families, by what was varied", ["Varied", "Trials"], families),
         Table("events", "Decisions", ["When (UTC)", "What"], events, labels=2),
     ]
     sections = [Section("The record", [table for table in tables if table.rows], brief=True)]
+    if sources := [f"{each['tag']}: {each['description']}" for each in latest if each["description"]]:
+        sections.append(Section("Your code in each trial", [sources]))
     return Page("Ledger", f"{counted(count, 'trial')} on this market{declared}.", findings, sections=sections)
+
+
+def _what(trial: Mapping[str, Any]) -> str:
+    same = f"the same trial as {trial['same_as']}" if trial["same_as"] else ""
+    return "; ".join(filter(None, [_ink.short(trial["description"].partition("\n")[0], 70), same]))
+
+
+def markets_page(markets: Sequence[Mapping[str, Any]], done: Sequence[str]) -> Page:
+    def holdout(dates: Mapping[str, Any] | None) -> str:
+        return f"{dates['first']} to {dates['last']}, {dates['state'].partition(':')[0]}" if dates else "none"
+
+    rows = [
+        [
+            _ink.short(listing(each["sources"], 2), 40) or "–",
+            f"{each['first']} to {each['last']}",
+            holdout(each["holdout"]),
+            each["latest"] or "–",
+            number(each["assets"], ","),
+            number(each["trials"], ","),
+        ]
+        for each in markets
+    ]
+    table = Table(
+        "markets", "Markets", ["Returns", "Months", "Holdout", "Latest tag", "Assets", "Trials"], rows, labels=4
+    )
+    headline = " ".join([*done, f"The ledger holds {counted(len(rows), 'market')}."])
+    findings = ["`outsample ledger STUDY` lists the trials of one."] if rows else []
+    return Page("Ledger", headline, findings, sections=[Section("Every market", [table], brief=True)] if rows else [])
 
 
 def _changes(settings: Mapping[str, Any], earlier: Mapping[str, Any]) -> str:

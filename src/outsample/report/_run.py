@@ -54,6 +54,8 @@ class RunFacts:
     warnings: Sequence[str] = ()
     revealed: Verdict | None = None
     power: str = ""
+    cut_short: str = ""
+    """What to add to the headline if an early holdout leaves most of the data unused."""
 
 
 def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
@@ -98,7 +100,7 @@ def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
     ]
     stamp = {"tag": facts.tag, "trials": f"{facts.verdict.trials:,}"}
     if facts.revealed is None or found.holdout is None or facts.trading.holdout is None:
-        headline = _headline(facts.verdict, scores, facts.trading.development)
+        headline = f"{_headline(facts.verdict, scores, facts.trading.development)} {facts.cut_short}".rstrip()
         return Page("Walk-forward report", headline, [*development, _sealed(facts)], alerts, cautions, sections, stamp)
     sections[:0] = [
         _holdout_section(found, found.holdout, facts.trading, facts.trading.holdout),

@@ -88,14 +88,20 @@ def backtest(
 
 def backtest_trial(study: Study, force: bool, golden: bool, progress: Progress) -> tuple[Opened, BacktestFacts]:
     opened = open_market(study, force, progress)
-    prepared = Desk(study, opened.prices).prepare(study)
+    return opened, counted_backtest(opened, Desk(study, opened.prices).prepare(study), force, golden, progress)
+
+
+def counted_backtest(
+    opened: Opened, prepared: Prepared, force: bool, golden: bool, progress: Progress
+) -> BacktestFacts:
+    study = prepared.study
     record = BacktestRecord.of(prepared, opened.months, progress)
     market, search, _, drift = count_trials(opened, prepared.trials(opened), force, golden)
     store(tag := record.identity.tag, record.kind, record)
     found, holdout, flaws = record.backtest, opened.prices.holdout, prepared.variants.venue.tape.flaws
     verdict = verdict_on(found.development, flaws, study, market.count, search.trials)
     figures = figures_of(found.development, verdict, study, found.periods_a_year) | _by_family(found, study, market)
-    return opened, BacktestFacts(
+    return BacktestFacts(
         tag=tag,
         found=found,
         verdict=verdict,
@@ -106,6 +112,7 @@ def backtest_trial(study: Study, force: bool, golden: bool, progress: Progress) 
         warnings=[*drift, *prepared.warnings, *found.warnings],
         holdout=holdout,
         spent=HoldoutState(market).why_spent(holdout, tag) if holdout else None,
+        cut_short=opened.cut_short(round(12 * found.development.returns.height / found.periods_a_year)),
     )
 
 

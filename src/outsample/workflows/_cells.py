@@ -10,10 +10,11 @@ import numpy as np
 from outsample._core.progress import Progress, silent
 from outsample._core.workers import cluster_width, spread
 from outsample.portfolio import Plan, Variants, cross_validate, measure_leak, null_of
+from outsample.record import Identity
 from outsample.stats import sharpe
 from outsample.workflows._design import Design, overridden
 from outsample.workflows._opening import Opened
-from outsample.workflows._pipeline import fit, gather_inputs
+from outsample.workflows._pipeline import fit, gather_inputs, identity_of, walk
 from outsample.workflows._strategy import Desk, Prepared
 from outsample.workflows._study import Study
 from outsample.workflows._trial import count_trials, counted_run, is_stored
@@ -27,6 +28,19 @@ class Bench:
         self._studies = {name: overridden(study, design.overrides | point) for name, point in design.cells().items()}
         self._desks: dict[str, Desk] = {}
         self._prepared: dict[str, Prepared] = {}
+
+    def identities(self) -> dict[str, Identity]:
+        """All that each cell reads. A user's code is run for it, but nothing is scored, shown or recorded."""
+        return {name: self._identity(name) for name in self._studies}
+
+    def _identity(self, name: str) -> Identity:
+        if not self._design.of_the_model:
+            prepared = self._prepare(name)
+            return prepared.identity(prepared.variants.best)
+        inputs = gather_inputs(self._studies[name], self._opened.prices, silent)
+        if inputs.make_model is None:
+            return inputs.identity
+        return identity_of(inputs, walk(self._studies[name], inputs, silent, None).forecasts)
 
     def cells(self, names: Sequence[str]) -> Iterator[dict[str, Any]]:
         """Each is in the ledger before it is yielded."""
@@ -47,10 +61,12 @@ class Bench:
         for first in range(0, len(names), cluster_width()):
             studies = [self._studies[name] for name in names[first : first + cluster_width()]]
             jobs = [(study, gather_inputs(study, self._opened.prices, silent)) for study in studies]
-            new = {inputs.identity.tag: (study, inputs) for study, inputs in jobs if not is_stored(inputs)}
-            fitted = dict(zip(new, spread(lambda job: fit(job[0], job[1], silent), list(new.values())), strict=True))
-            for study, inputs in jobs:
-                record = counted_run(study, self._opened, inputs, silent, fitted=fitted.get(inputs.identity.tag)).record
+            new = [at for at, (_, inputs) in enumerate(jobs) if not is_stored(inputs)]
+            fitted = dict(
+                zip(new, spread(lambda job: fit(job[0], job[1], silent), [jobs[at] for at in new]), strict=True)
+            )
+            for at, (study, inputs) in enumerate(jobs):
+                record = counted_run(study, self._opened, inputs, silent, fitted=fitted.get(at)).record
                 scores = {key: getattr(record.findings.development, key) for key in ("alpha_t", "ic")}
                 yield {"tag": record.identity.tag, **scores, "warnings": record.audit.warnings}
 

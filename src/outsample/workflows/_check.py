@@ -16,8 +16,8 @@ from outsample._core.threads import side_by_side
 from outsample.data import Audit, Column, Panel
 from outsample.model import Residuals, residualize
 from outsample.record import HoldoutState, open_ledger
-from outsample.report import Page, data_sections, publish, table_name
-from outsample.workflows._opening import open_market, panel_of
+from outsample.report import Page, check_table_name, data_sections, publish_file
+from outsample.workflows._opening import Opened, open_market, panel_of
 from outsample.workflows._result import Result, summary_of, write
 from outsample.workflows._study import PathLike, Study
 
@@ -29,7 +29,10 @@ class CheckResult(Result):
 
     @cached_property
     def panel(self) -> pl.DataFrame:
-        """`date`, `asset`, `outcome`, `residual` and the characteristics of every complete row."""
+        """`date`, `asset`, `outcome`, `residual` and the characteristics of every complete row.
+
+        The ledger then counts its months as seen.
+        """
         return self._export()
 
 
@@ -43,7 +46,8 @@ def check(
 ) -> CheckResult:
     """Build the panel without fitting anything. It is no trial, and writes only what is asked for."""
     study = Study.of(study)
-    name = None if export is None else table_name(Path(export))
+    if export is not None:
+        check_table_name(Path(export))
     opened = open_market(study, force, progress, keep=False)
     built, _ = side_by_side(lambda: panel_of(study, opened.prices, progress), opened.prices.keep)
     panel, audit, holdout = built.panel, built.audit, opened.prices.holdout
@@ -82,10 +86,10 @@ def check(
         folder,
         [opened.advice] * bool(opened.advice),
         audit=audit,
-        _export=partial(_table, panel, residuals),
+        _export=partial(_table, panel, residuals, opened),
     )
-    if export is not None and name:
-        publish(Path(export).parent, {name: result.panel}, study.input_files())
+    if export is not None:
+        publish_file(Path(export), result.panel, study.input_files())
     if folder:
         write(folder, page, summary, {}, study.input_files())
     return result
@@ -108,7 +112,11 @@ def _never_varies(values: Floats) -> bool:
     return bool(np.nanmin(values) == np.nanmax(values))
 
 
-def _table(panel: Panel, residuals: Residuals | None) -> pl.DataFrame:
+def _table(panel: Panel, residuals: Residuals | None, opened: Opened) -> pl.DataFrame:
+    """Whoever holds the outcomes has seen those months, so they can never be a clean holdout."""
+    if events := HoldoutState(opened.market).see(opened.months):
+        with open_ledger(write=True) as ledger:
+            ledger.add_event(opened.sample, *events)
     rows = np.flatnonzero(panel.complete)
     residual = residuals.residual if residuals else np.full(len(panel.month), np.nan)
     values: dict[str, Column] = {"outcome": panel.outcome, "residual": residual, **panel.columns}

@@ -1,55 +1,85 @@
-"""Loading a user's own function, class or model, with a hash of its source for the tag."""
+"""Loading a user's own function, class or model, and describing it. It is known by its output, never by its source."""
 
+import importlib
 import inspect
+import re
 import sys
+import tempfile
+import textwrap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec
 from pathlib import Path
 from typing import Any
 
 from outsample._core.errors import InputError, StrategyError, suggest
-from outsample.data import digest
+
+_LONGEST_DESCRIPTION = 4000
+# The folders of users' files that have been put on the path of imports.
+_folders: set[Path] = set()
 
 
-def users_code(kind: Any, folder: Path) -> tuple[Any, str]:
-    """The function or class, and a hash of its source."""
+def users_code(kind: Any, folder: Path) -> Callable[..., Any]:
+    """The function or class that `kind` is or names. For an estimator, a function that copies it."""
     if hasattr(kind, "get_params") and not inspect.isclass(kind):
         from sklearn.base import clone
 
-        return lambda: clone(kind), digest(
-            {"class": type(kind).__name__, "settings": _plain_values(kind.get_params(), type)}
-        )
+        return partial(clone, kind)
     if callable(kind):
-        try:
-            source = inspect.getsource(kind)
-        except (OSError, TypeError):
-            source = repr(getattr(getattr(kind, "__code__", None), "co_code", kind))
-        # Two functions with one source can differ in the numbers that they close over or name.
-        seen = inspect.getclosurevars(kind) if inspect.isfunction(kind) else None
-        values = {**seen.nonlocals, **seen.globals, "": (kind.__defaults__, kind.__code__.co_consts)} if seen else {}
-        return kind, digest({"source": source, "values": _plain_values(values)})
+        return kind
     file, _, name = kind.rpartition(":")
     if not (path := folder / file).is_file():
         raise InputError(f"{path}: there is no such file. Correct its path in the study.")
     code = _InFile(str(path), path.read_bytes(), name)
-    found = code.defined if inspect.isclass(code.defined) else code
-    return found, digest({"source": code.source.splitlines(), "name": name})
+    return code.defined if inspect.isclass(code.defined) else code
+
+
+def describe_code(code: Any) -> str:
+    """A function's or class's name, and on later lines its source, as far as Python still has it."""
+    code = code.defined if isinstance(code, _InFile) else code
+    name = getattr(code, "__name__", None) or repr(code)
+    for parts in ([code], [each for each in getattr(code, "__dict__", {}).values() if inspect.isfunction(each)]):
+        # Python finds a class by its module's file, which a notebook lacks. Its methods know their own.
+        with suppress(OSError, TypeError, SyntaxError):
+            sources = [textwrap.dedent(inspect.getsource(part)) for part in parts]
+            return "\n".join([name, *sources]).rstrip()[:_LONGEST_DESCRIPTION]
+    return name
+
+
+def describe_model(make_model: Callable[[], Any]) -> str:
+    """The estimator's repr on one line, then the function that made it, if there is one."""
+    model = make_model()
+    shown = re.sub(r" at 0x[0-9a-f]+", "", " ".join(repr(model).split()))
+    made_by = "" if isinstance(make_model, partial) else describe_code(make_model).partition("\n")[2]
+    return f"{shown}\n{made_by}".rstrip()[:_LONGEST_DESCRIPTION]
 
 
 class _InFile:
     """A function in a user's file. It travels to a worker as that source, so a traceback there still names the file."""
 
-    def __init__(self, path: str, source: bytes, name: str) -> None:
-        self._path, self.source, self.__name__ = path, source, name
+    def __init__(self, path: str, source: bytes, name: str, helpers: dict[str, bytes] | None = None) -> None:
+        """`helpers` are the files beside it that it imports, for a worker that lacks them."""
+        self._path, self._source, self.__name__ = path, source, name
+        folder = Path(path).absolute().parent
+        if helpers and not all((folder / each).is_file() for each in helpers):
+            self._copies = tempfile.TemporaryDirectory(prefix="outsample-")
+            folder = Path(self._copies.name)
+            for each, content in helpers.items():
+                (folder / each).parent.mkdir(parents=True, exist_ok=True)
+                (folder / each).write_bytes(content)
         loader = SourceFileLoader(f"outsample_user_{id(self)}", path)
         module = module_from_spec(ModuleSpec(loader.name, loader))
         module.__file__, sys.modules[module.__name__] = path, module  # A dataclass looks for its module there.
         try:
-            exec(compile(source, path, "exec"), vars(module))
+            with _importing_from(folder):
+                exec(compile(source, path, "exec"), vars(module))
         except Exception as error:
             raise StrategyError.of(f"{path} failed while it was loaded", error) from error
         finally:
             del sys.modules[module.__name__]
+        self._helpers = {str(file.relative_to(folder)): file.read_bytes() for file in _modules_in(folder).values()}
         if not callable(defined := vars(module).get(name)):
             choices = (key for key, value in vars(module).items() if callable(value))
             raise InputError(f"{path} defines no '{name}'. {suggest(name, choices)}")
@@ -59,12 +89,35 @@ class _InFile:
         return self.defined(*arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _InFile, (self._path, self.source, self.__name__)
+        return _InFile, (self._path, self._source, self.__name__, self._helpers)
 
 
-def _plain_values(values: Any, other: Any = lambda _: None) -> Any:
-    if isinstance(values, dict):
-        return {key: _plain_values(value, other) for key, value in values.items()}
-    if isinstance(values, list | tuple):
-        return [_plain_values(value, other) for value in values]
-    return values if isinstance(values, int | float | str) else other(values)
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """The files in `folder` can be imported from now on, as they are now. A process may have seen older ones."""
+    for old in (*_folders, folder):
+        for name in _modules_in(old):
+            del sys.modules[name]
+        if old in _folders and str(old) in sys.path:
+            sys.path.remove(str(old))
+    _folders.clear()
+    if str(folder) not in sys.path:
+        _folders.add(folder)
+        sys.path.append(str(folder))  # Last, so that a file called signal.py hides nothing.
+    importlib.invalidate_caches()
+    # Cached bytecode misses an edit of the same length within the same second.
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        yield
+    finally:
+        sys.dont_write_bytecode = before
+
+
+def _modules_in(folder: Path) -> dict[str, Path]:
+    """The loaded modules whose top-level file or package lies directly in a folder."""
+    found = {}
+    for name, module in list(sys.modules.items()):
+        top, file = name.partition(".")[0], getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(file, str) and file.startswith(str(folder / top)) and top != "outsample":
+            found[name] = Path(file)
+    return {name: file for name, file in found.items() if file.is_file()}

@@ -66,6 +66,7 @@ def compare(
     parts = plain(
         {
             "tags": [a.tag, b.tag],
+            "descriptions": [a.description, b.description],
             "differences": differences,
             "development": [run.content["findings"]["development"] for run in runs],
             "paired": paired,

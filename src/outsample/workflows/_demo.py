@@ -5,6 +5,7 @@ from pathlib import Path
 from outsample._core.errors import InputError
 from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
+from outsample.record import stored_folder
 from outsample.report import Content, Section, publish, truth_section
 from outsample.synthetic import firms_table, french_text, simulate_market, wrds_tables
 from outsample.workflows import experiment
@@ -60,11 +61,6 @@ def demo(out: PathLike | None = None, *, skill: bool = True, seed: int = 0, prog
     """Simulate a market, write its files and study, and run it on a ledger of its own."""
     if seed < 0:
         raise InputError(f"The seed is {seed}. Give a number that is not negative.")
-    for name, text in {} if out is None else {"study.toml": _STUDY, "momentum.toml": _MOMENTUM}.items():
-        if (
-            existing := Path(out or "", name)
-        ).is_file() and existing.read_bytes().splitlines() != text.encode().splitlines():
-            raise InputError(f"{existing} would be overwritten. Name another folder for the demo.")
     progress("Simulating a market", 0, 1)
     market = simulate_market(names=700, years=30, ic=0.03 if skill else 0.0, seed=seed)
     files: dict[str, Content] = {f"simulated/{name}.csv": table for name, table in wrds_tables(market, seed).items()}
@@ -75,7 +71,7 @@ def demo(out: PathLike | None = None, *, skill: bool = True, seed: int = 0, prog
         "momentum.toml": _MOMENTUM,
     }
     with scratch_home() as home:
-        publish(home / "demo", files)
+        publish(home / "demo", files, kept=files)
         progress("Simulating a market", 1, 1)
         study = Study.load(home / "demo")
         counted = run_trial(study, False, False, progress)
@@ -84,7 +80,7 @@ def demo(out: PathLike | None = None, *, skill: bool = True, seed: int = 0, prog
         return report_run(
             study,
             facts,
-            "run",
+            stored_folder(facts.tag, "run"),
             result_folder(out, facts.tag, "demo"),
             progress,
             first_sections=[truth_section(market.truth, market.ic, facts.found), strategy],

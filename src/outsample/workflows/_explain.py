@@ -11,7 +11,7 @@ from outsample._core.calendar import as_date, month_end, month_of, parse_month, 
 from outsample._core.errors import InputError, suggest
 from outsample._core.progress import Progress, silent
 from outsample.data import Built, positions
-from outsample.record import stored_table
+from outsample.record import stored_folder
 from outsample.report import explanation_page, overview_page
 from outsample.workflows._opening import Opened, open_market
 from outsample.workflows._pipeline import gather_inputs
@@ -50,7 +50,8 @@ def explain(
     inputs = gather_inputs(study, opened.prices, progress)
     tag, trials = inputs.identity.tag, opened.market.count
     if not (any(trial.tag == tag for trial in opened.market.trials) and is_stored(inputs)):
-        trials = counted_run(study, opened, inputs, progress).market.count
+        run = counted_run(study, opened, inputs, progress)
+        tag, trials = run.record.identity.tag, run.market.count
     months = _stored(tag, "months").select("role", "benchmark", profit="book", formed=pl.col("month") - 1).collect()
     months = months.with_columns(date=pl.Series(month_end(months["formed"].to_numpy())).cast(pl.Date)).with_columns(
         _EARNED
@@ -111,7 +112,7 @@ def explain(
 
 
 def _stored(tag: str, name: str) -> pl.LazyFrame:
-    return pl.scan_parquet(stored_table(tag, "run", f"findings.{name}"), glob=False)
+    return pl.scan_parquet(stored_folder(tag, "run") / f"findings.{name}.parquet", glob=False)
 
 
 def _formation(month: str, months: pl.DataFrame, opened: Opened) -> object:

@@ -13,7 +13,7 @@ from outsample._core.progress import Progress, silent
 from outsample.data import read_holdings, read_prices
 from outsample.portfolio import RULES, Decisions
 from outsample.record import Event, open_ledger
-from outsample.report import Page, Section, Table, publish
+from outsample.report import Page, Section, Table, publish_file
 from outsample.workflows._pipeline import gather_inputs, size, walk
 from outsample.workflows._result import Result, result_folder, summary_of, write
 from outsample.workflows._study import PathLike, Study, resolved_files
@@ -104,7 +104,7 @@ def forecast(
     target = result_folder(out, tag, "forecast", study.folder)
     inputs = study.input_files() | resolved_files(holdings)
     if target.suffix.lower() in (".csv", ".parquet"):
-        publish(target.parent, {target.name: table}, inputs)
+        publish_file(target, table, inputs)
         return ForecastResult(summary, page, table=table)
     write(target, page, summary, {"forecast.csv": table, "forecast.parquet": table}, inputs)
     return ForecastResult(summary, page, target, table=table)

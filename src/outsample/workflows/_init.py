@@ -12,7 +12,7 @@ import polars as pl
 
 from outsample._core.errors import InputError, listing
 from outsample.data import LooksLikePercent, Recognised, recognise
-from outsample.report import Page, Section, Table, publish
+from outsample.report import Page, Section, Table, publish_file
 from outsample.workflows._opening import panel_of, read
 from outsample.workflows._result import Result, summary_of
 from outsample.workflows._study import PathLike, Study
@@ -77,7 +77,7 @@ def init(*files: PathLike | Sequence[PathLike], out: PathLike = "study.toml", fo
         _try_out(drafts, target)
     except InputError as error:
         cautions.append(f"The study does not run yet. {error}")
-    publish(target.parent, {target.name: _text(drafts)})
+    publish_file(target, _text(drafts), force=True)
     rows = [[each.path, each.role, each.layout] for each in found]
     table = Table("files", "Recognised", ["File", "Role", "Layout"], rows[:30], labels=3)
     page = Page(

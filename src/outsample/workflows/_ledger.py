@@ -6,8 +6,8 @@ from typing import Any
 
 from outsample._core.calendar import month_label, span_label
 from outsample._core.errors import InputError, counted
-from outsample.record import Event, HoldoutState, MarketRecord, luck, open_ledger
-from outsample.report import Page, ledger_page
+from outsample.record import Event, HoldoutState, MarketRecord, Sample, luck, open_ledger
+from outsample.report import ledger_page, markets_page
 from outsample.workflows._opening import identify
 from outsample.workflows._result import Result, summary_of, write
 from outsample.workflows._study import PathLike, Study
@@ -24,13 +24,15 @@ def ledger(
     merge: PathLike | None = None,
     out: PathLike | None = None,
 ) -> Result:
-    """The trials and the holdout of a study's market.
+    """The trials and the holdout of a study's market; with no study, a line for every market.
 
     `declare` adds trials that were made elsewhere. `export` copies the whole ledger to a new
     file, and `merge` adds such a copy to this one; neither needs a study.
     """
-    if study is None and (declare is not None or (export is None and merge is None)):
-        raise InputError("Trials are counted by market. Name a study of yours, as in: outsample ledger study.toml")
+    if study is None and declare is not None:
+        raise InputError(
+            "Trials are counted by market. Name a study of yours, as in: outsample ledger study.toml --declare 5"
+        )
     if declare is not None and not 0 < declare <= _MOST_DECLARED:
         raise InputError(f"Cannot declare {declare:,} trials. Give a number from 1 to {_MOST_DECLARED:,}.")
     done = []
@@ -49,35 +51,55 @@ def ledger(
             book.export(Path(export))
         done.append(f"Exported the ledger to {export}.")
     if study is None:
-        page = Page("Ledger", " ".join(done))
-        return Result(summary_of(page, None, 0), page)
-    parts = _describe(market)
-    page = ledger_page(parts | {"trials": market.count}, done)
-    summary = summary_of(page, None, market.count) | parts
+        with open_ledger() as book:
+            markets = [_in_brief(*each) for each in book.markets()]
+        page = markets_page(markets, done)
+        summary = summary_of(page, None, sum(each["trials"] for each in markets), markets=markets)
+    else:
+        parts = _describe(market)
+        page = ledger_page(parts | {"trials": market.count}, done)
+        summary = summary_of(page, None, market.count) | parts
     if out is not None:
-        write(Path(out), page, summary, {}, study.input_files())
+        write(Path(out), page, summary, {}, study.input_files() if isinstance(study, Study) else ())
     return Result(summary, page, None if out is None else Path(out))
 
 
-def _describe(market: MarketRecord) -> dict[str, Any]:
+def _in_brief(sample: Sample, market: MarketRecord) -> dict[str, Any]:
+    return {
+        "sources": list(dict.fromkeys(trial.source for trial in reversed(market.trials) if trial.source)),
+        "assets": len(sample.names),
+        "first": month_label(sample.span[0]),
+        "last": month_label(sample.span[1]),
+        "trials": market.count,
+        "latest": market.trials[-1].tag if market.trials else None,
+        "holdout": _holdout(market),
+    }
+
+
+def _holdout(market: MarketRecord) -> dict[str, Any] | None:
     state = HoldoutState(market)
+    if not (months := state.current):
+        return None
+    why = state.why_spent(months, None)
+    dates = {"first": month_label(months[0]), "last": month_label(months[1])}
+    return dates | {"spent": why is not None, "state": f"spent: {why}" if why else "sealed"}
+
+
+def _describe(market: MarketRecord) -> dict[str, Any]:
     golden = {pin.tag for pin in map(market.golden, {trial.identity.command for trial in market.trials}) if pin}
-    holdout = None
-    if months := state.current:
-        why = state.why_spent(months, None)
-        holdout = {"first": month_label(months[0]), "last": month_label(months[1]), "spent": why is not None}
-        holdout["state"] = f"spent: {why}" if why else "sealed"
     return {
         "declared": market.declared,
         "families": dict(market.families().most_common()),
         "luck": asdict(luck(market.count)),
-        "holdout": holdout,
+        "holdout": _holdout(market),
         "list": [
             {
                 "tag": trial.tag,
                 "created": trial.created,
                 "command": trial.identity.command,
                 "golden": trial.tag in golden,
+                "same_as": trial.same_as,
+                "description": trial.description,
                 "scores": trial.scores,
                 "settings": trial.identity.settings,
             }
@@ -92,6 +114,7 @@ def _describe(market: MarketRecord) -> dict[str, Any]:
                 "what": _in_words(event),
             }
             for event in market.events
+            if event.kind != "reading"  # Its reveal stands for it.
         ],
     }
 

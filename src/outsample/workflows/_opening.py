@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from outsample._core.calendar import Span
-from outsample._core.errors import InputError
+from outsample._core.errors import InputError, counted
 from outsample._core.progress import Progress, silent
 from outsample.data import Built, Prices, build_panel, read_prices
 from outsample.record import HoldoutState, MarketRecord, Sample, open_ledger
@@ -23,6 +23,13 @@ class Opened:
     def months(self) -> Span:
         """The months that were loaded."""
         return self.prices.covered[0], self.prices.history.last_month
+
+    def cut_short(self, scored: int) -> str:
+        """A sentence for the headline, if more months lie unused behind the holdout than were `scored`."""
+        holdout = self.prices.holdout
+        if not (self.advice and holdout and self.prices.covered[1] - holdout[1] > scored):
+            return ""
+        return f"Only {counted(scored, 'month')} could be scored, because of an earlier trial's holdout. {self.advice}"
 
 
 def read(study: Study, holdout: int | Span | None, any_cut: bool = False) -> Prices:

@@ -41,6 +41,7 @@ class Inputs:
     prices: Prices
     built: Built
     identity: Identity
+    """Complete only once the user's own model, if there is one, has made its forecasts."""
     make_model: Callable[[], Any] | None
     firms: pl.DataFrame | None
     """The rows of the revenue table that were known at the last formation."""
@@ -84,7 +85,7 @@ def gather_inputs(study: Study, prices: Prices, progress: Progress) -> Inputs:
     digests, firms = dict(built.digests), None
     make_model = None
     if study.model.estimator is not None:
-        make_model, digests["code"] = users_code(study.model.estimator, study.folder)
+        make_model = users_code(study.model.estimator, study.folder)
     if study.revenue.path is not None:
         close = as_date(last_trading_day(built.panel.month[-1]))
         firms = read_firms(study.revenue.path, study.revenue, study.folder).filter(pl.col("date") < close)
@@ -104,6 +105,14 @@ def walk(study: Study, inputs: Inputs, progress: Progress, holdout_from: int | N
         own = with_own_forecasts(inputs.make_model, panel, residuals, fits, study.model, progress)
         forecasts = replace(Forecasts.of(panel, residuals, own, study.book), elastic_net=forecasts)
     return Walked(residuals, fits, forecasts)
+
+
+def identity_of(inputs: Inputs, forecasts: Forecasts) -> Identity:
+    """A user's model is known by its forecasts, since no hash of code can see all that the code depends on."""
+    if inputs.make_model is None:
+        return inputs.identity
+    made = digest({"forecasts": forecasts.forecast.round(9) + 0.0})
+    return replace(inputs.identity, digests=inputs.identity.digests | {"forecasts": made})
 
 
 def size(study: Study, forecasts: Forecasts, progress: Progress) -> Decisions:
@@ -131,7 +140,7 @@ def fit(
     firms = [] if inputs.firms is None else firms_as_of(inputs.firms, None, study.revenue, decisions.garch_ratios())
     progress("Scoring", 1, 1)
     return RunRecord(
-        inputs.identity,
+        identity_of(inputs, forecasts),
         build(),
         inputs.prices.checks_digest,
         (int(inputs.prices.covered[0]), int(inputs.prices.history.last_month)),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from outsample.model import Evidence, Verdict
-from outsample.report import Content, Page, as_json, paper_files, plain, publish
+from outsample.report import Content, Page, as_json, paper_files, plain, publish, publish_file
 from outsample.workflows._study import PathLike
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Result:
 
     def save(self, path: PathLike) -> None:
         """The report, as one self-contained HTML file."""
-        publish(Path(path).parent, {Path(path).name: self.page.html()})
+        publish_file(Path(path), self.page.html())
 
     def lines(self) -> list[str]:
         """The result for a terminal."""
@@ -86,7 +86,16 @@ def folder_name(*parts: str | None) -> str:
     return "-".join(quote(part, safe="=").replace(".", "%2E")[:80] for part in parts if part)
 
 
+def as_files(report: str, summary: Mapping[str, Any]) -> dict[str, Content]:
+    return {"report.html": report, "summary.json": as_json(summary)}
+
+
 def write(
-    folder: Path, page: Page, summary: Mapping[str, Any], more: Mapping[str, Content], inputs: Collection[Path]
+    folder: Path,
+    page: Page,
+    summary: Mapping[str, Any],
+    more: Mapping[str, Content],
+    inputs: Collection[Path],
+    kept: Collection[str] = (),
 ) -> None:
-    publish(folder, {"report.html": page.html(), "summary.json": as_json(summary), **more}, inputs)
+    publish(folder, as_files(page.html(), summary) | dict(more), inputs, kept)

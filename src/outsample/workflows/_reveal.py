@@ -1,122 +1,104 @@
-"""`outsample reveal`: read the holdout, once."""
+"""`outsample reveal`: read the holdout once, for a trial in the ledger, and afterwards only show that reading."""
 
-import math
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from statistics import NormalDist
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from outsample import stats
-from outsample._core.calendar import Span, month_label, month_start, span_label
-from outsample._core.errors import InputError, counted
+from outsample._core.calendar import Span, month_label, span_label
+from outsample._core.errors import InputError, listing
+from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
-from outsample.model import POWER, Findings, Verdict, is_below, judge
-from outsample.portfolio import Hedge, Strategy, performance
-from outsample.record import HoldoutState, open_ledger, store
-from outsample.report import Revealed
-from outsample.workflows._backtest import BacktestResult, backtest_trial, figures_of, report_backtest, verdict_on
-from outsample.workflows._opening import Opened, read
-from outsample.workflows._pipeline import fit, gather_inputs
-from outsample.workflows._result import result_folder
-from outsample.workflows._run import RunResult, facts_of, report_run, scores_summary
-from outsample.workflows._strategy import Desk
+from outsample._core.version import METHOD
+from outsample.data import digest
+from outsample.record import (
+    HoldoutState,
+    MarketRecord,
+    Reading,
+    load,
+    open_ledger,
+    readings_of,
+    store,
+    stored_folder,
+)
+from outsample.report import plain, publish, stored_reading_page
+from outsample.workflows._opening import Opened, identify, open_market
+from outsample.workflows._readers import ModelReader, Reader, StrategyReader
+from outsample.workflows._result import Result, as_files, result_folder, summary_of
 from outsample.workflows._study import PathLike, Study
-from outsample.workflows._trial import run_trial, stored_run
 
-Announce = Callable[[str], None]
+# Where a model's or a strategy's record keeps each table; the last is a strategy's in 0.1.0.
+_TABLES = {
+    "findings.forecasts": "forecasts.parquet",
+    "findings.coefficients": "coefficients.parquet",
+    "trading.returns": "returns.parquet",
+    "scores.returns": "returns.parquet",
+    "returns": "returns.parquet",
+}
+
+
+@dataclass(frozen=True)
+class _AsShown:
+    """A reading's report, for a version that can no longer draw it."""
+
+    html: str
+    summary: dict[str, Any]
 
 
 def reveal(
-    study: Study | PathLike,
+    study: Study | PathLike | None = None,
     out: PathLike | None = None,
     *,
     model: bool = False,
+    tag: str | None = None,
     force: bool = False,
     progress: Progress = silent,
-    announce: Announce = lambda sentence: None,
-) -> RunResult | BacktestResult:
-    """Score the study's strategy on the holdout, or its frozen model if it has none or `model` is set.
+    announce: Callable[[str], None] = lambda sentence: None,
+) -> Result:
+    """Score a trial on the holdout, or show the stored reading if that has been done.
 
-    `announce` is first told what so short a block can detect, and the read is recorded before
-    anything is loaded. Showing the same trial again is free; another trial, or months that were
-    developed on, need `force`, and are marked as spent.
+    The trial must be in the ledger, from `run` or `backtest`. The read is recorded before anything
+    is loaded. To compute anything else on those months, or on more of them, is a second reading.
+
+    Parameters
+    ----------
+    study : its strategy is scored, or its frozen model if it has none. Not needed with `tag`.
+    out : the folder for the results; by default `runs/TAG/reveal` beside the study.
+    model : score the model although the study has a strategy.
+    tag : show the stored reading of this trial, whatever has become of its files.
+    force : allow a second reading, or one of months that were developed on. Both are marked as spent.
+    announce : is first told what so short a block can detect.
+
+    Returns
+    -------
+    The result of `run` or `backtest`, with `holdout` in its summary. A reading that is shown by its
+    `tag`, or that another study or method made, is a plain `Result`.
     """
+    if tag is not None:
+        if model or force:
+            raise InputError("--tag only shows a stored reading, so --model and --force do not apply. Remove them.")
+        return _by_tag(None if study is None else Study.of(study), tag, out)
+    if study is None:
+        raise InputError("Name the study whose holdout is to be read, or give --tag to show a stored reading.")
     study = Study.of(study)
     if study.cuts.holdout is False:
         raise InputError("The study has no holdout to reveal. Remove holdout = false from [cuts].")
-    return (_reveal_model if model or study.of_the_model else _reveal_strategy)(study, out, force, progress, announce)
-
-
-def _reveal_model(study: Study, out: PathLike | None, force: bool, progress: Progress, announce: Announce) -> RunResult:
-    trial = run_trial(study, force, False, progress)
-    facts, months = facts_of(study, trial), _readable(trial.opened)
-    error, power = _power(trial.record.findings, months, study.model.skill_level)
-    spent = _record_the_read(trial.opened, months, facts.tag, force, partial(announce, power))
-    inputs = gather_inputs(study, read(study, (months[1] + 1,) * 2), progress)
-    kind = f"reveal-{inputs.identity.tag}"
-    record = stored_run(facts.tag, kind, inputs) or fit(study, inputs, progress, months[0])
-    store(facts.tag, kind, record)
-    found, books = record.findings, record.trading.holdout
-    assert found.holdout is not None
-    assert found.holdout_evidence is not None
-    assert found.holdout_change is not None
-    assert books is not None
-    verdict = judge(found.holdout_evidence, record.audit.flaws, study.model, *_tries(facts.verdict, spent))
-    facts = replace(
-        facts,
-        found=replace(found, columns=facts.found.columns),
-        trading=record.trading,
-        audit=replace(record.audit, flaws=facts.audit.flaws | record.audit.flaws),
-        spent=spent,
-        revealed=verdict,
-        power=power,
-    )
-    holdout = scores_summary(found.holdout, found.holdout_evidence, verdict, books)
-    holdout |= _against_development(found.holdout_change, spent) | {"ic_standard_error": error}
-    return report_run(
-        study,
-        facts,
-        kind,
-        result_folder(out, facts.tag, "reveal", study.folder),
-        progress,
-        more_summary={"holdout": holdout},
-    )
-
-
-def _reveal_strategy(
-    study: Study, out: PathLike | None, force: bool, progress: Progress, announce: Announce
-) -> BacktestResult:
-    opened, facts = backtest_trial(study, force, False, progress)
+    opened = open_market(study, force, progress)
     months = _readable(opened)
-    error = math.sqrt(12 / (length := months[1] - months[0] + 1))
-    bar = stats.critical_t(study.model.skill_level, max(length - 1, 1))
-    power = _what_it_can_detect("a hedged Sharpe ratio", ".2f", error, bar, length)
-    spent = _record_the_read(opened, months, facts.tag, force, partial(announce, power))
-    # The variant that was best in development is the only one that the holdout sees.
-    chosen = study.model_copy(update={"strategy": (study.strategy or Strategy()).variants()[facts.found.best]})
-    desk = Desk(chosen, read(study, (months[1] + 1,) * 2))
-    prepared = desk.prepare(chosen)
-    (runner,) = prepared.variants.runners.values()
-    dates = slice(int(desk.tape.days.searchsorted(month_start(months[0]))), None)
-    scores = performance(runner, dates, prepared.loadings, study.model, None, progress)
-    store(facts.tag, f"reveal-{month_label(months[1])}", scores)
-    # A holdout is too short to fit the controls' slopes, so both windows share them.
-    first = int(desk.tape.days.searchsorted(np.datetime64(facts.found.development.first).astype(int)))
-    both = Hedge(runner.venue, slice(first, None), prepared.loadings)
-    adjusted, later = both.per_year * both.test(runner).adjusted, both.months >= months[0]
-    change = stats.change_in_mean(adjusted[~later], adjusted[later])
-    verdict = verdict_on(scores, desk.tape.flaws, study, *_tries(facts.verdict, spent))
-    figures = figures_of(scores, verdict, study, desk.tape.periods_a_year) | _against_development(change, spent)
-    revealed = Revealed(scores, verdict, figures, change)
-    return report_backtest(
-        study,
-        replace(facts, spent=spent, revealed=revealed, power=power, flaws=facts.flaws | desk.tape.flaws),
-        result_folder(out, facts.tag, "reveal", study.folder),
-        [],
-    )
+    reader: Reader = (ModelReader if model or study.of_the_model else StrategyReader)(study, opened, force, progress)
+    with open_ledger() as ledger:
+        market, trial = (
+            ledger.market(opened.sample),
+            ledger.find(opened.sample, reader.tried.trial, reader.tried.tested),
+        )
+
+    for reading in reversed(_candidates(market, trial, reader, months)):
+        renewed = force and trial and (months[1] > reading.months[1] or reading.method != METHOD)
+        if not renewed and _repeats(reader, reading, opened):
+            return _show_again(study, reader, reading, market, months, out)
+    if trial is None:
+        raise _never_tried(market, reader)
+    return _read(study, reader, opened, months, force, announce, out)
 
 
 def _readable(opened: Opened) -> Span:
@@ -129,42 +111,129 @@ def _readable(opened: Opened) -> Span:
     return holdout[0], min(holdout[1], last)
 
 
-def _record_the_read(opened: Opened, months: Span, tag: str, force: bool, announce: Callable[[], None]) -> str | None:
-    """Why the holdout is spent, if it is."""
+def _candidates(market: MarketRecord, trial: str | None, reader: Reader, months: Span) -> list[Reading]:
+    """This trial's readings. An earlier method knew a user's code otherwise, so there the rest must do."""
+    identity = reader.tried.trial.identity
+    return [
+        reading
+        for reading in readings_of(market)
+        if reading.months[0] == months[0]
+        and (
+            market.first_tag(reading.tag) == trial
+            or (
+                reading.method != METHOD
+                and market.trial(reading.tag).identity.but_for_code() == identity.but_for_code()
+            )
+        )
+    ]
+
+
+def _repeats(reader: Reader, reading: Reading, opened: Opened) -> bool:
+    """Whether the study, on the months of a reading, is still what was read. Nothing of this is shown or kept."""
+    if opened.prices.covered[1] < reading.months[1]:
+        return True  # With fewer months than it had, nothing new can be asked of them.
+    if reading.inputs is not None and reading.inputs == reader.inputs(reading.months):
+        return True
+    if reading.method != METHOD:
+        return reading.inputs is None or reading.tag != reader.tried.trial.tag
+    with scratch_home():
+        return reading.earned(reader.score(reading.months).book)
+
+
+def _never_tried(market: MarketRecord, reader: Reader) -> InputError:
+    identity = reader.tried.trial.identity
+    alike = [each for each in reversed(market.trials) if each.identity.command == identity.command]
+    known = listing(f"{each.tag} ({each.identity.command})" for each in reversed(market.trials))
+    exist = f"The trials on this market are {known}." if known else "This market has no trial yet."
+    if alike:
+        exist += f" It differs from {alike[0].tag} in {listing(alike[0].identity.differences(identity))}."
+    if read := market.of_kind("reveal"):
+        exist += f" The holdout was already revealed for {read[0].tag}, which `reveal --tag {read[0].tag}` shows."
+    return InputError(
+        f"The holdout is only for a trial in the ledger, and this study has not been tried. {exist} Restore the study, "
+        f"or try it first with `outsample {identity.command}`."
+    )
+
+
+def _read(
+    study: Study,
+    reader: Reader,
+    opened: Opened,
+    months: Span,
+    force: bool,
+    announce: Callable[[str], None],
+    out: PathLike | None,
+) -> Result:
+    reader.count()
+    tag = reader.tried.trial.tag
     with open_ledger(write=True) as ledger:
-        events = HoldoutState(ledger.market(opened.sample)).reveal(months, tag, force)
-        announce()
+        market = ledger.market(opened.sample)
+        events = HoldoutState(market).reveal(months, tag, force)
+        announce(reader.power(months))
         for event in events:
             ledger.add_event(opened.sample, event)
-        market = ledger.market(opened.sample)
-    return HoldoutState(market).why_spent(months, tag)
+    record, book = reader.score(months)
+    kind = "reveal-" + digest({"inputs": reader.inputs(months), "book": book.values})[:12]
+    with open_ledger(write=True) as ledger:
+        now = ledger.market(opened.sample)
+        if len(now.of_kind("reading")) > len(market.of_kind("reading")):  # Another process got there first.
+            for event in HoldoutState(now).reveal(months, tag, force):
+                ledger.add_event(opened.sample, event)
+        spent = HoldoutState(ledger.market(opened.sample)).why_spent(months, tag)
+        holdout = plain(reader.summary(record, months, spent))
+        ledger.add_event(opened.sample, Reading.event(tag, months, kind, reader.inputs(months), book, holdout))
+        stored = store(tag, kind, record)
+    result = reader.report(record, stored, months, spent, result_folder(out, tag, "reveal", study.folder))
+    assert result.folder
+    store(tag, f"page-{kind}", _AsShown((result.folder / "report.html").read_text("utf-8"), result.summary))
+    return result
 
 
-def _tries(development: Verdict, spent: str | None) -> tuple[int, float]:
-    """A clean holdout is one try, however many were made in development."""
-    return (development.trials, development.effective_trials) if spent else (1, 1.0)
+def _show_again(
+    study: Study, reader: Reader, reading: Reading, market: MarketRecord, months: Span, out: PathLike | None
+) -> Result:
+    folder, record = result_folder(out, reading.tag, "reveal", study.folder), None
+    if reading.method == METHOD and reading.tag == reader.tried.trial.tag:
+        record = load(reading.tag, reading.kind, reader.shape, reading.build)
+    if record is None:
+        result = _from_the_store(reading, market, folder, study.input_files())
+    else:
+        spent = HoldoutState(market).why_spent(reading.months, reading.tag)
+        stored = stored_folder(reading.tag, reading.kind, reading.build)
+        result = reader.report(record, stored, reading.months, spent, folder)
+    notice = f"This is the stored reading of {span_label(*reading.months)}, made on {reading.created[:10]}."
+    if months[1] > reading.months[1]:
+        notice += f" To extend it to {month_label(months[1])} is a second reading, which needs --force."
+    return replace(result, notices=[*result.notices, notice])
 
 
-def _against_development(change: stats.Estimate, spent: str | None) -> dict[str, Any]:
-    return {
-        "spent": spent is not None,
-        "below_development": is_below(change),
-        "alpha_change": change.value,
-        "alpha_change_t": change.t,
-    }
+def _by_tag(study: Study | None, tag: str, out: PathLike | None) -> Result:
+    if study is None:
+        with open_ledger() as ledger:
+            markets = [market for _, market in ledger.markets()]
+    else:
+        markets = [identify(study)[2]]
+    every = [(reading, market) for market in markets for reading in readings_of(market)]
+    found = [each for each in every if each[0].tag.startswith(tag.lower())]
+    if len({reading.tag for reading, _ in found}) != 1:
+        stored = listing(dict.fromkeys(reading.tag for reading, _ in found or every), 10) or "none"
+        problem = "matches several stored readings" if found else "has no stored reading"
+        raise InputError(f"'{tag}' {problem}. The trials that have one are: {stored}.")
+    reading, market = found[0]  # The first is the one that was a clean test, if any was.
+    folder = result_folder(out, reading.tag, "reveal", study.folder if study else Path())
+    return _from_the_store(reading, market, folder, study.input_files() if study else set())
 
 
-def _power(found: Findings, months: Span, level: float) -> tuple[float, str]:
-    """The standard error of the holdout's IC, from the development months alone."""
-    length = months[1] - months[0] + 1
-    error = float(found.months.filter(role="development")["ic"].to_numpy().std()) / math.sqrt(length)
-    return error, _what_it_can_detect("an IC", ".3f", error, stats.critical_t(level, max(length - 1, 1)), length)
-
-
-def _what_it_can_detect(figure: str, spec: str, error: float, bar: float, months: int) -> str:
-    detectable = error * (bar + NormalDist().inv_cdf(POWER))
-    return (
-        f"Over {counted(months, 'month')} {figure} has a standard error near {error:{spec}}, so this holdout can "
-        f"detect a true {figure.partition(' ')[2]} of about {detectable:{spec}} four times in five. A weaker one will "
-        "usually pass unseen."
-    )
+def _from_the_store(reading: Reading, market: MarketRecord, folder: Path, inputs: set[Path]) -> Result:
+    """With the report as it was first drawn, if this machine has it and the holdout has not been spent since."""
+    spent = HoldoutState(market).why_spent(reading.months, reading.tag)
+    holdout = plain(reading.holdout) | {"spent": spent is not None}
+    page = stored_reading_page(reading, holdout, spent)
+    shown = load(reading.tag, f"page-{reading.kind}", _AsShown, reading.build)
+    summary = (shown.summary if shown else {}) | summary_of(page, reading.tag, market.count, holdout=holdout)
+    as_drawn = shown and reading.method == METHOD and reading.holdout["spent"] == holdout["spent"]
+    files = as_files(shown.html if shown and as_drawn else page.html(), summary)
+    stored = stored_folder(reading.tag, reading.kind, reading.build)
+    files |= {name: file for place, name in _TABLES.items() if (file := stored / f"{place}.parquet").exists()}
+    publish(folder, files, inputs)
+    return Result(summary, page, folder)

@@ -12,7 +12,7 @@ from outsample._core.calendar import month_label
 from outsample._core.progress import Progress, silent
 from outsample.model import Evidence, Findings, Scores, Signals, Verdict, mark_columns
 from outsample.portfolio import Trading, Window
-from outsample.record import HoldoutState, Search, Shown, stored_table
+from outsample.record import HoldoutState, Search, Shown, stored_folder
 from outsample.report import Content, RunFacts, Section, SignalFacts, judged_parts, run_methods, run_page
 from outsample.workflows._result import Result, result_folder, summary_of, verdict_summary, write
 from outsample.workflows._study import PathLike, Study
@@ -85,7 +85,7 @@ def run(
     counted = run_trial(study, force, golden, progress)
     facts = facts_of(study, counted)
     folder = result_folder(out, facts.tag, "run", study.folder)
-    return report_run(study, facts, "run", folder, progress, notices=[counted.opened.advice])
+    return report_run(study, facts, stored_folder(facts.tag, "run"), folder, progress, notices=[counted.opened.advice])
 
 
 def facts_of(study: Study, counted: Counted) -> RunFacts:
@@ -119,6 +119,7 @@ def facts_of(study: Study, counted: Counted) -> RunFacts:
         spent=state.why_spent(holdout, tag) if holdout else None,
         was_read=bool(holdout and state.was_read(holdout)),
         warnings=counted.warnings,
+        cut_short=counted.opened.cut_short(found.development.months),
     )
 
 
@@ -138,7 +139,7 @@ def methods_of(study: Study, facts: RunFacts) -> str:
 def report_run(
     study: Study,
     facts: RunFacts,
-    kind: str,
+    stored: Path,
     folder: Path,
     progress: Progress,
     notices: Sequence[str] = (),
@@ -146,7 +147,7 @@ def report_run(
     more_summary: Mapping[str, Any] = {},
     more_files: Mapping[str, Content] = {},
 ) -> RunResult:
-    """Draw the report and summary afresh from the numbers stored as `kind`."""
+    """Draw the report and summary afresh from the numbers in `stored`. `more_files` outlast later results."""
     progress("Writing the report", 0, 1)
     found, page = facts.found, replace(run_page(facts, first_sections), methods=methods_of(study, facts))
     parts = {
@@ -170,13 +171,14 @@ def report_run(
         "settings": facts.settings,
     }
     summary = summary_of(page, facts.tag, facts.verdict.trials, **parts, **more_summary)
-    tables = {f"{name}.parquet": stored_table(facts.tag, kind, f"findings.{name}") for name in _TABLES}
+    tables = {f"{name}.parquet": stored / f"findings.{name}.parquet" for name in _TABLES}
     write(
         folder,
         page,
         summary,
         {**tables, "returns.parquet": _returns(facts.trading), "signal_table.csv": facts.signals.table, **more_files},
         study.input_files(),
+        kept=more_files,
     )
     progress("Writing the report", 1, 1)
     return RunResult(

@@ -22,7 +22,7 @@ from outsample.portfolio import (
 )
 from outsample.record import Identity, Series, Trial
 from outsample.report import plain
-from outsample.workflows._code import users_code
+from outsample.workflows._code import describe_code, users_code
 from outsample.workflows._opening import Opened
 from outsample.workflows._study import Study
 from outsample.workflows._trial import Tried
@@ -37,13 +37,20 @@ class Prepared:
     loadings: AssetLoadings
     digests: dict[str, str]
     warnings: list[str]
+    code: Any = None
+    """The user's own function or class, if the strategy is one."""
 
     def identity(self, name: str) -> Identity:
         variant = self.variants.runners[name].strategy
         settings = self.study.model_copy(update={"strategy": variant}).trial_settings(*SECTIONS)
         if self.study.model.loadings != "shrunk":
             settings["model.loadings"] = self.study.model.loadings
-        return Identity("backtest", settings, self.digests)
+        if self.code is None:
+            return Identity("backtest", settings, self.digests)
+        # No hash of code can see all that the code depends on, so a user's strategy is known by its orders.
+        orders = self.variants.runners[name].orders
+        made = digest(orders._replace(weight=orders.weight.round(10) + 0.0)._asdict())
+        return Identity("backtest", settings, self.digests | {"orders": made})
 
     def tested(self) -> dict[str, Series]:
         """For each variant, the monthly returns that its skill test is made on."""
@@ -54,9 +61,16 @@ class Prepared:
     def trials(self, opened: Opened) -> list[Tried]:
         """One for each variant, the best last."""
         variants, tried = self.variants, {}
-        tested = self.tested()
+        tested, description = self.tested(), "" if self.code is None else describe_code(self.code)
         for name, returns, sharpe in zip(variants.runners, variants.returns.T, variants.sharpes, strict=True):
-            trial = Trial((identity := self.identity(name)).tag, identity, opened.months, plain({"sharpe": sharpe}))
+            trial = Trial(
+                (identity := self.identity(name)).tag,
+                identity,
+                opened.months,
+                plain({"sharpe": sharpe}),
+                description=description,
+                source=opened.prices.readings[0].name,
+            )
             tried[name] = Tried(trial, variants.venue.tape.days[variants.start :], returns, tested[name])
         return sorted(tried.values(), key=lambda each: each is tried[variants.best])
 
@@ -90,14 +104,15 @@ class Desk:
                 "trust."
             )
         venue = Venue.of(tape, strategy, study.costs, fees, days)
+        code = None
         if strategy.weights is not None:
             signal_of: Callable[[Strategy], Signal] = partial(from_table, weights)
         elif strategy.kind in ("momentum", "mean-reversion"):
             signal_of = partial(built_in, venue=venue)
         else:
-            code, digests["code"] = users_code(strategy.kind, study.folder)
+            code = users_code(strategy.kind, study.folder)
             signal_of = _users_signals(code, strategy, venue)
-        return Prepared(study, Variants.of(venue, strategy, signal_of), self._loadings, digests, warnings)
+        return Prepared(study, Variants.of(venue, strategy, signal_of), self._loadings, digests, warnings, code)
 
 
 def _users_signals(code: Any, strategy: Strategy, venue: Venue) -> Callable[[Strategy], Signal]:

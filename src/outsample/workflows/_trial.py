@@ -23,9 +23,10 @@ from outsample.record import (
     load,
     open_ledger,
     store,
-    stored_table,
+    stored_folder,
 )
 from outsample.report import number, plain
+from outsample.workflows._code import describe_model
 from outsample.workflows._opening import Opened, open_market
 from outsample.workflows._pipeline import Inputs, RunRecord, fit, gather_inputs
 from outsample.workflows._study import Study
@@ -61,7 +62,7 @@ class Counted:
 
     @cached_property
     def _model_tries(self) -> tuple[float, int]:
-        trial = self.market.trial(self.record.identity.tag)
+        trial = self.market.trial(self.market.first_tag(self.record.identity.tag))
         return self.search.of_model(trial.tag, trial.created, self.shown)
 
     @property
@@ -90,23 +91,40 @@ def counted_run(
     golden: bool = False,
     fitted: RunRecord | None = None,
 ) -> Counted:
-    audit, identity = inputs.built.audit, inputs.identity
-    if record := stored_run(identity.tag, "run", inputs):
-        # The files may have been renamed or saved anew since.
-        record = replace(record, audit=replace(audit, funnel=pl.concat([audit.funnel, record.audit.funnel.tail(1)])))
-    else:
-        record = fitted or fit(study, inputs, progress, advice=opened.advice)
-    scores = {key: getattr(record.findings.development, key) for key in ("alpha_t", "ic", "decile_spread")}
-    scores |= {f"{name}_net": record.trading.development.book(name).mean for name in ("plain", "kelly")}
-    trial, found = Trial(identity.tag, identity, opened.months, plain(scores)), record.findings
-    quoted = found.months.filter(role="development")
-    tested = Series.of(found.adjusted["month"].to_numpy(), found.adjusted["value"].to_numpy())
-    tried = Tried(trial, quoted["date"].to_physical().to_numpy(), quoted["book"].to_numpy(), tested)
+    record = fitted or developed_run(study, opened, inputs, progress)
+    tried = tried_run(opened, inputs, record)
     assert record.signals is not None
     formulas = {name: origin.inputs.keys() for name, origin in inputs.built.origins.items()}
-    tally = count_trials(opened, [tried], force, golden, shown_in(record.signals, trial.created), formulas)
-    store(identity.tag, "run", record)
+    tally = count_trials(opened, [tried], force, golden, shown_in(record.signals, tried.trial.created), formulas)
+    store(record.identity.tag, "run", record)
     return Counted(opened, record, *tally)
+
+
+def developed_run(study: Study, opened: Opened, inputs: Inputs, progress: Progress) -> RunRecord:
+    """What this build stored, or else a new fit. A user's own model is always run again."""
+    record = load(inputs.identity.tag, "run", RunRecord) if is_stored(inputs) else None
+    if record is None or record.checks_digest != inputs.prices.checks_digest:
+        return fit(study, inputs, progress, advice=opened.advice)
+    # The files may have been renamed or saved anew since.
+    audit = inputs.built.audit
+    return replace(record, audit=replace(audit, funnel=pl.concat([audit.funnel, record.audit.funnel.tail(1)])))
+
+
+def tried_run(opened: Opened, inputs: Inputs, record: RunRecord) -> Tried:
+    found = record.findings
+    scores = {key: getattr(found.development, key) for key in ("alpha_t", "ic", "decile_spread")}
+    scores |= {f"{name}_net": record.trading.development.book(name).mean for name in ("plain", "kelly")}
+    trial = Trial(
+        record.identity.tag,
+        record.identity,
+        opened.months,
+        plain(scores),
+        description=describe_model(inputs.make_model) if inputs.make_model else "",
+        source=opened.prices.readings[0].name,
+    )
+    quoted = found.months.filter(role="development")
+    tested = Series.of(found.adjusted["month"].to_numpy(), found.adjusted["value"].to_numpy())
+    return Tried(trial, quoted["date"].to_physical().to_numpy(), quoted["book"].to_numpy(), tested)
 
 
 def shown_in(signals: Signals, created: str) -> list[Shown]:
@@ -117,14 +135,8 @@ def shown_in(signals: Signals, created: str) -> list[Shown]:
     ]
 
 
-def stored_run(tag: str, kind: str, inputs: Inputs) -> RunRecord | None:
-    """What this build stored, unless its checks read other data than these `inputs` have."""
-    record = load(tag, kind, RunRecord)
-    return record if record and record.checks_digest == inputs.prices.checks_digest else None
-
-
 def is_stored(inputs: Inputs) -> bool:
-    return stored_table(inputs.identity.tag, "run", "findings.months").exists()
+    return inputs.make_model is None and stored_folder(inputs.identity.tag, "run").exists()
 
 
 def count_trials(

@@ -31,14 +31,16 @@ def verify(study: Study | PathLike, tag: str, *, progress: Progress = silent) ->
     study = Study.of(study)
     _, _, market = identify(study)
     trial = market.trial(tag)
-    record, kind = (_rebuild_backtest if trial.identity.command == "backtest" else _rebuild_run)(study, trial, progress)
+    rebuild = _rebuild_backtest if trial.identity.command == "backtest" else _rebuild_run
+    record, kind = rebuild(study, trial, progress)
     stored = find_stored(trial.tag, kind)
     if stored.method != METHOD:
         raise InputError(
             f"{trial.tag} was made by an earlier method, in outsample {stored.build}. Its files and settings are as "
-            "they were, but this version is meant to give other numbers; the changelog says which. Verify it with "
-            "that version, or run the study again, which keeps both sets of numbers and adds no trial."
+            "they were, but this version is meant to give other numbers; the changelog says which. Verify it with that "
+            "version, or run the study again, which keeps both sets of numbers."
         )
+    _refuse_changes(trial.tag, trial.identity.differences(record.identity), {})
     store(trial.tag, kind, record)
     old, new = dict(_tables(stored.content)), dict(_tables(record))
     gaps = {name: _largest_gap(old[name], new[name]) for name in sorted(old.keys() & new.keys()) if "audit" not in name}
@@ -68,7 +70,7 @@ def _rebuild_run(study: Study, trial: Trial, progress: Progress) -> tuple[RunRec
     prices = _prices(study, trial)
     with scratch_home():
         inputs = gather_inputs(study, prices, progress)
-    _refuse_changes(trial.tag, trial.identity.differences(inputs.identity), inputs.built.sources)
+    _refuse_changes(trial.tag, trial.identity.but_for_code().differences(inputs.identity), inputs.built.sources)
     return fit(study, inputs, progress), "run"
 
 
@@ -76,7 +78,9 @@ def _rebuild_backtest(study: Study, trial: Trial, progress: Progress) -> tuple[B
     prices = _prices(study, trial)
     record = BacktestRecord.of(Desk(study, prices).prepare(study), trial.developed, progress)
     _refuse_changes(
-        trial.tag, trial.identity.differences(record.identity), {each.role: each.name for each in prices.readings}
+        trial.tag,
+        trial.identity.but_for_code().differences(record.identity.but_for_code()),
+        {each.role: each.name for each in prices.readings},
     )
     return record, record.kind
 

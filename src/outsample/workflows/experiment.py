@@ -2,7 +2,8 @@
 
 import json
 import os
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from outsample._core.errors import InputError, listing
 from outsample._core.progress import Progress, silent
 from outsample._core.settings import validated
-from outsample._core.version import build
+from outsample._core.version import METHOD, build
 from outsample.portfolio import Effects, calibrated, verdict
 from outsample.record import Event, Identity, Memo, open_ledger
 from outsample.report import Page, as_json, experiment_markdown, experiment_page, number, plain, publish
@@ -35,15 +36,17 @@ def new(study: PathLike, memo: PathLike) -> Result:
 
 
 def pin(memo: PathLike) -> Result:
-    """Fix the memo's text, and the study's settings and prices, before any cell is run."""
+    """Fix the memo's text, the study's settings, and all that its cells read, before any of them is run."""
     pinned = Memo.read(Path(memo)).pinned()
     design, study = _design_of(pinned)
     for point in design.cells().values():
         overridden(study, design.overrides | point)
     opened = open_market(study)
     if _pin_of(opened, pinned) is None:
+        cells = {name: each.digests for name, each in Bench(design, study, opened).identities().items()}
+        details = asdict(_base(study, opened)) | {"cells": cells, "method": METHOD}
         with open_ledger(write=True) as ledger:
-            ledger.add_event(opened.sample, Event("memo", pinned.sha256, details=asdict(_base(study, opened))))
+            ledger.add_event(opened.sample, Event("memo", pinned.sha256, details=details))
     pinned.write()
     return _said(f"Pinned {memo} as {pinned.sha256}.", memo_sha256=pinned.sha256)
 
@@ -68,19 +71,20 @@ def run(memo: PathLike, out: PathLike | None = None, *, progress: Progress = sil
     opened = open_market(study, progress=progress)
     if read.pinned_as is None or (pinned := _pin_of(opened, read)) is None:
         raise InputError(f"{memo} is not pinned in this ledger. Run `outsample experiment pin {memo}` first.")
-    if changes := Identity(
-        pinned.details["command"], pinned.details["settings"], pinned.details["digests"]
-    ).differences(_base(study, opened)):
-        raise InputError(
-            f"The study has changed since {memo} was pinned: {listing(changes)}. Restore it, or write a new memo."
-        )
+    base = Identity(*(pinned.details[key] for key in ("command", "settings", "digests")))
+    _refuse_changes(memo, base.differences(_base(study, opened)))
     folder = result_folder(out, read.sha256[:12], "experiment", study.folder)
     bench, names = Bench(design, study, opened), list(design.cells())
     done = {name: cell for name in names if (cell := _finished(folder / "cells" / f"{name}.json", read.sha256))}
+    done = _still_valid(memo, done, bench.identities(), pinned)
+    if design.of_the_model and len(done) < len(names):  # Cells that are compared must be of one method.
+        done = {name: cell for name, cell in done.items() if cell.get("method") == METHOD}
     progress("Running cells", len(done), len(names))
     for cell in bench.cells([name for name in names if name not in done]):
-        done[cell["name"]] = plain({"version": CELL_FORMAT, "memo_sha256": read.sha256, "build": build()} | cell)
-        publish(folder / "cells", {f"{cell['name']}.json": as_json(done[cell["name"]])})
+        done[cell["name"]] = plain(
+            {"version": CELL_FORMAT, "memo_sha256": read.sha256, "build": build(), "method": METHOD} | cell
+        )
+        publish(folder, {f"cells/{cell['name']}.json": as_json(done[cell["name"]])}, whole=False)
         progress("Running cells", len(done), len(names))
     cells = [done[name] for name in names]
 
@@ -93,8 +97,38 @@ def run(memo: PathLike, out: PathLike | None = None, *, progress: Progress = sil
         cells[0]["warnings"],
     )
     summary = summary_of(page, read.sha256[:12], market.count, **parts)
-    write(folder, page, summary, {"summary.md": experiment_markdown(page)}, study.input_files() | {read.path.resolve()})
+    files = {"summary.md": experiment_markdown(page)} | {f"cells/{name}.json": as_json(done[name]) for name in names}
+    write(folder, page, summary, files, study.input_files() | {read.path.resolve()})
     return Result(summary, page, folder)
+
+
+def _refuse_changes(memo: PathLike, changes: Sequence[object]) -> None:
+    if changes:
+        raise InputError(
+            f"The study has changed since {memo} was pinned: {listing(changes)}. Restore it, or write a new memo."
+        )
+
+
+def _still_valid(
+    memo: PathLike, finished: dict[str, dict[str, Any]], identities: dict[str, Identity], pin: Event
+) -> dict[str, dict[str, Any]]:
+    """The finished cells that were made from what was pinned. Refuses if the cells would now read anything else."""
+    valid = {}
+    for name, now in identities.items():
+        if "cells" in pin.details:
+            then = replace(now, digests=pin.details["cells"][name])
+            # Another method gives a user's model other residuals, and so other forecasts.
+            same_method = pin.details["method"] == METHOD
+            _refuse_changes(
+                memo, then.differences(now) if same_method else then.but_for_code().differences(now.but_for_code())
+            )
+        if (cell := finished.get(name)) is None:
+            continue
+        if cell["tag"] == now.tag or (cell.get("method") != METHOD and now != now.but_for_code()):
+            valid[name] = cell
+        elif "cells" not in pin.details:  # A pin of 0.1.0 covered only the prices, so its cells must tell.
+            _refuse_changes(memo, [f"the data that cell {name} read"])
+    return valid
 
 
 def _decided(design: Design, cells: list[dict[str, Any]], bench: Bench, progress: Progress) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from typing import IO, Any
 import polars as pl
 
 from outsample._core.errors import InputError, suggest
+from outsample._core.manifest import results_below
 from outsample.data._files.frames import FrameTable, from_pandas
 from outsample.data._files.table import Table
 from outsample.data._files.text import TextTable
@@ -61,12 +62,18 @@ def _find_files(given: str | PurePath, folder: Path) -> list[Path]:
     path = folder / Path(given).expanduser()
     if path.is_dir():
         files = [file for file in path.rglob("*") if _is_data(file.relative_to(path))]
+        # A study may lie in the folder of its data, and write its results there.
+        results = results_below(path)
+        files = [file for file in files if file not in results] or files
     elif path.exists():
         files = [path]
     else:
         pattern = str(Path(given).expanduser())
         matches = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
         files = [folder / match for match in matches]
+        if "**" in pattern:
+            results = results_below(folder / pattern.partition("**")[0])
+            files = [file for file in files if file not in results] or files
     files = sorted(file for file in files if file.is_file())
     if not files:
         raise InputError(f"{path}: {_why_nothing(path)}")

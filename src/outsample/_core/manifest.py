@@ -1,0 +1,122 @@
+"""Knowing which files outsample wrote, so that it never replaces or removes any other."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import xxhash
+
+from outsample._core.folders import home_folder
+
+MANIFEST = ".outsample.json"
+_FORMAT = 1
+# A page of 0.1.0's, words in it, the names of the files that came with it, and within how many seconds.
+_UNLISTED = (
+    (
+        "report.html",
+        "<footer>outsample 0.1.0",
+        r"report\.html|summary\.(json|md)|(forecasts?|coefficients|returns|paths)\.parquet"
+        r"|(signal_table|signal|raw|rows|values|scores|forecast|revenue|names|months)\.csv",
+        10,
+    ),
+    (
+        "all.tex",
+        r"\usepackage[a4paper,margin=15mm]{geometry}",
+        r"all\.tex|methods\.(txt|tex)|tables/\w+\.(csv|tex)|figures/\w+\.(pdf|svg)",
+        10,
+    ),
+    ("cells/A.json", '"memo_sha256"', r"cells/[A-Z]+\.json", math.inf),
+)
+
+
+def content_hash(file: Path) -> str:
+    state = xxhash.xxh3_128()
+    with file.open("rb") as handle:
+        while block := handle.read(1 << 20):
+            state.update(block)
+    return state.hexdigest()
+
+
+@dataclass
+class Manifest:
+    """Of one folder: by relative path, the hashes that each file may have. There are two while one is replaced."""
+
+    results: dict[str, list[str]] = field(default_factory=dict)
+    """They go when the next result comes."""
+    kept: dict[str, list[str]] = field(default_factory=dict)
+    """They may be written again, but stay otherwise, as the demo's data do."""
+
+    @classmethod
+    def of(cls, folder: Path) -> "Manifest":
+        """Empty if it cannot be read, which makes every file somebody else's."""
+        try:
+            stored = json.loads((folder / MANIFEST).read_text("utf-8"))
+            lists = [dict(stored[key]) for key in ("results", "kept")]
+        except FileNotFoundError:
+            return cls({name: [content_hash(folder / name)] for name in _written_by_the_first_version(folder)})
+        except (OSError, ValueError, KeyError, TypeError):
+            return cls()
+        # A manifest that came with a folder from elsewhere must not reach outside it.
+        return cls(*({name: each[name] for name in each if _is_inside(folder, name)} for each in lists))
+
+    def text(self) -> str:
+        return json.dumps({"version": _FORMAT, "results": self.results, "kept": self.kept}, indent=1, sort_keys=True)
+
+    def hashes(self, name: str) -> list[str]:
+        return [*self.results.get(name, ()), *self.kept.get(name, ())]
+
+    def joined(self, other: "Manifest") -> "Manifest":
+        def both(ours: dict[str, list[str]], theirs: dict[str, list[str]]) -> dict[str, list[str]]:
+            return {name: [*ours.get(name, ()), *theirs.get(name, ())] for name in ours | theirs}
+
+        return Manifest(both(self.results, other.results), both(self.kept, other.kept))
+
+
+def _is_inside(folder: Path, name: str) -> bool:
+    return (folder / name).parent.resolve().is_relative_to(folder.resolve())
+
+
+def _written_by_the_first_version(folder: Path) -> Iterator[str]:
+    """Version 0.1.0 kept no manifest. Its files are known by a page of its own, their names and their time."""
+    for page, mark, names, seconds in _UNLISTED:
+        with suppress(OSError):
+            if mark.encode() in (folder / page).read_bytes():
+                written = (folder / page).stat().st_mtime
+                for file in (*folder.glob("*"), *folder.glob("*/*")):
+                    name = file.relative_to(folder).as_posix()
+                    if re.fullmatch(names, name) and abs(file.stat().st_mtime - written) < seconds:
+                        yield name
+
+
+def is_ours(file: Path) -> bool:
+    """Whether outsample wrote exactly these bytes here, as the folders above it or the user's home have noted."""
+    if file.is_symlink() or not file.is_file():
+        return False
+    found, file = content_hash(file), file.resolve()
+    for folder in file.parents:
+        if (folder / MANIFEST).is_file() and found in Manifest.of(folder).hashes(file.relative_to(folder).as_posix()):
+            return True
+    with suppress(OSError):
+        return _note_of(file).read_text() == found
+    return False
+
+
+def note_as_ours(file: Path) -> None:
+    """For a single file in a folder of the user's, which a manifest would only litter."""
+    with suppress(OSError):
+        (note := _note_of(file.resolve())).parent.mkdir(parents=True, exist_ok=True)
+        note.write_text(content_hash(file))
+
+
+def _note_of(file: Path) -> Path:
+    return home_folder() / "written" / xxhash.xxh3_128_hexdigest(bytes(file))
+
+
+def results_below(folder: Path) -> set[Path]:
+    """The files in and under a folder that are results, and so no input."""
+    listed = {note.parent / name for note in folder.rglob(MANIFEST) for name in Manifest.of(note.parent).results}
+    return listed | set(folder.glob(f"**/runs/{'[0-9a-f]' * 12}/**/*"))
