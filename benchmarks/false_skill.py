@@ -46,13 +46,19 @@ def real_factors(_):
     tables = []
     for cell, (names, betas, year) in enumerate(product((3000, 500), ("drifting", "varied", "alike"), (1999, 2019))):
         shape = {"names": names, "years": 30, "betas": betas, "factors": factors, "last_year": year}
-        tables.append(outsample.bench("clean", markets=100, seed=10_000 + 100 * cell, **shape).table)
-        show(f"100 markets of {names} names, {betas} betas, to {year}", shares(tables[-1]), " skill at most 9%")
-    show("all 1,200", shares(pl.concat(tables)), " skill at most 4%, marks 6%")
+        tables.append(
+            outsample.bench("clean", markets=50 if names > 500 else 100, seed=10_000 + 100 * cell, **shape).table
+        )
+        show(
+            f"{tables[-1].height} markets of {names} names, {betas} betas, to {year}",
+            shares(tables[-1]),
+            " skill at most 9%",
+        )
+    show("all of them", shares(pl.concat(tables)), " skill at most 4%, marks 6%")
 
 
 def power(_):
-    cases = [(0.03, 500, 25, None, None), (0.008, 500, 25, None, None)]
+    cases = [(0.03, 500, 25, None, None), (0.012, 500, 25, None, None)]
     if factors := french_factors():
         cases += [(0.015, 1500, 30, factors, year) for year in (1999, 2019)]
     for ic, names, years, source, year in cases:
@@ -68,7 +74,7 @@ def power(_):
 
 def flaws(_):
     for flaw in FLAWS:
-        table = outsample.bench(flaw, markets=100, seed=30_000).table
+        table = outsample.bench(flaw, markets=100, years=20, seed=30_000).table
         show(f"100 markets without skill: {flaw}", shares(table), " skill at most 7%")
 
 

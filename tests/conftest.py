@@ -1,5 +1,11 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
+from markupsafe import Markup
+
+# Tests run side by side, and idle BLAS threads would spin on the other's core.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile(
     "quick", max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -16,7 +22,8 @@ def home(tmp_path, monkeypatch):
     return tmp_path / "home"
 
 
-@pytest.fixture
-def no_figures(monkeypatch):
-    """Drawing takes most of a small run, so tests that never look at a figure leave them blank."""
-    monkeypatch.setattr("outsample.report._canvas.inline", lambda chart: "")
+@pytest.fixture(autouse=True)
+def blank_figures(request, monkeypatch):
+    """Drawing takes most of a small run. The tests of reports draw every kind of page."""
+    if request.path.parent.name != "report":
+        monkeypatch.setattr("outsample.report._canvas.inline", lambda chart: Markup("<svg></svg>"))

@@ -14,7 +14,7 @@ PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if "```" in page.
 
 PROMISED = {
     "example-wrds.md": [
-        "cash_roa, 1997-07 to 2023-06, is not significant",
+        "2023-06, is not significant (p =",
         "2 trials on this market",
         "can detect a true IC",
     ],

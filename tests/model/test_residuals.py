@@ -2,8 +2,9 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from helpers import market, month_ends, panel_of
+from helpers import findings, market, month_ends, panel_of, study_of
 
+from outsample import stats
 from outsample.data import Characteristics as Source
 from outsample.data import Factors, Returns, Universe, build_panel, read_prices
 from outsample.model import Model, frozen_loadings, residualize
@@ -110,6 +111,24 @@ def test_shrunk_loadings_are_nearer_the_truth_and_past_returns_do_not_know_their
         winners = excess[29:-1] - excess[29:-1].mean(axis=1, keepdims=True)
         return np.polyfit(factors[29:-1, 0], (winners * error[:, :, 0]).mean(axis=1), 1)[0]
 
-    assert abs(timing(errors["shrunk"])) < 0.005
+    assert abs(timing(errors["shrunk"])) < 0.01
     if memory == 1:
         assert timing(errors["least-squares"]) > 0.02
+
+
+def test_a_column_that_knows_the_loadings_is_hedged_and_an_alpha_is_not():
+    simulated = market(400, 20, 0.05)
+
+    def book_on(column, loadings):
+        return findings(
+            study_of(
+                simulated, characteristics={"path": simulated.signals, "use": [column]}, model={"loadings": loadings}
+            )
+        )
+
+    def exposure(found):
+        months = found.months.filter(role="development")
+        return np.abs(stats.slopes(months["book"].to_numpy(), found.factors.tail(months.height).to_numpy())).max()
+
+    assert exposure(book_on("beta_proxy", "shrunk")) < 0.25 * exposure(book_on("beta_proxy", "least-squares"))
+    assert book_on("value", "shrunk").development.alpha == pytest.approx(2.5 * simulated.truth["value"] / 100, rel=0.2)

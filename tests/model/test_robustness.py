@@ -10,6 +10,7 @@ from helpers import (
     findings,
     market,
     record_of,
+    reference_skill,
     scrambled_after,
     strategy_study,
     study_of,
@@ -19,6 +20,9 @@ from helpers import (
 
 import outsample
 from outsample import InputError, stats
+from outsample.model import Model, residualize
+from outsample.workflows._opening import panel_of as built_panel
+from outsample.workflows._opening import read
 
 
 def sectors_of(simulated):
@@ -145,17 +149,24 @@ def test_the_parts_and_the_best_five_match_the_forecasts():
         found.factors.filter(found.months["role"] == "development").to_numpy(),
         pl.col("forecast") - pl.col("forecast").mean(),
     )
+    weight, panel = 2 * centred / centred.abs().sum(), built_panel(study_of(), read(study_of(), 18)).panel
+    loadings = pl.DataFrame(residualize(panel, Model()).loadings, list("abcd"))
+    rows = rows.join(panel.keys(np.arange(len(panel.month))).hstack(loadings), ["date", "asset"], maintain_order="left")
     third = ((pl.col("market_cap").rank() - 0.5) / pl.len()).over("date")
     for part, inside in {"S1": sector_at_formation() == 1, "large": third >= 2 / 3 - 1e-9}.items():
         months = (
             rows.filter(inside)
             .group_by("date", maintain_order=True)
             .agg(
-                book=(2 * centred / centred.abs().sum() * pl.col("residual")).sum(), ic=pl.corr("forecast", "residual")
+                (pl.col(*"abcd") * weight).sum(),
+                book=(weight * pl.col("residual")).sum(),
+                ic=pl.corr("forecast", "residual"),
             )
         )
-        expected = stats.alpha(months["book"], factors).value, months["ic"].mean()
-        assert parts.filter(part=part).select("value", "ic").row(0) == pytest.approx(expected)
+        expected = reference_skill(months["book"], factors, months.select(*"abcd").to_numpy() * factors)
+        assert parts.filter(part=part).select("value", "error", "ic").row(0) == pytest.approx(
+            (*expected, months["ic"].mean())
+        )
     profit = (pl.col("plain_weight") * pl.col("residual")).sum().alias("profit")
     best = {
         f"best_{name}": rows.group_by(key).agg(profit)["profit"].top_k(5).sum()

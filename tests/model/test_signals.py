@@ -11,6 +11,7 @@ from helpers import assert_same, cli, market, record_of, reference_skill, scramb
 import outsample
 from outsample._core.folders import scratch_home
 from outsample.model import beside_luck, residualize
+from outsample.workflows._bench import without_books
 from outsample.workflows._opening import panel_of, read
 
 GAPPY = market().signals.with_columns(value=pl.when(pl.int_range(pl.len()) % 7 > 0).then("value"))
@@ -96,7 +97,7 @@ def test_the_loss_is_that_of_a_run_without_the_signal_and_the_nearest_is_its_twi
 
 def test_markets_without_skill_keep_their_signals_in_range_and_true_ones_stand_out():
     def judged(ic, seed):
-        signals = record_of(study_of(market(150, 14, ic, seed))).signals
+        signals = without_books(study_of(market(150, 14, ic, seed)))[2]
         return beside_luck(signals.figures.with_columns(tries=len(signals.names)), 0.025)
 
     nulls = pl.concat(judged(0.0, seed) for seed in range(12))

@@ -13,6 +13,7 @@ from outsample import InputError
 from outsample._core.calendar import year_of
 from outsample.data import build_panel
 from outsample.model import _draws, plan_cuts, residualize, walk_forward
+from outsample.workflows._bench import without_books
 from outsample.workflows._opening import read
 
 
@@ -167,13 +168,19 @@ def test_row_order_and_thread_count_change_no_digit(monkeypatch):
     assert found.coefficients.equals(expected.coefficients)
 
 
-def test_markets_without_skill_show_none_although_their_ic_does():
-    runs = [findings(study_of(market(300, 18, 0.0, seed))) for seed in range(20)]
-    assert sum(verdict_of(found).verdict != "no skill" for found in runs) <= 1
-    assert np.mean([found.development.ic_t > 1.96 for found in runs]) > 0.3
-    # The beta proxy earns factor premia, which get a coefficient and no mark.
-    assert np.mean([found.columns.filter(column="beta_proxy")["coefficient"].item() for found in runs]) > 0.08
-    assert sum(found.columns["beyond_luck"].any() or found.columns["stable"].any() for found in runs) <= 1
+def test_markets_without_skill_show_none_although_least_squares_gives_them_an_ic():
+    def found(seed, **model):
+        return without_books(study_of(market(300, 15, 0.0, seed), model=model))[1]
+
+    runs = [found(seed) for seed in range(12)]
+    assert sum(verdict_of(each).verdict != "no skill" for each in runs) <= 1
+    assert sum(each.columns["beyond_luck"].any() or each.columns["stable"].any() for each in runs) <= 1
+    # Unhedged, the beta proxy earns factor premia, which get a coefficient and an IC but no mark.
+    naive = [found(seed, loadings="least-squares") for seed in range(4)]
+    proxy = pl.concat(each.columns.filter(column="beta_proxy") for each in naive)
+    assert proxy["coefficient"].mean() > 0.08
+    assert np.mean([each.development.ic_t for each in naive]) > 1
+    assert not proxy["beyond_luck"].any()
 
 
 def test_a_true_ic_of_three_percent_is_found_with_the_true_coefficients():

@@ -81,9 +81,9 @@ def test_picked_columns_are_known_when_renamed_ranked_or_added_up():
     for sections in ways:
         result = outsample.run(study_of(simulated, **sections))
         found = result.summary["development"]
-        assert found["alpha_t"] > 2.3
         assert (found["verdict"], found["picked_from"] >= 60) == ("no skill", True)
         assert set(result.signals["verdict"]) == {"no skill"}
+    assert found["alpha_t"] > 2.5
     assert "its columns were picked from" in result.page.findings[1]
 
 

@@ -22,7 +22,6 @@ def contents(folder):
     return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
 
 
-@pytest.mark.usefixtures("no_figures")
 @pytest.mark.parametrize(
     ("theirs", "act"),
     [
@@ -90,19 +89,17 @@ def test_a_result_that_is_cut_off_while_it_moves_never_mixes_with_the_earlier_on
     publish(Path("out"), dict.fromkeys(names, "newer"))
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_the_demo_in_a_used_folder_keeps_what_the_user_changed(monkeypatch):
-    monkeypatch.setattr("outsample.workflows._demo.simulate_market", lambda **given: market(80, 14, seed=given["seed"]))
+    monkeypatch.setattr("outsample.workflows._demo.simulate_market", lambda **given: market(30, 12, seed=given["seed"]))
     outsample.demo("demo")
     outsample.run("demo", "demo")
-    outsample.demo("demo", seed=1)
     write("demo/simulated/signals.csv", "mine")
     before = contents("demo")
-    assert "signals.csv would be overwritten" in cli("demo", "--out", "demo").stderr
+    assert "signals.csv would be overwritten" in cli("demo", "--seed", 1, "--out", "demo").stderr
     assert contents("demo") == before
+    assert Path("demo/momentum.toml").exists()
 
 
-@pytest.mark.usefixtures("no_figures")
 @pytest.mark.parametrize("out", [None, "data/results", "data"])
 def test_a_study_in_the_folder_of_its_data_runs_twice(out):
     write_study()
@@ -135,7 +132,6 @@ def test_a_cache_entry_that_is_damaged_anywhere_is_read_again(home, share):
     assert outsample.check(study).panel.equals(expected)
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_the_ledger_needs_no_hard_links(monkeypatch):
     def refuse(*_, **__):
         raise OSError(errno.EPERM, "Operation not permitted")

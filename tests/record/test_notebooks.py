@@ -11,8 +11,6 @@ from traitlets.config import Config
 import outsample
 from outsample import InputError
 
-pytestmark = pytest.mark.usefixtures("no_figures")
-
 
 @pytest.fixture
 def cell(monkeypatch, tmp_path):
@@ -52,7 +50,7 @@ def test_models_that_differ_only_where_no_hash_of_code_looks_are_trials_of_their
     again = cell("run(Ridge(1e4))")
     assert (again.tag, again.summary["trials"]) == (results[-1].tag, 6)
     assert "DecisionTreeRegressor(max_depth=np.int64(8))" in repr(outsample.ledger(study_of()))
-    assert "is Ridge(); " in outsample.compare(study_of()).page.findings[0]
+    assert "is Ridge(alpha=10000.0, " in outsample.compare(study_of()).page.findings[0]
 
 
 CLASS = """

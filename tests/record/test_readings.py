@@ -15,7 +15,6 @@ from outsample._core.folders import scratch_home
 from outsample.record import Sample
 from outsample.workflows._opening import identify
 
-pytestmark = pytest.mark.usefixtures("no_figures")
 SEALED = pl.col("date") >= dt.date(2019, 7, 1)
 DATES = {"holdout": ["2019-07", "2020-12"]}
 

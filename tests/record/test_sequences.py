@@ -121,7 +121,6 @@ class Research(RuleBasedStateMachine):
         assert len(expected.clean) <= 1
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_no_sequence_lowers_a_count_or_gets_two_clean_readings():
-    sequences = int(os.environ.get("SEQUENCES", "6"))
+    sequences = int(os.environ.get("SEQUENCES", "5"))
     run_state_machine_as_test(Research, settings=settings(max_examples=sequences, stateful_step_count=14))

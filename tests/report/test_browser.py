@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import daily_market, write
+from helpers import daily_market, study_of, write
 from sklearn.linear_model import Ridge
 
 import outsample
@@ -19,6 +19,7 @@ def every_report():
     outsample.demo("demo")
     study, prices = outsample.Study.load("demo").replace(model={"pairs": 4, "sign_flips": 20}), daily_market()
     strategy = study.replace(strategy={"lookback": [126, 252], "nulls": 20, "same_close": True})
+    outsample.backtest(strategy)
     x = np.random.default_rng(0).normal(size=(3000, 5))
     firm = {"consensus": 1200, "margin": 0.4, "multiple": (12, 18), "market_value": 5000}
     results = {
@@ -32,6 +33,9 @@ def every_report():
         "compare": outsample.compare(study),
         "reveal": outsample.reveal(study),
         "reveal-strategy": outsample.reveal(strategy, force=True),
+        "markets": outsample.ledger(),
+        "bench": outsample.bench("leak", markets=1, names=50, years=12),
+        "placebo": outsample.placebo(study_of(), runs=2),
         "ledger": outsample.ledger(study),
         "score": outsample.score(prices.pct_change().iloc[1:]),
         "revenue": outsample.revenue(**firm),
@@ -42,6 +46,7 @@ def every_report():
         ),
         "tear-sheet": outsample.tear_sheet(prices.pct_change(20), prices),
     }
+    results["stored-reading"] = outsample.reveal(tag=results["run"].tag)
     for name, result in results.items():
         result.save(f"{name}.html")
     files = {name: f"{name}.html" for name in results} | {"demo": "demo/report.html"}

@@ -72,7 +72,7 @@ def test_cells_are_stamped_the_verdict_is_computed_and_the_study_is_untouched(me
     assert f"the verdict would be “{result.summary['verdict_fixed_bars']}”" in text
     assert f"reproduces the sharpe of the golden run {golden.tag}" in text
     assert Path("study.toml").read_bytes() == before
-    assert result.summary["trials"] == 5
+    assert result.summary["trials"] == 2  # The purge changes no strategy's returns.
 
 
 def test_it_refuses_to_run_unpinned_or_changed_and_takes_notes(memo):

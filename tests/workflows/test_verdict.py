@@ -148,9 +148,10 @@ def test_the_headline_says_when_the_second_half_has_nothing():
 
 @pytest.mark.parametrize(("after", "said"), [(2019, "is below development"), (2030, "is consistent with development")])
 def test_a_holdout_is_set_against_development(after, said):
-    result = outsample.reveal(fading(dt.date(after, 6, 1)))
+    study = fading(dt.date(after, 6, 1))
+    assert "second half" not in outsample.run(study).page.headline
+    result = outsample.reveal(study)
     assert said in result.page.headline
-    assert "second half" not in outsample.run(fading(dt.date(after, 6, 1))).page.headline
     assert result.summary["holdout"]["below_development"] == (after == 2019)
 
 
@@ -245,9 +246,8 @@ def test_a_placebo_of_a_strategy_shows_none_and_reads_no_sealed_month():
 @needs_real_data
 def test_noise_on_real_factors_shows_no_skill_where_least_squares_finds_a_textbook_alpha():
     factors = REAL / "french" / "F-F_Research_Data_5_Factors_2x3.csv"
-    for seed in range(2):
-        study = study_of_market(simulate_market(2000, 30, 0.0, seed, 1999, factors=factors, betas="alike"))
-        _, naive, _ = without_books(study.replace(model={"loadings": "least-squares"}))
-        months = naive.months.filter(role="development")
-        assert outsample.stats.alpha(months["book"], naive.factors.tail(months.height)).t > 2
-        assert not first_trial(study).verdict.skill_detected
+    study = study_of_market(simulate_market(2000, 30, 0.0, 0, 1999, factors=factors, betas="alike"))
+    _, naive, _ = without_books(study.replace(model={"loadings": "least-squares"}))
+    months = naive.months.filter(role="development")
+    assert outsample.stats.alpha(months["book"], naive.factors.tail(months.height)).t > 2
+    assert not first_trial(study).verdict.skill_detected

@@ -137,10 +137,10 @@ def _split_like_jumps(history: History) -> int:
         deeper = _count_between(size, _HALVED_IN_A_DAY[1], 1)
     else:
         own = demeaned(_log_returns(fields["ret"]), history.month - history.first_month)
-        # Names that were calm seldom crash, but they split as often as any.
-        before = pl.Series(np.abs(own), nan_to_null=True).shift().rolling_median(12, min_samples=6).to_numpy()
-        known = ~np.isnan(before)
-        size = own[before <= np.median(before[known])] if known.any() else own
+        # Calm names seldom crash, but they split as often as any.
+        moves = pl.DataFrame({"asset": history.asset, "own": own}, nan_to_null=True)
+        usual = pl.col("own").abs().median().over("asset")
+        size = moves.filter(usual <= usual.median())["own"].to_numpy()
         halved, shallower = (_count_between(size, *band) for band in (_HALVED, _SHALLOWER))
         deeper = _count_between(size, -np.inf, _HALVED[0])
     too_many = _outnumbers(halved, shallower, 0.4) or _outnumbers(halved + deeper, shallower, 0.7)

@@ -9,6 +9,7 @@ import polars as pl
 from outsample import stats
 from outsample._core.arrays import Floats, span_of_rows
 from outsample._core.errors import counted, listing
+from outsample.data import Panel
 from outsample.model import _tables
 from outsample.model._evidence import Evidence, examine
 from outsample.model._forecasts import Forecasts
@@ -17,6 +18,8 @@ from outsample.model._settings import Model
 from outsample.model._slices import Slices, slice_sample
 from outsample.model._stresses import largest_outcomes
 from outsample.model._walk import Fit
+
+_MANY_EXITS = 20
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,7 @@ def summarise(forecasts: Forecasts, fits: Sequence[Fit], changes: Mapping[str, F
         halves=_halves(fits),
         factors=pl.DataFrame(forecasts.factor_returns, factors.names, orient="row"),
         slices=slice_sample(forecasts),
-        warnings=_warnings(cuts, int(np.isnan(forecasts.residual).sum()), settings),
+        warnings=_warnings(cuts, int(np.isnan(forecasts.residual).sum()), settings) + _unheld_exits(panel),
     )
 
 
@@ -177,3 +180,16 @@ def _warnings(cuts: pl.DataFrame, vanished: int, settings: Model) -> list[str]:
             "reproducing published work; forecasts are still scored on the tradable residual."
         )
     return found
+
+
+def _unheld_exits(panel: Panel) -> list[str]:
+    """A sentence if most of the names that vanish are out of the book just in time."""
+    rows = panel.formations.row_of_cell[panel.formations.history.vanishing]
+    incomplete = int((~panel.complete[rows[rows < len(panel.complete)]]).sum())
+    if incomplete < max(_MANY_EXITS, 0.8 * len(rows)):
+        return []
+    return [
+        f"Of {counted(len(rows), 'name')} that vanish with no delisting return, {incomplete:,} lack a characteristic "
+        "at their last close, so no book holds them as they go. Nobody knew that then. The check on missing "
+        "delistings charges their loss to the month before."
+    ]

@@ -8,6 +8,7 @@ from outsample._core.arrays import Floats, demeaned, or_zero, spans
 from outsample.data import Panel
 from outsample.model._loadings import frozen_loadings
 from outsample.model._settings import Model
+from outsample.model._tilts import add_tilts
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ def residualize(panel: Panel, settings: Model) -> Residuals:
     assert panel.factors is not None
     factors = panel.factors.at(panel.formations.months + 1)
     loadings = frozen_loadings(panel.edges, panel.asset, panel.winsorized, factors, settings)
+    if settings.loadings == "shrunk":
+        add_tilts(panel, factors, loadings)
     hedge = np.empty(len(loadings))
     for rows, earned in zip(spans(panel.edges), factors, strict=True):
         hedge[rows] = np.einsum("ni,i->n", loadings[rows], earned)

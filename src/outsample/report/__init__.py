@@ -6,7 +6,7 @@ from outsample.report._comparison import comparison_page
 from outsample.report._data import data_sections
 from outsample.report._experiment import experiment_markdown, experiment_page
 from outsample.report._explanation import explanation_page, overview_page
-from outsample.report._files import Content, as_json, check_table_name, plain, publish, publish_file
+from outsample.report._files import Content, as_json, check_table_name, plain, publish, publish_file, refuse_to_replace
 from outsample.report._ink import LINES
 from outsample.report._ledger import ledger_page, markets_page
 from outsample.report._methods import backtest_methods, run_methods, signal_methods
@@ -57,6 +57,7 @@ __all__ = [
     "plain",
     "publish",
     "publish_file",
+    "refuse_to_replace",
     "revenue_page",
     "run_methods",
     "run_page",

@@ -57,7 +57,7 @@ def publish(
         with locked(folder):
             before = Manifest.of(folder)
             for name, new in hashes.items():
-                _refuse_to_replace(folder / name, new, inputs, before.hashes(name))
+                refuse_to_replace(folder / name, new, inputs, before.hashes(name))
             after = Manifest({} if whole else dict(before.results), dict(before.kept))
             for name, new in hashes.items():
                 (after.kept if name in kept else after.results)[name] = [new]
@@ -77,7 +77,7 @@ def publish_file(path: Path, content: Content, inputs: Collection[Path] = (), fo
     """Write one file in a folder of the user's. Without `force`, it replaces only what outsample wrote there."""
     with _drafted({path.name: content}, path.parent) as draft:
         if not force:
-            _refuse_to_replace(path, content_hash(draft / path.name), inputs)
+            refuse_to_replace(path, content_hash(draft / path.name), inputs)
         path.parent.mkdir(parents=True, exist_ok=True)
         (draft / path.name).replace(path)
     if not force:
@@ -105,8 +105,8 @@ def _drafted(files: Mapping[str, Content], folder: Path) -> Iterator[Path]:
             yield Path(shutil.move(elsewhere / "draft", beside))
 
 
-def _refuse_to_replace(file: Path, new: str, inputs: Collection[Path], listed: Collection[str] = ()) -> None:
-    """`listed` are the hashes that the folder's own manifest has for it."""
+def refuse_to_replace(file: Path, new: str = "", inputs: Collection[Path] = (), listed: Collection[str] = ()) -> None:
+    """Unless it is outsample's own, or has the `new` hash already. `listed` are those of its folder's manifest."""
     if file.resolve() in inputs:
         raise InputError(f"{file} is one of the study's own files. Write the results elsewhere.")
     if not os.path.lexists(file) or (file.is_file() and not file.is_symlink() and content_hash(file) in (new, *listed)):

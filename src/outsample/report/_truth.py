@@ -25,9 +25,8 @@ def truth_section(truth: Mapping[str, float], true_ic: float, found: Findings) -
         [
             f"This market is simulated. {listing(real) or 'No column'} {'have' if real else 'has'} a true effect, and "
             f"the best possible forecast has an IC near {true_ic:.3f}; the model's was "
-            f"{number(found.development.ic, '.3f')}. beta_proxy is a trap: it predicts factor premia, some of which "
-            "stale loadings leave in the residual. It gets a coefficient and lifts the IC, as any column made from "
-            "past prices can, but neither the skill test nor the marks give it credit.",
+            f"{number(found.development.ic, '.3f')}. beta_proxy is a trap: it knows each name's loadings, and so "
+            "predicts factor premia. The hedge learns that, and the skill test gives the rest no credit.",
             Table.of(
                 "truth",
                 "Percent a month for one standard deviation",

@@ -24,9 +24,9 @@ _CHECKS = {
     "other factors": "With the files' other factors as controls",
 }
 _SEEN_IN_THE_DATA = {
-    "survivors": "Dead names are in the data",
-    "unadjusted prices": "Prices are adjusted for splits",
-    "leak": "The result is not too good to be true",
+    "survivors": "Signs that dead names are missing",
+    "unadjusted prices": "Signs of splits in the prices",
+    "leak": "A result too good to be true",
 }
 
 
@@ -122,20 +122,27 @@ def leak_alert(evidence: Evidence, suspects: Sequence[str]) -> str:
 
 def checks_table(verdict: Verdict, evidence: Evidence, flaws: Collection[str], dates: str) -> Table:
     passes = evidence.t > verdict.bar
-    rows = [["The skill test", "passed" if passes else "not passed", number(evidence.t), "–"]]
+    rows = [["The skill test", "passed" if passes else "not passed", "", number(evidence.t), ""]]
     for check in evidence.checks:
-        result = "–" if not passes else f"doubt: {check.name}" if goes(check, evidence, verdict.bar) else "passed"
-        rows.append([_CHECKS[check.name], result, number(check.t), number(check.fall, ".1f")])
+        result = (
+            ["", ""] if not passes else ["failed", check.name] if goes(check, evidence, verdict.bar) else ["passed", ""]
+        )
+        rows.append([_CHECKS[check.name], *result, number(check.t), number(check.fall, ".1f")])
     for name, label in _SEEN_IN_THE_DATA.items():
         raised = verdict.likely_leak if name == "leak" else name in flaws
-        rows.append([label, f"doubt: {name}" if raised else "nothing seen", "–", "–"])
+        rows.append([label, *(["seen", name] if raised else ["not seen", ""]), "", ""])
     half = evidence.second_half
-    faded = "–" if not passes else "absent" if verdict.absent_from_second_half else "not far below the first"
-    rows.append(["The second half alone", faded, number(half.t), number(half.fall, ".1f")])
+    faded = "" if not passes else "absent" if verdict.absent_from_second_half else "passed"
+    rows.append(["The second half alone", faded, "", number(half.t), number(half.fall, ".1f")])
     note = (
         f"A check raises a doubt if the t falls under the bar of {number(verdict.bar)} or to a fifth, and the alpha "
         f"falls by over {MARGIN:g} standard errors of that fall. A check that cannot apply to these data is left out."
     )
     return Table(
-        "checks", f"What else could explain it; {dates}", ["Check", "Result", "t", "Fall, in errors"], rows, note, 2
+        "checks",
+        f"What else could explain it; {dates}",
+        ["Check", "Result", "Doubt", "t", "Fall, in errors"],
+        rows,
+        note,
+        3,
     )

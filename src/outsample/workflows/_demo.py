@@ -6,7 +6,7 @@ from outsample._core.errors import InputError
 from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
 from outsample.record import stored_folder
-from outsample.report import Content, Section, publish, truth_section
+from outsample.report import Content, Section, publish, refuse_to_replace, truth_section
 from outsample.synthetic import firms_table, french_text, simulate_market, wrds_tables
 from outsample.workflows import experiment
 from outsample.workflows._backtest import backtest
@@ -61,6 +61,10 @@ def demo(out: PathLike | None = None, *, skill: bool = True, seed: int = 0, prog
     """Simulate a market, write its files and study, and run it on a ledger of its own."""
     if seed < 0:
         raise InputError(f"The seed is {seed}. Give a number that is not negative.")
+    for name, text in {} if out is None else {"study.toml": _STUDY, "momentum.toml": _MOMENTUM}.items():
+        # The likeliest clash is refused before the work. Any other is when the files are written.
+        if (file := Path(out or "", name)).is_file() and file.read_bytes().splitlines() != text.encode().splitlines():
+            refuse_to_replace(file)
     progress("Simulating a market", 0, 1)
     market = simulate_market(names=700, years=30, ic=0.03 if skill else 0.0, seed=seed)
     files: dict[str, Content] = {f"simulated/{name}.csv": table for name, table in wrds_tables(market, seed).items()}
