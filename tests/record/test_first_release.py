@@ -59,7 +59,9 @@ def test_a_class_strategys_reveal_a_pinned_memo_and_their_folders_still_work(hom
     assert (again["tag"], again["holdout"]["sharpe"]) == (revealed["tag"], revealed["holdout"]["sharpe"])
     assert not Path("final/paths.parquet").exists()
     assert json.loads(cli("reveal", "--tag", revealed["tag"], "--json").stdout)["holdout"] == again["holdout"]
+    Path("experiment/returns.parquet").write_text("the user's own")
     summary = outsample.experiment.run("memo.md", "experiment").summary
+    assert Path("experiment/returns.parquet").exists()
     assert [summary[key] for key in ("verdict", "trials", "cells")] == [
         studied[key] for key in ("verdict", "trials", "cells")
     ]

@@ -14,23 +14,19 @@ from outsample._core.folders import home_folder
 
 MANIFEST = ".outsample.json"
 _FORMAT = 1
-# A page of 0.1.0's, words in it, the names of the files that came with it, and within how many seconds.
-_UNLISTED = (
-    (
-        "report.html",
-        "<footer>outsample 0.1.0",
-        r"report\.html|summary\.(json|md)|(forecasts?|coefficients|returns|paths)\.parquet"
-        r"|(signal_table|signal|raw|rows|values|scores|forecast|revenue|names|months)\.csv",
-        10,
-    ),
-    (
-        "all.tex",
-        r"\usepackage[a4paper,margin=15mm]{geometry}",
-        r"all\.tex|methods\.(txt|tex)|tables/\w+\.(csv|tex)|figures/\w+\.(pdf|svg)",
-        10,
-    ),
-    ("cells/A.json", '"memo_sha256"', r"cells/[A-Z]+\.json", math.inf),
-)
+# Version 0.1.0 kept no manifest. These are the files that came with each kind of report, by its title.
+_CAME_WITH = {
+    "Walk-forward report": r"(forecasts|coefficients|returns)\.parquet|signal_table\.csv",
+    "The holdout, revealed": r"(forecasts|coefficients|returns|paths)\.parquet|signal_table\.csv",
+    "Backtest": r"(returns|paths)\.parquet",
+    "One signal": r"(signal|raw)\.csv",
+    "Explanation": r"(rows|values|names|months)\.csv",
+    "Forecast": r"forecast\.(csv|parquet)",
+    "Scores": r"scores\.csv",
+    "Revenue field": r"revenue\.csv",
+    "Pre-registered experiment": r"summary\.md",
+}
+_WRITTEN_TOGETHER_SECONDS = 10
 
 
 def content_hash(file: Path) -> str:
@@ -81,15 +77,29 @@ def _is_inside(folder: Path, name: str) -> bool:
 
 
 def _written_by_the_first_version(folder: Path) -> Iterator[str]:
-    """Version 0.1.0 kept no manifest. Its files are known by a page of its own, their names and their time."""
-    for page, mark, names, seconds in _UNLISTED:
+    """Known by a page that is plainly outsample's, the names that come with it, and their time."""
+
+    def text(name: str) -> str:
         with suppress(OSError):
-            if mark.encode() in (folder / page).read_bytes():
-                written = (folder / page).stat().st_mtime
-                for file in (*folder.glob("*"), *folder.glob("*/*")):
-                    name = file.relative_to(folder).as_posix()
-                    if re.fullmatch(names, name) and abs(file.stat().st_mtime - written) < seconds:
-                        yield name
+            return (folder / name).read_text("utf-8", "replace")
+        return ""
+
+    def beside(page: str, names: str, seconds: float = _WRITTEN_TOGETHER_SECONDS) -> Iterator[str]:
+        written = (folder / page).stat().st_mtime
+        for file in (*folder.glob("*"), *folder.glob("*/*")):
+            name = file.relative_to(folder).as_posix()
+            if re.fullmatch(names, name) and file.is_file() and abs(file.stat().st_mtime - written) < seconds:
+                yield name
+
+    if "<footer>outsample 0.1.0" in (report := text("report.html")):
+        tables = [names for title, names in _CAME_WITH.items() if f"<title>{title} · outsample</title>" in report]
+        yield from beside("report.html", "|".join([r"report\.html|summary\.json", *tables]))
+    if r"\usepackage[a4paper,margin=15mm]{geometry}" in (paper := text("all.tex")):
+        methods = [r"methods\.(txt|tex)"] if r"\input{methods}" in paper else []
+        parts = [rf"{re.escape(stem)}\.(csv|tex|pdf|svg)" for stem in re.findall(r"{((?:tables|figures)/\w+)", paper)]
+        yield from beside("all.tex", "|".join([r"all\.tex", *methods, *parts]))
+    if '"memo_sha256"' in text("cells/A.json"):
+        yield from beside("cells/A.json", r"cells/[A-Z]+\.json", math.inf)
 
 
 def is_ours(file: Path) -> bool:

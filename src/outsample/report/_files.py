@@ -66,7 +66,8 @@ def publish(
             if whole and hashes.get("summary.json") not in before.hashes("summary.json"):
                 _remove(folder / "paper", Manifest.of(folder / "paper"), inputs, manifest_too=True)
             if whole:
-                _remove(folder, before, inputs)
+                changed = {name: old for name, old in before.results.items() if hashes.get(name) not in old}
+                _remove(folder, Manifest(changed), inputs)
             for name in sorted(files, key=lambda name: name == "summary.json"):
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (draft / name).replace(folder / name)

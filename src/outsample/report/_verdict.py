@@ -64,9 +64,7 @@ def holdout_headline(
         said = f"{subject} cannot be set against development."
     else:
         said = f"{subject} is {'below' if is_below(change) else 'consistent with'} development"
-        said += (
-            ", which showed no significant skill after costs and trials." if development.verdict == "no skill" else "."
-        )
+        said += ", which had not shown skill." if development.verdict == "no skill" else "."
     doubted = holdout if holdout.doubts else development
     return f"{said} The result is in doubt: {_doubts(doubted)}" if doubted.doubts else said
 

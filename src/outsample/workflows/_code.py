@@ -23,10 +23,10 @@ _folders: set[Path] = set()
 
 def users_code(kind: Any, folder: Path) -> Callable[..., Any]:
     """The function or class that `kind` is or names. For an estimator, a function that copies it."""
-    if hasattr(kind, "get_params") and not inspect.isclass(kind):
+    if hasattr(kind, "fit") and not inspect.isclass(kind):
         from sklearn.base import clone
 
-        return partial(clone, kind)
+        return partial(clone, kind, safe=False)
     if callable(kind):
         return kind
     file, _, name = kind.rpartition(":")

@@ -147,6 +147,8 @@ def _never_tried(market: MarketRecord, reader: Reader) -> InputError:
     exist = f"The trials on this market are {known}." if known else "This market has no trial yet."
     if alike:
         exist += f" It differs from {alike[0].tag} in {listing(alike[0].identity.differences(identity))}."
+        if alike[0].identity.but_for_code() == identity.but_for_code():
+            exist += " If that code draws random numbers, seed it."
     if read := market.of_kind("reveal"):
         exist += f" The holdout was already revealed for {read[0].tag}, which `reveal --tag {read[0].tag}` shows."
     return InputError(
