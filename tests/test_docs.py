@@ -27,6 +27,7 @@ def demo_files(tmp_path_factory):
     return outsample.demo(tmp_path_factory.mktemp("demo")).folder
 
 
+@pytest.mark.xdist_group("docs")  # One process, so one demo.
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, demo_files):
     shutil.copytree(demo_files, ".", dirs_exist_ok=True)

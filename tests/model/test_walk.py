@@ -176,7 +176,7 @@ def test_markets_without_skill_show_none_although_least_squares_gives_them_an_ic
     assert sum(verdict_of(each).verdict != "no skill" for each in runs) <= 1
     assert sum(each.columns["beyond_luck"].any() or each.columns["stable"].any() for each in runs) <= 1
     # Unhedged, the beta proxy earns factor premia, which get a coefficient and an IC but no mark.
-    naive = [found(seed, loadings="least-squares") for seed in range(4)]
+    naive = [found(seed, loadings="least-squares") for seed in range(12)]
     proxy = pl.concat(each.columns.filter(column="beta_proxy") for each in naive)
     assert proxy["coefficient"].mean() > 0.08
     assert np.mean([each.development.ic_t for each in naive]) > 1

@@ -1,5 +1,7 @@
 """A trial is known by what it did. The cells run in a real IPython shell."""
 
+import gc
+import pickle
 import sys
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from traitlets.config import Config
 
 import outsample
 from outsample import InputError
+from outsample.workflows._code import users_code
 
 
 @pytest.fixture
@@ -103,3 +106,18 @@ def test_a_models_file_imports_the_file_beside_it_and_an_edit_there_is_seen():
     with pytest.raises(InputError, match="this has changed: the forecasts of your code"):
         outsample.verify(study, results[0].tag)
     assert not list(Path("a").rglob("*.pyc"))
+
+
+@pytest.mark.parametrize("on_the_worker", [None, "NUMBER = 9\n"])
+def test_a_worker_uses_the_helper_that_it_was_sent(on_the_worker):
+    write("a/mine.py", "from helper import NUMBER\n\ndef make():\n    return NUMBER\n")
+    sent = []
+    for number in (1, 2):
+        write("a/helper.py", f"NUMBER = {number}\n")
+        sent.append(pickle.dumps(users_code("mine.py:make", Path("a"))))
+    Path("a/helper.py").unlink()
+    if on_the_worker:
+        write("a/helper.py", on_the_worker)
+    for number, message in enumerate(sent, 1):
+        assert pickle.loads(message)() == number
+        gc.collect()

@@ -6,7 +6,7 @@ import re
 import sys
 import tempfile
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib.machinery import ModuleSpec, SourceFileLoader
@@ -32,7 +32,7 @@ def users_code(kind: Any, folder: Path) -> Callable[..., Any]:
     file, _, name = kind.rpartition(":")
     if not (path := folder / file).is_file():
         raise InputError(f"{path}: there is no such file. Correct its path in the study.")
-    code = _InFile(str(path), path.read_bytes(), name)
+    code = _InFile(str(path.absolute()), path.read_bytes(), name)
     return code.defined if inspect.isclass(code.defined) else code
 
 
@@ -60,10 +60,10 @@ class _InFile:
     """A function in a user's file. It travels to a worker as that source, so a traceback there still names the file."""
 
     def __init__(self, path: str, source: bytes, name: str, helpers: dict[str, bytes] | None = None) -> None:
-        """`helpers` are the files beside it that it imports, for a worker that lacks them."""
+        """`helpers` are the files beside it that it imports, for a worker that lacks them or has others."""
         self._path, self._source, self.__name__ = path, source, name
-        folder = Path(path).absolute().parent
-        if helpers and not all((folder / each).is_file() for each in helpers):
+        folder = Path(path).parent
+        if helpers and helpers != _contents(folder, (folder / each for each in helpers)):
             self._copies = tempfile.TemporaryDirectory(prefix="outsample-")
             folder = Path(self._copies.name)
             for each, content in helpers.items():
@@ -79,7 +79,7 @@ class _InFile:
             raise StrategyError.of(f"{path} failed while it was loaded", error) from error
         finally:
             del sys.modules[module.__name__]
-        self._helpers = {str(file.relative_to(folder)): file.read_bytes() for file in _modules_in(folder).values()}
+        self._helpers = _contents(folder, _modules_in(folder).values())
         if not callable(defined := vars(module).get(name)):
             choices = (key for key, value in vars(module).items() if callable(value))
             raise InputError(f"{path} defines no '{name}'. {suggest(name, choices)}")
@@ -114,10 +114,14 @@ def _importing_from(folder: Path) -> Iterator[None]:
 
 
 def _modules_in(folder: Path) -> dict[str, Path]:
-    """The loaded modules whose top-level file or package lies directly in a folder."""
+    """The loaded modules whose top-level file or package lies directly in a folder, or did until it was deleted."""
     found = {}
     for name, module in list(sys.modules.items()):
         top, file = name.partition(".")[0], getattr(module, "__dict__", {}).get("__file__")
         if isinstance(file, str) and file.startswith(str(folder / top)) and top != "outsample":
             found[name] = Path(file)
-    return {name: file for name, file in found.items() if file.is_file()}
+    return found
+
+
+def _contents(folder: Path, files: Iterable[Path]) -> dict[str, bytes]:
+    return {str(file.relative_to(folder)): file.read_bytes() for file in files if file.is_file()}
