@@ -40,7 +40,7 @@ def many(folder):
     with open_ledger(write=True) as ledger:
         for seed in range(1, 10_000):
             identity = replace(first.identity, settings=first.identity.settings | {"model.seed": seed})
-            tested = Series(sample.span[0], random.normal(size=360))
+            tested = Series(sample.span[0], random.normal(0, random.lognormal(0, 2), 360))
             ledger.add_trial(sample, replace(first, tag=identity.tag, identity=identity), series, series, tested)
     show(
         "ledger from the shell, 10,000 trials",
