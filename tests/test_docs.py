@@ -11,6 +11,7 @@ from helpers import ROOT, cli, write
 import outsample
 
 PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if "```" in page.read_text("utf-8")]
+SLOW = ("backtests.md", "example-wrds.md")
 
 PROMISED = {
     "example-wrds.md": [
@@ -28,7 +29,9 @@ def demo_files(tmp_path_factory):
 
 
 @pytest.mark.xdist_group("docs")  # One process, so one demo.
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in SLOW)) for page in PAGES]
+)
 def test_the_examples_run(page, demo_files):
     shutil.copytree(demo_files, ".", dirs_exist_ok=True)
     printed = ""

@@ -75,6 +75,7 @@ def test_drift_from_the_golden_run_is_reported_until_it_is_pinned_again():
     assert [event["kind"] for event in outsample.ledger(other).summary["events"]] == ["seal", "pin", "pin"]
 
 
+@pytest.mark.slow
 def test_eight_runs_at_once_lose_no_trial():
     studies = [write_study(f"s{at}", model=f"penalty = 0.0{at + 1}") for at in range(8)]
     runs = [
@@ -87,7 +88,12 @@ def test_eight_runs_at_once_lose_no_trial():
 
 
 @pytest.mark.parametrize(
-    "victim", ["outsample.record._ledger.Ledger.add_trial", "polars.DataFrame.write_parquet", "shutil.copyfile"]
+    "victim",
+    [
+        pytest.param("outsample.record._ledger.Ledger.add_trial", marks=pytest.mark.slow),
+        "polars.DataFrame.write_parquet",
+        pytest.param("shutil.copyfile", marks=pytest.mark.slow),
+    ],
 )
 def test_a_kill_in_the_middle_of_a_write_leaves_everything_whole(victim, home):
     first = outsample.run(write_study("a"))
@@ -107,6 +113,7 @@ def test_a_kill_in_the_middle_of_a_write_leaves_everything_whole(victim, home):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+@pytest.mark.slow
 def test_a_full_disk_is_one_error_and_harms_nothing():
     import resource
 

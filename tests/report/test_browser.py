@@ -55,6 +55,7 @@ def every_report():
 
 
 @pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
+@pytest.mark.slow
 def test_each_loads_with_no_error_no_request_and_nothing_off_the_page():
     from playwright.sync_api import sync_playwright
 

@@ -37,6 +37,7 @@ def test_every_table_and_figure_is_written_with_numbers_in_full():
 
 
 @pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="pdflatex is not installed")
+@pytest.mark.slow
 def test_the_latex_compiles_and_shows_the_names():
     study = study_of(characteristics=market().signals.rename(NAMES), derived={"ratio": "column('R&D_%') ** 2"})
     results = outsample.run(study), outsample.signal(study, "R&D_%"), outsample.backtest(strategy_study())

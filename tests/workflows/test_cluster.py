@@ -142,6 +142,7 @@ def test_a_worker_with_another_outsample_is_refused(pair, monkeypatch):
         pass
 
 
+@pytest.mark.slow
 def test_a_killed_worker_loses_nothing(tmp_path):
     study = strategy_study(nulls=200, kelly={"months": 12})
     with scratch_home():

@@ -32,7 +32,7 @@ def users_code(kind: Any, folder: Path) -> Callable[..., Any]:
     file, _, name = kind.rpartition(":")
     if not (path := folder / file).is_file():
         raise InputError(f"{path}: there is no such file. Correct its path in the study.")
-    code = _InFile(str(path.absolute()), path.read_bytes(), name)
+    code = _InFile(str(path), path.read_bytes(), name)
     return code.defined if inspect.isclass(code.defined) else code
 
 
@@ -62,7 +62,7 @@ class _InFile:
     def __init__(self, path: str, source: bytes, name: str, helpers: dict[str, bytes] | None = None) -> None:
         """`helpers` are the files beside it that it imports, for a worker that lacks them or has others."""
         self._path, self._source, self.__name__ = path, source, name
-        folder = Path(path).parent
+        folder = Path(path).absolute().parent
         if helpers and helpers != _contents(folder, (folder / each for each in helpers)):
             self._copies = tempfile.TemporaryDirectory(prefix="outsample-")
             folder = Path(self._copies.name)
