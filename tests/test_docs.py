@@ -71,5 +71,5 @@ def test_the_reference_page_is_current():
 
 
 def test_ci_runs_the_readmes_test_command():
-    (command,) = [line for line in (ROOT / "README.md").read_text("utf-8").splitlines() if "pytest" in line]
+    (command,) = [line for line in (ROOT / "README.md").read_text("utf-8").splitlines() if "bin/pytest" in line]
     assert command in (ROOT / ".ci" / "run").read_text()

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -6,7 +7,7 @@ from helpers import assert_same, market, write
 
 import outsample
 from outsample import InputError, Study
-from outsample.synthetic import french_text, wrds_tables
+from outsample.synthetic import firms_table, french_text, wrds_tables
 
 
 def test_a_wrds_export_is_recognised_and_runs():
@@ -59,3 +60,9 @@ def test_an_existing_study_is_kept_and_what_is_lacking_is_said():
         outsample.init("returns.parquet")
     with pytest.raises(InputError, match="None of the files holds prices"):
         outsample.init(write("french.csv", french_text(market())), force=True)
+
+
+def test_simulated_firms_leave_out_those_whose_figures_would_round_to_zero():
+    cap = pl.when(pl.col("date").dt.year() == 2015).then(1e4).otherwise(1e9)
+    firms = firms_table(replace(market(), returns=market().returns.with_columns(market_cap=cap)))
+    assert firms["consensus"].min() == 800

@@ -75,7 +75,8 @@ def firms_table(market: Market) -> pl.DataFrame:
     """For the revenue field: each December, a consensus in line with the firm's market value."""
     rows = market.returns.filter(pl.col("date").dt.month() == 12, pl.col("asset") % 10 == 0).drop_nulls("market_cap")
     value = (pl.col("market_cap") / 1e6).round(1)
-    return rows.select(
+    # Figures in millions would round to zero for a firm that has all but died.
+    return rows.filter(value >= 1).select(
         "date",
         "asset",
         consensus=(0.8 * value).round(1),
