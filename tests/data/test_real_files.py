@@ -13,7 +13,7 @@ def test_scores_are_of_the_size_that_a_plain_implementation_found():
     outsample.init(OLD / "prices.parquet", FIVE_FACTORS, REAL / "membership" / "sp500_ticker_start_end.csv")
     members = outsample.run("study.toml")
     assert 0.012 < members.development.ic < 0.03
-    assert 1 < members.development.alpha_t < 3.5
+    assert 1.8 < members.development.alpha_t < 3.5
     assert not members.skill_detected
     assert "of the members have prices" in members.page.alerts[0]
     assert 0.004 < members.development.decile_spread < 0.013
