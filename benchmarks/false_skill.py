@@ -16,12 +16,9 @@ from outsample.model import judge
 from outsample.record import Search, Series
 from outsample.synthetic import FLAWS, simulate_market
 from outsample.workflows._backtest import backtest_trial
-from outsample.workflows._bench import first_trial, study_of_market, without_books
+from outsample.workflows._bench import FEW_DRAWS, first_trial, study_of_market, without_books
 from outsample.workflows._run import facts_of
 from outsample.workflows._trial import run_trial
-
-# Halves and sign flips of the fit take most of the time here, and have no part in the verdict.
-FEW_DRAWS = {"pairs": 1, "sign_flips": 1}
 
 
 def each_seed(work, markets):

@@ -25,7 +25,7 @@ from outsample.model._scores import HEDGE, Scores, hedge_columns, skill_test_of
 from outsample.model._settings import Classifier, Costs, Cuts, Model, Weighting
 from outsample.model._signal_months import HORIZONS
 from outsample.model._signals import Signals, assess_signals, quotable_months, whole_horizons
-from outsample.model._skill import MARGIN, POWER, Verdict, beside_luck, goes, is_below, judge
+from outsample.model._skill import MARGIN, Verdict, beside_luck, detectable, goes, is_below, judge
 from outsample.model._slices import Slices
 from outsample.model._stresses import largest_outcomes, stressed_changes, without_last_return
 from outsample.model._strip import strip_vetoes
@@ -42,7 +42,6 @@ __all__ = [
     "HEDGE",
     "HORIZONS",
     "MARGIN",
-    "POWER",
     "SOURCES",
     "STEPS",
     "Check",
@@ -75,6 +74,7 @@ __all__ = [
     "classify",
     "clustering",
     "deciles_of",
+    "detectable",
     "elastic_net_path",
     "estimate_volatility",
     "examine",

@@ -38,8 +38,10 @@ class Evidence:
     def t(self) -> float:
         return stats.Estimate(self.alpha, self.error, self.degrees).t
 
-    def reversed(self) -> "Evidence":
-        """Of the opposite book."""
+    def as_it_earned(self) -> "Evidence":
+        """Of the opposite book, if this one lost."""
+        if not self.alpha < 0:
+            return self
         checks = [Check(each.name, -each.t, -each.fall) for each in (*self.checks, self.second_half)]
         opposite = {name: -getattr(self, name) for name in ("alpha", "ic", "ic_t", "sharpe")}
         return replace(self, checks=checks[:-1], second_half=checks[-1], **opposite)

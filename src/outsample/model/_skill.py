@@ -15,7 +15,7 @@ from outsample.model._settings import Model
 DOUBTS = ("leak", "survivors", "unadjusted prices", "missing delistings", "own close", "few outcomes", "other factors")
 MARGIN = 1.5
 """A result goes only if its alpha falls by this many standard errors of the fall, so that few true ones do."""
-POWER = 0.8
+_POWER = 0.8
 _ABSENT_T = 1.645
 _LEVEL_OF_A_FALL = 0.05
 
@@ -50,8 +50,8 @@ def judge(
     `flaws` names the doubts that the data alone raise. With `sides` = 2 the book may be traded in
     reverse, as one signal's can.
     """
-    if sides == 2 and evidence.alpha < 0:
-        evidence = evidence.reversed()
+    if sides == 2:
+        evidence = evidence.as_it_earned()
     bar = p_value = math.nan
     if evidence.degrees > 0:
         bar = stats.critical_t(settings.skill_level / sides, evidence.degrees, tries)
@@ -68,13 +68,18 @@ def judge(
         doubts=doubts,
         bar=bar,
         p_value=p_value,
-        detectable_alpha=evidence.error * (bar + NormalDist().inv_cdf(POWER)),
+        detectable_alpha=detectable(evidence.error, bar),
         absent_from_second_half=passes and half.t < _ABSENT_T and half.fall > MARGIN,
         likely_leak=leak,
         level=settings.skill_level,
         trials=trials,
         effective_trials=tries,
     )
+
+
+def detectable(error: float, bar: float) -> float:
+    """The smallest true value that passes a t of `bar` four times in five."""
+    return error * (bar + NormalDist().inv_cdf(_POWER))
 
 
 def goes(check: Check, evidence: Evidence, bar: float) -> bool:

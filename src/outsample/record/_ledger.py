@@ -213,7 +213,7 @@ class Ledger:
 
     def find(self, sample: Sample, trial: Trial, tested: Series) -> str | None:
         """The tag that a trial is counted under, if the ledger has it or one that tested the same returns."""
-        if self._database.execute("SELECT 1 FROM trials WHERE tag = ?", [trial.tag]).fetchone():
+        if self._has_trial(trial):
             return self.market(sample).first_tag(trial.tag)
         return next(self._twins(self._pool(sample), trial.identity, tested), None)
 
@@ -238,8 +238,7 @@ class Ledger:
         A tag that is there already stays.
         """
         identity, own = trial.identity, self._add_sample(sample)
-        is_new = not self._database.execute("SELECT 1 FROM trials WHERE tag = ?", [trial.tag]).fetchone()
-        same_as = next(self._twins(self._linked({own}), identity, tested), None) if is_new else None
+        same_as = None if self._has_trial(trial) else next(self._twins(self._linked({own}), identity, tested), None)
         row = [trial.tag, own, trial.created, identity.command]
         described = [
             json.dumps(identity.settings),
@@ -299,6 +298,9 @@ class Ledger:
             if twin := next((each for each in twins if each in old), None):
                 self._database.execute("UPDATE tested SET same_as = ? WHERE tag = ?", [twin, tag])
                 old.remove(twin)
+
+    def _has_trial(self, trial: Trial) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM trials WHERE tag = ?", [trial.tag]).fetchone())
 
     def _tags(self) -> set[str]:
         return {tag for (tag,) in self._database.execute("SELECT tag FROM trials")}

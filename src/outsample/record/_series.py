@@ -38,7 +38,7 @@ class Series:
     def to_bytes(self) -> bytes:
         return self.values.astype("<f8").tobytes()
 
-    @property
+    @cached_property
     def size(self) -> float:
         return math.sqrt(np.nansum(self.values**2))
 

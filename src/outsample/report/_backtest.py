@@ -89,13 +89,13 @@ def days(count: float | None) -> str:
 
 
 def backtest_page(facts: BacktestFacts) -> Page:
-    found, verdict, cpcv = facts.found, facts.figures, facts.found.cpcv
+    found, figures, cpcv = facts.found, facts.figures, facts.found.cpcv
     dates = f"development, {_window(found.development)}"
     chosen = (
         f"The best of {found.variants.height} variants ({found.best})" if found.variants.height > 1 else "The strategy"
     )
     development = [
-        *_findings(chosen, found.development, facts.verdict, verdict, facts.model),
+        *_findings(chosen, found.development, facts.verdict, figures, facts.model),
         f"Of {counted(cpcv['n_splits'], 'cross-validation split')}, {cpcv['positive_splits']} have a positive test "
         f"Sharpe, and {cpcv['positive_paths']} of {counted(cpcv['n_paths'], 'path')} a positive return. Reach is "
         f"{days(cpcv['reach'])} as measured and {days(cpcv['declared_reach'])} as declared. With state "
@@ -111,15 +111,15 @@ def backtest_page(facts: BacktestFacts) -> Page:
             "Buying any name in the file, and not only that day's members, would have shown a Sharpe ratio of "
             f"{number(found.without_membership)}."
         )
-    null_values = {**cpcv, **verdict}
+    null_values = {**cpcv, **figures}
     sections = [
         Section("The checks", [checks_table(facts.verdict, found.development.evidence, facts.flaws, dates)]),
-        Section("Returns", _returns(found.development, verdict, "", dates)),
+        Section("Returns", _returns(found.development, figures, "", dates)),
         Section(
             "Beside strategies without skill",
             [_nulls(found.development.nulls, name, null_values[name], "", dates) for name in _NULLS],
         ),
-        _cross_validation(found, verdict, dates),
+        _cross_validation(found, figures, dates),
         settings_section(facts.settings),
     ]
     alerts = [*facts.flaws.values(), *spent_alert(facts.holdout, facts.spent)]
@@ -127,7 +127,7 @@ def backtest_page(facts: BacktestFacts) -> Page:
         alerts.append(leak_alert(found.development.evidence, []))
     elif facts.revealed and facts.revealed.verdict.likely_leak:
         alerts.append(leak_alert(facts.revealed.scores.evidence, []))
-    stamp = {"tag": facts.tag, "trials": f"{verdict['counted_trials']:,}"}
+    stamp = {"tag": facts.tag, "trials": f"{figures['counted_trials']:,}"}
     if facts.revealed is None:
         sealed = (
             f"Nothing here depends on the holdout, {span_label(*facts.holdout)}."
@@ -185,8 +185,8 @@ def _findings(
     ]
 
 
-def _returns(scores: Performance, verdict: Mapping[str, Any], prefix: str, dates: str) -> list[Block]:
-    rows = [[label, number(verdict[key], spec)] for label, (key, spec) in FIGURES.items() if key in verdict]
+def _returns(scores: Performance, figures: Mapping[str, Any], prefix: str, dates: str) -> list[Block]:
+    rows = [[label, number(figures[key], spec)] for label, (key, spec) in FIGURES.items() if key in figures]
     note = "Cash earns nothing, and these ratios are against zero: in a rising market they are high without any skill."
     series = {
         "strategy": scores.returns["ret"].to_numpy(),
@@ -209,7 +209,7 @@ def _nulls(nulls: pl.DataFrame, name: str, value: float, prefix: str, dates: str
     return Chart(f"{prefix}null_{name}", _NULLS[name], f"Here {number(value)}; {dates}.", draw, 2.3, 0.25)
 
 
-def _cross_validation(found: Backtest, verdict: Mapping[str, Any], dates: str) -> Section:
+def _cross_validation(found: Backtest, figures: Mapping[str, Any], dates: str) -> Section:
     cpcv, splits = found.cpcv, found.splits
 
     def diagram(axes: "Axes") -> None:
@@ -263,8 +263,8 @@ def _cross_validation(found: Backtest, verdict: Mapping[str, Any], dates: str) -
     listed = splits.head(60).with_columns(groups=pl.col("test_groups").cast(pl.List(pl.String)).list.join(", "))
     blocks: list[Block] = [
         f"Split PBO is {number(cpcv['split_pbo'])}, in steps of {cpcv['split_pbo_step']:.3f} (percentile "
-        f"{number(verdict['split_pbo_percentile'], '.0%')} of the nulls), and the correlation of training and test "
-        f"Sharpe is {number(cpcv['correlation'])} ({number(verdict['correlation_percentile'], '.0%')}). Both only "
+        f"{number(figures['split_pbo_percentile'], '.0%')} of the nulls), and the correlation of training and test "
+        f"Sharpe is {number(cpcv['correlation'])} ({number(figures['correlation_percentile'], '.0%')}). Both only "
         "describe: training and test sets are complements, so one is high and the other negative with or without "
         f"skill. {counted(cpcv['dropped_splits'], 'split')} fell under the floors.",
         Chart("splits", "The splits", f"Gaps are the purge and the embargo; {dates}.", diagram, left=0.2),

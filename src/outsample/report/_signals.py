@@ -41,8 +41,7 @@ class SignalFacts:
 
     def evidence(self, signal: str) -> Evidence:
         """In the direction in which it earned."""
-        evidence = self.signals.evidence[self._place[signal]]
-        return evidence.reversed() if evidence.alpha < 0 else evidence
+        return self.signals.evidence[self._place[signal]].as_it_earned()
 
     @cached_property
     def _place(self) -> dict[str, int]:

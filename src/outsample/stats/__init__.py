@@ -40,7 +40,6 @@ from outsample.stats._sign_flips import (
     largest_t,
     standardised,
     tries_behind,
-    usual_length,
 )
 from outsample.stats._skill_test import change_in_mean, fall, skill_test, skill_tests
 
@@ -92,5 +91,4 @@ __all__ = [
     "standardised",
     "top_weights",
     "tries_behind",
-    "usual_length",
 ]

@@ -47,10 +47,10 @@ def largest_t(series: Floats, months: Ints) -> Floats:
     for first in range(0, unit.shape[1], step):
         sums = signs @ unit[:, first : first + step]
         np.maximum(largest, [sums.max(axis=1), -sums.min(axis=1)], out=largest)
-    return as_t(largest, usual_length(series))
+    return as_t(largest, _usual_length(series))
 
 
-def usual_length(series: Floats) -> int:
+def _usual_length(series: Floats) -> int:
     return max(int(np.median((~np.isnan(series)).sum(axis=0))), 2)
 
 
@@ -69,7 +69,7 @@ def effective_tries(series: Floats, months: Ints, sides: int = 1) -> float:
     if series.shape[1] < 2:
         return float(series.shape[1])
     maxima = largest_t(series, months)
-    tries = tries_behind(maxima if sides == 1 else maxima.max(axis=0), usual_length(series), sides)
+    tries = tries_behind(maxima if sides == 1 else maxima.max(axis=0), _usual_length(series), sides)
     return min(tries, float(series.shape[1]))
 
 

@@ -29,7 +29,7 @@ from outsample.workflows._trial import shown_in
 
 _MOST_MARKETS = 10_000
 # Halves and sign flips of the fit take much of a run, and have no part in the verdict.
-_FEW_DRAWS = {"pairs": 1, "sign_flips": 1}
+FEW_DRAWS = {"pairs": 1, "sign_flips": 1}
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def study_of_market(market: Market) -> Study:
 
 def without_books(study: Study, prices: Prices | None = None) -> tuple[Inputs, Findings, Signals]:
     """As much of `run` as a verdict needs. It touches neither the ledger nor the cache."""
-    study = study.replace(model=_FEW_DRAWS)
+    study = study.replace(model=FEW_DRAWS)
     with scratch_home():
         inputs = gather_inputs(study, prices or read(study, study.cuts.sealed), silent)
         residuals, fits, forecasts = walk(study, inputs, silent, None)

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from statistics import NormalDist
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -14,7 +13,7 @@ from outsample._core.calendar import Span, month_of, month_start
 from outsample._core.errors import counted
 from outsample._core.progress import Progress
 from outsample.data import Prices
-from outsample.model import POWER, Verdict, is_below, judge
+from outsample.model import Verdict, detectable, is_below, judge
 from outsample.portfolio import Hedge, Performance, Strategy, performance
 from outsample.record import Series
 from outsample.report import BacktestFacts, Revealed, RunFacts
@@ -219,6 +218,6 @@ def _what_it_can_detect(figure: str, spec: str, error: float, study: Study, mont
     bar = stats.critical_t(study.model.skill_level, max(length - 1, 1))
     return (
         f"Over {counted(length, 'month')} {figure} has a standard error near {error:{spec}}, so this holdout can "
-        f"detect a true {figure.partition(' ')[2]} of about {error * (bar + NormalDist().inv_cdf(POWER)):{spec}} four "
+        f"detect a true {figure.partition(' ')[2]} of about {detectable(error, bar):{spec}} four "
         "times in five. A weaker one will usually pass unseen."
     )

@@ -58,13 +58,16 @@ def files_in(given: Any, folder: Path) -> list[Path]:
     return _find_files(given, folder) if isinstance(given, str | PurePath) else []
 
 
+def _without_results(files: list[Path], folder: Path) -> list[Path]:
+    """A study may lie in the folder of its data, and write its results there."""
+    results = results_below(folder)
+    return [file for file in files if file not in results] or files
+
+
 def _find_files(given: str | PurePath, folder: Path) -> list[Path]:
     path = folder / Path(given).expanduser()
     if path.is_dir():
-        files = [file for file in path.rglob("*") if _is_data(file.relative_to(path))]
-        # A study may lie in the folder of its data, and write its results there.
-        results = results_below(path)
-        files = [file for file in files if file not in results] or files
+        files = _without_results([file for file in path.rglob("*") if _is_data(file.relative_to(path))], path)
     elif path.exists():
         files = [path]
     else:
@@ -72,8 +75,7 @@ def _find_files(given: str | PurePath, folder: Path) -> list[Path]:
         matches = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
         files = [folder / match for match in matches]
         if "**" in pattern:
-            results = results_below(folder / pattern.partition("**")[0])
-            files = [file for file in files if file not in results] or files
+            files = _without_results(files, folder / pattern.partition("**")[0])
     files = sorted(file for file in files if file.is_file())
     if not files:
         raise InputError(f"{path}: {_why_nothing(path)}")
