@@ -12,7 +12,7 @@ from harness import empty_home, prices_of, show
 import outsample
 from outsample._core.progress import silent
 from outsample._core.workers import spread
-from outsample.model import judge
+from outsample.evaluation import judge
 from outsample.record import Search, Series
 from outsample.synthetic import FLAWS, simulate_market
 from outsample.workflows._backtest import backtest_trial

@@ -80,7 +80,7 @@ def write_panel(
     import numpy as np
     import polars as pl
 
-    from outsample._core.calendar import december, end_dates
+    from outsample._core.dates import december, end_dates
     from outsample.synthetic import FACTORS
 
     random = np.random.default_rng(0)

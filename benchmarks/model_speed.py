@@ -9,8 +9,11 @@ from harness import best_of, command, empty_home, show, write_panel
 from sklearn.linear_model import ElasticNet, enet_path
 
 import outsample
-from outsample.data import build_panel, read_prices
-from outsample.model import plan_cuts, residualize, walk_forward
+from outsample.features import build_panel
+from outsample.market import read_market_data
+from outsample.models import walk_forward
+from outsample.risk import residualize
+from outsample.schedule import plan_folds
 
 _HALVES_TIMED = 2
 
@@ -30,10 +33,10 @@ def cuts(folder):
     """The peer takes too long to run whole, so each cut's full fit and two of its 100 halves are timed."""
     write_panel(folder)
     study = outsample.Study.load(folder)
-    prices = read_prices(study.returns, study.factors, None, folder)
+    prices = read_market_data(study.returns, study.factors, None, folder)
     panel = build_panel(prices, study.universe, study.characteristics, folder).panel
     residuals = residualize(panel, 14)
-    planned = plan_cuts(panel, residuals, study.cuts)[-30:]
+    planned = plan_folds(panel, residuals, study.cuts)[-30:]
     ours, fits = best_of(lambda: walk_forward(panel, residuals, planned, study.model))
 
     usable = ~np.isnan(residuals.residual)

@@ -6,8 +6,9 @@ from typing import get_args
 
 from outsample import Study
 from outsample._core.settings import Section
-from outsample.data import BUILTINS, FUNCTIONS, Source
-from outsample.portfolio import KellyPool, KillSwitch
+from outsample.backtesting import KellyPool, KillSwitch
+from outsample.features import BUILTINS, FUNCTIONS
+from outsample.io import Source
 
 HEAD = """\
 # The study file

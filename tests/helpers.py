@@ -17,7 +17,8 @@ from outsample import Study
 from outsample._core.folders import scratch_home
 from outsample._core.progress import silent
 from outsample.cli import app
-from outsample.model import Model, judge
+from outsample.evaluation import judge
+from outsample.models import Model
 from outsample.synthetic import french_text, simulate_market
 from outsample.workflows._opening import read
 from outsample.workflows._pipeline import fit, gather_inputs

@@ -7,7 +7,7 @@ import pytest
 from helpers import flat_returns, month_ends, panel_of, scrambled_after
 
 from outsample import InputError, Study
-from outsample.data import BUILTINS, build_panel
+from outsample.features import BUILTINS, build_panel
 from outsample.workflows._opening import read
 
 EVERY = {"builtin": list(BUILTINS), "transform": "none"}

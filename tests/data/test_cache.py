@@ -2,7 +2,7 @@ import polars as pl
 from helpers import market, write_study
 
 import outsample
-from outsample.data._files.table import Table
+from outsample.io import Table
 
 
 def test_unchanged_files_are_not_parsed_again_and_changed_ones_are(monkeypatch):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import outsample
 from outsample import InputError
-from outsample.data._signals.dating import Vintages
+from outsample.features.sources.dating import Vintages
 from outsample.synthetic import wrds_tables
 
 RETURNS = flat_returns()

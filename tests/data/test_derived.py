@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import outsample
 from outsample import InputError, Study
-from outsample.data import FUNCTIONS
+from outsample.features import FUNCTIONS
 
 EXPRESSIONS = {
     "value / issuance - 2 * revisions ** 2": lambda w: w.value / w.issuance.replace(0, np.nan) - 2 * w.revisions**2,

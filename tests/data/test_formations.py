@@ -4,8 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from outsample.data._formations import Formations
-from outsample.data._history import History
+from outsample.market import Formations, History
 
 LIVES = st.lists(st.tuples(st.integers(-5, 5), st.lists(st.booleans(), min_size=1, max_size=9)), min_size=1, max_size=8)
 

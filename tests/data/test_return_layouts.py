@@ -12,9 +12,9 @@ import pytest
 from helpers import assert_same, by_month, checked, flat_returns, market, panel_of, write
 
 from outsample import InputError, Study
-from outsample.data import _builtins
-from outsample.data._files import text
-from outsample.data._returns import sorting, tally
+from outsample.features import _builtins
+from outsample.io.tables import text
+from outsample.market.bars import sorting, tally
 from outsample.synthetic import french_text, wrds_tables
 from outsample.workflows._opening import read
 
@@ -402,6 +402,6 @@ def test_bad_returns_name_their_cause(long, spoil, message):
 
 
 def test_a_file_past_the_limit_is_refused_unread(long, monkeypatch):
-    monkeypatch.setattr("outsample.data._files.containers.MOST_BYTES", 1000)
+    monkeypatch.setattr("outsample.io.tables.containers.MOST_BYTES", 1000)
     with pytest.raises(InputError, match="over the limit"):
         checked(saved(long, "prices.csv"))

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from outsample import InputError
-from outsample.data._files import cells, distinct
+from outsample.io.tables import cells, distinct
 
 CLEAN = """date,asset,ret,price
 2020-01-31,NA,0.01,1234.5

@@ -6,7 +6,7 @@ import pytest
 from helpers import assert_same, by_month, checked, flat_returns, market, month_ends, panel_of, write
 
 from outsample import InputError
-from outsample.data._panel import winsorize
+from outsample.features import winsorize
 
 
 def daily(first="2019-01-02", last="2021-06-30", assets=("A", "B")):

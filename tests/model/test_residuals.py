@@ -5,9 +5,12 @@ import statsmodels.api as sm
 from helpers import findings, market, month_ends, panel_of, study_of
 
 from outsample import stats
-from outsample.data import Characteristics as Source
-from outsample.data import Factors, Returns, Universe, build_panel, read_prices
-from outsample.model import Model, frozen_loadings, residualize
+from outsample.features import build_panel
+from outsample.io import Characteristics as Source
+from outsample.io import Factors, Returns
+from outsample.market import Universe, read_market_data
+from outsample.models import Model
+from outsample.risk import frozen_loadings, residualize
 
 FACTOR = [1.2, -0.6, 0.8, 0.1, -1.4, 0.5, 1.0, -0.2]
 ASSETS = {
@@ -39,7 +42,7 @@ def test_loadings_match_the_worked_table_and_no_intercept_is_subtracted():
 
 def test_loadings_match_a_plain_loop_with_pooling():
     simulated = market(names=25, years=6)
-    prices = read_prices(Returns(path=simulated.returns), Factors(path=simulated.factors), None, ".")
+    prices = read_market_data(Returns(path=simulated.returns), Factors(path=simulated.factors), None, ".")
     panel = build_panel(prices, Universe(), [Source(path=simulated.signals)], ".").panel
     found = residualize(panel, Model(loadings="least-squares"))
     factors, seen = panel.factors.at(panel.month + 1), ~np.isnan(panel.outcome)

@@ -20,7 +20,8 @@ from helpers import (
 
 import outsample
 from outsample import InputError, stats
-from outsample.model import Model, residualize
+from outsample.models import Model
+from outsample.risk import residualize
 from outsample.workflows._opening import panel_of as built_panel
 from outsample.workflows._opening import read
 

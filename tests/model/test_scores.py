@@ -3,7 +3,8 @@ import polars as pl
 import pytest
 from helpers import findings, market, reference_alpha, reference_skill, study_of
 
-from outsample.model import Model, residualize
+from outsample.models import Model
+from outsample.risk import residualize
 from outsample.workflows._opening import panel_of, read
 
 

@@ -10,7 +10,8 @@ from helpers import assert_same, cli, market, record_of, reference_skill, scramb
 
 import outsample
 from outsample._core.folders import scratch_home
-from outsample.model import beside_luck, residualize
+from outsample.evaluation import beside_luck
+from outsample.risk import residualize
 from outsample.workflows._bench import without_books
 from outsample.workflows._opening import panel_of, read
 

@@ -8,7 +8,7 @@ from outsample import InputError, stats, tear_sheet
 
 @pytest.mark.parametrize("spacing", ["daily", "monthly", "irregular"])
 def test_rank_ic_quantile_returns_and_turnover_agree_with_pandas(spacing, monkeypatch):
-    monkeypatch.setattr("outsample.model._tear_sheet._ROWS_AT_A_TIME", 300)
+    monkeypatch.setattr("outsample.evaluation._tear_sheet._ROWS_AT_A_TIME", 300)
     random, prices = np.random.default_rng(0), daily_market(43, 2)
     picked = {
         "daily": np.arange(120),

@@ -10,9 +10,12 @@ from helpers import assert_same, findings, market, scrambled_after, study_of, ve
 from sklearn.linear_model import ElasticNet
 
 from outsample import InputError
-from outsample._core.calendar import year_of
-from outsample.data import build_panel
-from outsample.model import _draws, plan_cuts, residualize, walk_forward
+from outsample._core.dates import year_of
+from outsample.features import build_panel
+from outsample.models import walk_forward
+from outsample.models.elastic_net import draws
+from outsample.risk import residualize
+from outsample.schedule import plan_folds
 from outsample.workflows._bench import without_books
 from outsample.workflows._opening import read
 
@@ -22,7 +25,7 @@ def walked(study):
     residuals = residualize(panel, study.model)
     return SimpleNamespace(
         panel=panel,
-        fits=walk_forward(panel, residuals, plan_cuts(panel, residuals, study.cuts), study.model),
+        fits=walk_forward(panel, residuals, plan_folds(panel, residuals, study.cuts), study.model),
         x=np.column_stack(list(panel.columns.values())).astype(float),
         y=100 * (panel.winsorized - residuals.hedge),
         residual=residuals.residual,
@@ -74,9 +77,9 @@ def test_every_cut_is_a_plain_refit_even_with_columns_near_1e12(window):
 def test_halves_are_plain_refits_on_whole_asset_years():
     run = walked(study_of(model={"penalty": 0.1}))
     fit = run.fits[2]
-    keys, bucket = _draws.asset_keys(run.panel.assets, 0)[run.panel.asset], np.zeros(len(run.y), int)
+    keys, bucket = draws.asset_keys(run.panel.assets, 0)[run.panel.asset], np.zeros(len(run.y), int)
     for year in fit.cut.train_years:
-        bucket[run.year == year] = _draws.buckets(keys[run.year == year], year)
+        bucket[run.year == year] = draws.buckets(keys[run.year == year], year)
     rows, live = training(run, fit), []
     for first in fit.halves:
         assert first[bucket[rows]].mean() == pytest.approx(0.5, abs=0.02)
@@ -88,7 +91,7 @@ def test_halves_are_plain_refits_on_whole_asset_years():
 def test_a_sign_flip_is_a_plain_refit_and_is_scored_on_its_own_targets():
     run, repeat = walked(study_of()), 3
     fit = run.fits[2]
-    signs = {year: _draws.signs(0, year, 8, 12)[repeat] for year in set(run.year)}
+    signs = {year: draws.signs(0, year, 8, 12)[repeat] for year in set(run.year)}
     sign = np.array([signs[year][(month + 1) % 12] for year, month in zip(run.year, run.panel.month, strict=True)])
     expected, scale = refit_rows(run, training(run, fit), sign=sign)
     np.testing.assert_allclose(fit.coefficients[repeat], expected, atol=1e-6)

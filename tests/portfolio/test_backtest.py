@@ -10,10 +10,10 @@ from helpers import REAL, cli, daily_market, market, needs_real_data, strategy_s
 import outsample
 from outsample import InputError, stats
 from outsample._core.progress import silent
-from outsample.model import Model
-from outsample.portfolio import AssetLoadings, null_of, performance
-from outsample.portfolio._backtest.cpcv import training_returns
-from outsample.portfolio._backtest.reach import disturbed
+from outsample.backtesting import AssetLoadings, null_of, performance
+from outsample.backtesting._cpcv import training_returns
+from outsample.backtesting._reach import disturbed
+from outsample.models import Model
 from outsample.synthetic import wrds_tables
 
 OVERLAYS = {"kelly": {"months": 12}, "kill_switch": {"drawdown": 0.15}}

@@ -11,10 +11,9 @@ from sklearn.metrics import f1_score, roc_auc_score
 import outsample
 from outsample import InputError, simulate_portfolio, stats
 from outsample._core.progress import silent
-from outsample.model import estimate_volatility, trade_costs
-from outsample.portfolio import Book, hurdle
+from outsample.portfolio import Book, hurdle, size_kelly_book, trade_costs
 from outsample.portfolio._limits import cut_to_capacity
-from outsample.portfolio._sizing import size_kelly_book
+from outsample.risk import estimate_volatility
 from outsample.workflows._opening import read
 from outsample.workflows._pipeline import gather_inputs, size, walk
 

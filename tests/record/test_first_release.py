@@ -71,7 +71,7 @@ def test_a_class_strategys_reveal_a_pinned_memo_and_their_folders_still_work(hom
 def test_a_migration_that_is_killed_loses_nothing(home):
     unpack("format_1.zip", home)
     script = (
-        "import os, outsample, outsample.record as record\n"
+        "import os, outsample.record._ledger as record\n"
         "record.Ledger.market = lambda *_: os._exit(9)\n"
         "with record.open_ledger(write=True) as ledger:\n"
         "    assert ledger._database.execute('PRAGMA user_version').fetchone() == (2,)\n"

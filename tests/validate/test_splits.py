@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from outsample.validate import assemble_paths, combinatorial_splits, training_dates
+from outsample.schedule import assemble_paths, combinatorial_splits, training_dates
 
 
 def test_each_test_block_has_its_own_purge_and_embargo_and_training_between_survives():

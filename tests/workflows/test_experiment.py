@@ -8,7 +8,7 @@ from helpers import cli, daily_market, write
 
 import outsample
 from outsample import InputError, experiment
-from outsample.portfolio import Effects, calibrated, verdict
+from outsample.backtesting import Effects, calibrated, verdict
 from outsample.workflows import _cells
 
 

@@ -15,7 +15,8 @@ from helpers import QUICK, REAL, cli, daily_market, market, needs_real_data, str
 import outsample
 from outsample import InputError
 from outsample._core.folders import scratch_home
-from outsample.model import Check, Evidence, Model, judge
+from outsample.evaluation import Check, Evidence, judge
+from outsample.models import Model
 from outsample.synthetic import hostile_market, placebo_prices, simulate_market
 from outsample.workflows._bench import first_trial, study_of_market, without_books
 from outsample.workflows._opening import read

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from outsample.lessons._lesson import Lesson, Measured, histograms, least_squares
 from outsample.report import Chart
-from outsample.validate import PurgedKFold
+from outsample.schedule import PurgedKFold
 
 
 class HoldoutOrFolds(Lesson):

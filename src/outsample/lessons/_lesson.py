@@ -11,7 +11,7 @@ from pydantic import Field
 from outsample._core.arrays import Floats, Ints
 from outsample._core.settings import Section as Settings
 from outsample._core.threads import serial_blas
-from outsample.model import elastic_net_path
+from outsample.models import elastic_net_path
 from outsample.report import LINES, Chart, Page, Section, Table, number
 
 if TYPE_CHECKING:

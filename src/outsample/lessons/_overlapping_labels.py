@@ -8,7 +8,7 @@ from pydantic import Field
 from outsample._core.arrays import Ints
 from outsample.lessons._lesson import Lesson, Measured, histograms, shuffled_folds
 from outsample.report import Chart
-from outsample.validate import WalkForward
+from outsample.schedule import WalkForward
 
 
 class OverlappingLabels(Lesson):

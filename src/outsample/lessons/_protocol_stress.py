@@ -9,9 +9,9 @@ from pydantic import Field
 from outsample import stats
 from outsample._core.arrays import Floats, Ints
 from outsample.lessons._lesson import Lesson, Measured, histograms, shuffled_folds
-from outsample.model import elastic_net_path
+from outsample.models import elastic_net_path
 from outsample.report import Chart
-from outsample.validate import WalkForward
+from outsample.schedule import WalkForward
 
 _COLUMNS, _PENALTIES = 30, np.geomspace(1, 0.002, 15)
 _FIGURES = ("Log10 of the penalty", "Live columns", "Keep-rate", "Apparent AUC", "One-step risk")

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from outsample.lessons._lesson import Lesson, Measured, histograms
-from outsample.model import elastic_net_path
+from outsample.models import elastic_net_path
 from outsample.report import Chart
 
 

@@ -1,11 +1,11 @@
-"""The sections of the study file that size a book and draw revenues."""
+"""The sections of the study file that size a book and price its trades."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from outsample.data import Location, Source
-from outsample.model import Weighting
+from outsample._core.settings import Section
+from outsample.io import Location
 
 
 def _at_most_half(fraction: float) -> float:
@@ -18,6 +18,40 @@ def _at_most_half(fraction: float) -> float:
 
 
 KellyFraction = Annotated[float, Field(gt=0), AfterValidator(_at_most_half)]
+
+
+class Weighting(Section):
+    """The keys of `[book]` that shape the plain book, on which skill is tested, and the decile book."""
+
+    weighting: Literal["equal", "value"] = "equal"
+    """`value` scales the weights of the plain and decile books by market value."""
+    long_only: bool = False
+    """No book is short. Hedged returns are then net of the whole universe's, since being long is no skill."""
+    hold_months: int = Field(default=1, ge=1, le=120)
+    """In the plain and decile books, a name keeps the forecast it was traded on for this many months."""
+    buffer: float = Field(default=0.0, ge=0, lt=1)
+    """After that, it keeps it until its rank has moved by this share of the names, such as 0.1."""
+
+
+class Costs(Section):
+    """What trading costs, one way: half-spread, borrow and delay."""
+
+    half_spread_bps: float | None = Field(default=None, ge=0, le=2000)
+    """The half-spread of every name without a quote. Left out, it is assumed from dollar volume."""
+    spread_at_a_million_bps: float = Field(default=20.0, gt=0)
+    """The assumed half-spread at $1M traded a day. It falls with the cube root of dollar volume."""
+    min_half_spread_bps: float = Field(default=1.0, ge=0)
+    """The least that an assumed half-spread can be."""
+    tick: float = Field(default=0.01, ge=0)
+    """An assumed half-spread is also at least half of this, over the price as traded."""
+    guess_bps: float = Field(default=10.0, ge=0)
+    """Charged when there is no quote, stated half-spread or dollar volume. The Kelly book then stays out."""
+    borrow: Location | None = None
+    """A dated table with `hard_to_borrow` and a yearly `fee` (or `fee_bps`). Other names are free to borrow."""
+    delay: float = Field(default=0.1, ge=0)
+    """The cost of delay, in GARCH scales of one trading day."""
+    garch_months: int = Field(default=60, ge=20)
+    """Leftovers that an asset needs for a GARCH fit of its own."""
 
 
 class Book(Weighting):
@@ -47,24 +81,3 @@ class Book(Weighting):
     """The share of worst months that CVaR averages."""
     equity_premium: float = 0.054
     """The hurdle is the risk-free rate plus beta times this. It is shown, and sizes nothing."""
-
-
-class Revenue(Source):
-    """The revenue field. With a `path`, the report shows it for the last formation before the holdout."""
-
-    path: Location | None = None
-    """A table of firms with dated consensus, guidance and history."""
-    draws: int = Field(default=10_000, ge=100, le=1_000_000)
-    """For each firm and year."""
-    years: int = Field(default=3, ge=1, le=30)
-    """The length of the fan."""
-    sigma: float = Field(default=0.14, gt=0, le=3)
-    """The deviation of log growth, for a firm without enough clean history."""
-    clean_years: int = Field(default=10, ge=3)
-    """Years of unbroken, unrestated revenue from which a firm's own deviation is used."""
-    tax: float = Field(default=0.21, ge=0, lt=1)
-    """On profit only, for a firm that states no rate."""
-    new_listing_band: float = Field(default=1.5, ge=1)
-    """How many times wider the band of multiples is for a new listing."""
-    seed: int = Field(default=0, ge=0)
-    """With a firm's name, this fixes its draws."""

@@ -8,7 +8,9 @@ import polars as pl
 
 from outsample import stats
 from outsample._core.arrays import Flags, Floats, Ints, or_zero, ratio, spans
-from outsample.model import STEPS, Forecasts, Probabilities, TradeCosts, advantage, deciles_of, skill_test_of, step_of
+from outsample.evaluation import advantage, deciles_of, skill_test_of, step_of
+from outsample.models import STEPS, Forecasts, Probabilities
+from outsample.portfolio._costs import TradeCosts
 from outsample.portfolio._limits import cut_to_capacity, hold_net, knapsack
 from outsample.portfolio._settings import Book
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from outsample._core.calendar import Span, month_label, span_label
+from outsample._core.dates import Span, month_label, span_label
 from outsample._core.errors import InputError, listing
 from outsample._core.version import METHOD
 from outsample.record._ledger import Event, MarketRecord

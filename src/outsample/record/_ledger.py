@@ -15,7 +15,7 @@ from typing import Any, Literal
 import numpy as np
 
 from outsample._core.arrays import Floats, Ints
-from outsample._core.calendar import Span, month_of
+from outsample._core.dates import Span, month_of
 from outsample._core.errors import InputError, listing
 from outsample._core.folders import home_folder, staged
 from outsample.record._bar import Search

@@ -8,8 +8,9 @@ import numpy as np
 import xxhash
 
 from outsample._core.arrays import Floats, Ints, or_zero, ratio
-from outsample._core.calendar import Span
-from outsample.data import History, loose_name
+from outsample._core.dates import Span
+from outsample.io import loose_name
+from outsample.market import History
 from outsample.stats import correlation
 
 _MISSING = -128

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from outsample._core.calendar import Span, parse_month
+from outsample._core.dates import Span, parse_month
 from outsample._core.version import METHOD, build
 from outsample.record._ledger import Event, MarketRecord
 from outsample.record._series import ROUNDED_DATA, Series

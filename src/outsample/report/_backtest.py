@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from outsample import stats
-from outsample._core.calendar import Span, span_label
+from outsample._core.dates import Span, span_label
 from outsample._core.errors import counted
-from outsample.model import Model, Verdict
-from outsample.portfolio import Backtest, Performance
-from outsample.report import _ink
-from outsample.report._ink import BLUE, GREY, ORANGE, PALE
+from outsample.backtesting import Backtest, Performance
+from outsample.evaluation import Verdict
+from outsample.models import Model
+from outsample.report import _plotting
 from outsample.report._page import Block, Chart, Page, Section, Table, number
+from outsample.report._plotting import BLUE, GREY, ORANGE, PALE
 from outsample.report._run import settings_section, spent_alert
 from outsample.report._verdict import (
     after_trials,
@@ -192,7 +193,7 @@ def _returns(scores: Performance, figures: Mapping[str, Any], prefix: str, dates
         "strategy": scores.returns["ret"].to_numpy(),
         "its universe, at no cost": scores.returns["market"].to_numpy(),
     }
-    charts = _ink.equity_charts(series, scores.returns["date"].to_numpy(), prefix, f"After costs; {dates}.")
+    charts = _plotting.equity_charts(series, scores.returns["date"].to_numpy(), prefix, f"After costs; {dates}.")
     return [*charts, Table(f"{prefix}figures", f"After costs; {dates}", ["Figure", "Value"], rows, note)]
 
 
@@ -204,7 +205,7 @@ def _nulls(nulls: pl.DataFrame, name: str, value: float, prefix: str, dates: str
         axes.axvline(value, color=BLUE, label="this one")
         axes.set_yticks([])
         axes.spines["left"].set_visible(False)
-        _ink.format_ticks(axes.xaxis, ".2f")
+        _plotting.format_ticks(axes.xaxis, ".2f")
 
     return Chart(f"{prefix}null_{name}", _NULLS[name], f"Here {number(value)}; {dates}.", draw, 2.3, 0.25)
 
@@ -217,22 +218,22 @@ def _cross_validation(found: Backtest, figures: Mapping[str, Any], dates: str) -
             part = found.diagram.filter(role=role)
             axes.barh(
                 part["split"],
-                _ink.years(part["last"]) - _ink.years(part["first"]),
+                _plotting.years(part["last"]) - _plotting.years(part["first"]),
                 0.75,
-                left=_ink.years(part["first"]),
+                left=_plotting.years(part["first"]),
                 color=colour,
                 label=role,
             )
         axes.set(yticks=[], ylim=(splits.height - 0.4, -0.6))
         axes.spines["left"].set_visible(False)
-        _ink.format_ticks(axes.xaxis, ".0f")
+        _plotting.format_ticks(axes.xaxis, ".0f")
 
     def scatter(axes: "Axes") -> None:
         axes.plot(splits["train_sharpe"], splits["test_sharpe"], "o", color=BLUE, markersize=4.5)
         axes.set(xlabel="training Sharpe", ylabel="test Sharpe")
-        _ink.zero_line(axes)
-        _ink.format_ticks(axes.xaxis, ".2f")
-        _ink.format_ticks(axes.yaxis, ".1f")
+        _plotting.zero_line(axes)
+        _plotting.format_ticks(axes.xaxis, ".2f")
+        _plotting.format_ticks(axes.yaxis, ".1f")
 
     def reach(axes: "Axes") -> None:
         shown = found.reach.filter(pl.col("days") <= 1.3 * max(cpcv["reach"], cpcv["purge"]))
@@ -247,7 +248,7 @@ def _cross_validation(found: Backtest, figures: Mapping[str, Any], dates: str) -
                     cpcv[key], color=colour, linewidth=1.2, linestyle="--" if key == "purge" else "-", label=label
                 )
         axes.set(xlabel="trading days after a disturbed block", ylim=(0, 1.04))
-        _ink.format_ticks(axes.yaxis, ".0%")
+        _plotting.format_ticks(axes.yaxis, ".0%")
 
     paths = {
         name: found.paths[name].to_numpy() for name in found.paths.columns[1 : 5 if found.variants.height > 1 else 2]
@@ -272,7 +273,7 @@ def _cross_validation(found: Backtest, figures: Mapping[str, Any], dates: str) -
         Chart(
             "reach", "Reach", "The share of tries in which the day's return still differed, with state carried.", reach
         ),
-        *_ink.equity_charts(
+        *_plotting.equity_charts(
             paths,
             found.paths["date"].to_numpy(),
             "paths_",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from outsample._core.errors import counted
-from outsample.report import _ink
+from outsample.report import _plotting
 from outsample.report._page import Chart, Page, Section, Table, number
 
 if TYPE_CHECKING:
@@ -49,11 +49,11 @@ def placebo_page(rates: pl.DataFrame, placebos: pl.DataFrame, level: float) -> P
     row, t = rates.row(0, named=True), placebos["t"].drop_nulls()
 
     def draw(axes: "Axes") -> None:
-        axes.hist(t, 15, color=_ink.RULE, label="placebos")
-        axes.axvline(placebos["bar"].to_numpy()[0], color=_ink.BLUE, label="the bar")
+        axes.hist(t, 15, color=_plotting.RULE, label="placebos")
+        axes.axvline(placebos["bar"].to_numpy()[0], color=_plotting.BLUE, label="the bar")
         axes.set(xlabel="t of the skill test")
-        _ink.format_ticks(axes.xaxis, ".1f")
-        _ink.format_ticks(axes.yaxis, ".0f")
+        _plotting.format_ticks(axes.xaxis, ".1f")
+        _plotting.format_ticks(axes.yaxis, ".0f")
 
     passed = row["skill"] + row["in_doubt"]
     findings = [

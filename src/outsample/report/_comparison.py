@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from outsample._core.errors import counted, listing
-from outsample.report import _ink
+from outsample.report import _plotting
 from outsample.report._page import Chart, Page, Section, Table, number
 from outsample.report._scores import SCORES
 
@@ -37,11 +37,11 @@ def comparison_page(summary: Mapping[str, Any], months: pl.DataFrame) -> Page:
     rows += [[label, *(number(run.get(key), spec) for run in runs)] for label, (key, spec) in shown.items()]
 
     def draw(axes: "Axes") -> None:
-        for key, tag, colour in (("book", first, _ink.BLUE), ("book_right", second, _ink.ORANGE)):
+        for key, tag, colour in (("book", first, _plotting.BLUE), ("book_right", second, _plotting.ORANGE)):
             axes.plot(1970 + (months["month"] + 1) / 12, months[key].cum_sum(), color=colour, label=tag)
-        _ink.zero_line(axes)
-        _ink.format_ticks(axes.xaxis, ".0f")
-        _ink.format_ticks(axes.yaxis, ".0%")
+        _plotting.zero_line(axes)
+        _plotting.format_ticks(axes.xaxis, ".0f")
+        _plotting.format_ticks(axes.yaxis, ".0%")
 
     blocks: list[Table | Chart] = [
         Table("scores", "Development scores", ["Before costs", first, second], rows),

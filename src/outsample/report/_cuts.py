@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from outsample._core.calendar import Span, month_label
-from outsample.model import Findings
-from outsample.report import _ink
+from outsample._core.dates import Span, month_label
+from outsample.evaluation import Findings
+from outsample.report import _plotting
 from outsample.report._columns import band, coefficients_by_cut
-from outsample.report._ink import ORANGE, PALE, ROLES
 from outsample.report._page import Chart, Section, Table
+from outsample.report._plotting import ORANGE, PALE, ROLES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,7 +98,7 @@ def _timeline(cuts: pl.DataFrame, holdout: Span | None) -> Chart:
             )
         axes.set(yticks=[], ylim=(cuts.height - 0.4, -0.6))
         axes.spines["left"].set_visible(False)
-        _ink.format_ticks(axes.xaxis, ".0f")
+        _plotting.format_ticks(axes.xaxis, ".0f")
 
     sealed = f" The holdout starts in {month_label(holdout[0])}." if holdout else ""
     return Chart(

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from outsample._core.errors import counted
-from outsample.data import Audit
-from outsample.report._ink import BLUE, GREY, PALE, format_ticks
+from outsample.features import Audit
 from outsample.report._page import Chart, Section, Table, number
+from outsample.report._plotting import BLUE, GREY, PALE, format_ticks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

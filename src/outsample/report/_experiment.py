@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from outsample._core.errors import listing
-from outsample.report import _ink
+from outsample.report import _plotting
 from outsample.report._backtest import days
 from outsample.report._page import Block, Chart, Page, Section, Table, number
 
@@ -101,9 +101,9 @@ def experiment_page(found: Mapping[str, Any], golden: str, warnings: Sequence[st
 
 def _cell_chart(cells: Sequence[Mapping[str, Any]], key: str) -> Chart:
     def draw(axes: "Axes") -> None:
-        axes.bar([cell["name"] for cell in cells], [cell[key] or 0 for cell in cells], 0.6, color=_ink.BLUE)
-        _ink.zero_line(axes)
-        _ink.format_ticks(axes.yaxis, ".2f")
+        axes.bar([cell["name"] for cell in cells], [cell[key] or 0 for cell in cells], 0.6, color=_plotting.BLUE)
+        _plotting.zero_line(axes)
+        _plotting.format_ticks(axes.yaxis, ".2f")
 
     return Chart(key, f"{_NAMES[key]} in each cell", "On the development years.", draw, 2.3)
 

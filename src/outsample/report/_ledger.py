@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from outsample._core.errors import counted, listing
-from outsample.report import _ink
+from outsample.report import _plotting
 from outsample.report._page import Page, Section, Table, number
 
 _LATEST = 20
@@ -58,7 +58,7 @@ def ledger_page(summary: Mapping[str, Any], done: Sequence[str]) -> Page:
 
 def _what(trial: Mapping[str, Any]) -> str:
     same = f"the same trial as {trial['same_as']}" if trial["same_as"] else ""
-    return "; ".join(filter(None, [_ink.short(trial["description"].partition("\n")[0], 70), same]))
+    return "; ".join(filter(None, [_plotting.short(trial["description"].partition("\n")[0], 70), same]))
 
 
 def markets_page(markets: Sequence[Mapping[str, Any]], done: Sequence[str]) -> Page:
@@ -67,7 +67,7 @@ def markets_page(markets: Sequence[Mapping[str, Any]], done: Sequence[str]) -> P
 
     rows = [
         [
-            _ink.short(listing(each["sources"], 2), 40) or "–",
+            _plotting.short(listing(each["sources"], 2), 40) or "–",
             f"{each['first']} to {each['last']}",
             holdout(each["holdout"]),
             each["latest"] or "–",
@@ -91,4 +91,4 @@ def _changes(settings: Mapping[str, Any], earlier: Mapping[str, Any]) -> str:
         if value != earlier.get(key)
     }
     plain_first = sorted(changed.items(), key=lambda item: isinstance(item[1], list))
-    return _ink.short(", ".join(f"{key} = {value}" for key, value in plain_first), 48) or "no setting"
+    return _plotting.short(", ".join(f"{key} = {value}" for key, value in plain_first), 48) or "no setting"

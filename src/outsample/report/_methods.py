@@ -3,14 +3,17 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from outsample._core.calendar import span_label
+from outsample._core.dates import span_label
 from outsample._core.errors import counted, listing
 from outsample._core.version import VERSION
-from outsample.data import Audit, Universe
-from outsample.model import Costs, Cuts, Verdict
-from outsample.portfolio import Book, Cpcv, Strategy
+from outsample.backtesting import Cpcv, Strategy
+from outsample.evaluation import Verdict
+from outsample.features import Audit
+from outsample.market import Universe
+from outsample.portfolio import Book, Costs
 from outsample.report._scores import window
 from outsample.report._signals import SignalFacts
+from outsample.schedule import Cuts
 
 if TYPE_CHECKING:
     from outsample.report._backtest import BacktestFacts

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from outsample._core.errors import listing
-from outsample.model import HORIZONS
-from outsample.report import _ink
-from outsample.report._ink import BLUE, PALE
+from outsample.evaluation import HORIZONS
+from outsample.report import _plotting
 from outsample.report._page import Chart, Page, Section, Table, between, number
+from outsample.report._plotting import BLUE, PALE
 from outsample.report._signals import SignalFacts, signal_tables
 from outsample.report._verdict import checks_table, doubt_sentences, headline_of
 
@@ -87,9 +87,9 @@ def _banded(name: str, title: str, note: str, steps: pl.DataFrame, along: str, s
         axes.plot(step, value, "o", markersize=4.5, color=BLUE, label="the signal")
         axes.use_sticky_edges = False
         axes.set_xlabel(along)
-        _ink.zero_line(axes)
-        _ink.format_ticks(axes.xaxis, ".0f", 6)
-        _ink.format_ticks(axes.yaxis, spec)
+        _plotting.zero_line(axes)
+        _plotting.format_ticks(axes.xaxis, ".0f", 6)
+        _plotting.format_ticks(axes.yaxis, spec)
 
     return Chart(name, title, note, draw, left=0.68)
 
@@ -120,16 +120,16 @@ def _charts(facts: SignalFacts, name: str) -> list[Chart]:
     books, coverage, dates = facts.signals.books, facts.steps(name, "coverage_by_year"), facts.dates
 
     def summed(axes: "Axes") -> None:
-        axes.plot(_ink.years(books["date"]), np.nancumsum(books[name].to_numpy()), color=BLUE)
-        _ink.zero_line(axes)
-        _ink.format_ticks(axes.xaxis, ".0f")
-        _ink.format_ticks(axes.yaxis, ".0%")
+        axes.plot(_plotting.years(books["date"]), np.nancumsum(books[name].to_numpy()), color=BLUE)
+        _plotting.zero_line(axes)
+        _plotting.format_ticks(axes.xaxis, ".0f")
+        _plotting.format_ticks(axes.yaxis, ".0%")
 
     def covered(axes: "Axes") -> None:
         axes.bar(coverage["step"], coverage["value"], color=BLUE)
         axes.set_ylim(0, 1)
-        _ink.format_ticks(axes.xaxis, ".0f")
-        _ink.format_ticks(axes.yaxis, ".0%")
+        _plotting.format_ticks(axes.xaxis, ".0f")
+        _plotting.format_ticks(axes.yaxis, ".0%")
 
     return [
         _banded("ic", "IC by year", f"{dates}.", facts.steps(name, "ic_by_year"), "", ".2f"),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from outsample._core.calendar import span_label
+from outsample._core.dates import span_label
 from outsample._core.errors import listing
 from outsample._core.version import METHOD
 from outsample.record import Reading

@@ -6,11 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from outsample._core.calendar import Span, span_label
+from outsample._core.dates import Span, span_label
 from outsample._core.errors import counted, listing
-from outsample.data import Audit
-from outsample.model import Findings, Model, Scores, Verdict
-from outsample.portfolio import Book, Trading, Window
+from outsample.evaluation import Findings, Scores, Trading, Verdict, Window
+from outsample.features import Audit
+from outsample.models import Model
+from outsample.portfolio import Book
 from outsample.report import _scores, _trading
 from outsample.report._columns import columns_section
 from outsample.report._cuts import cuts_section

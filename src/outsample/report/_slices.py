@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from outsample.model import Slices, Verdict, beside_luck
+from outsample.evaluation import Slices, Verdict, beside_luck
 from outsample.report._page import Section, Table, between, number
 
 

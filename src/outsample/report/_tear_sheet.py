@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from outsample.model import TearSheet
-from outsample.report import _ink
-from outsample.report._ink import BLUE, GREY, ORANGE, PALE, RULE
+from outsample.evaluation import TearSheet
+from outsample.report import _plotting
 from outsample.report._page import Block, Chart, Page, Section, Table, number
+from outsample.report._plotting import BLUE, GREY, ORANGE, PALE, RULE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -96,16 +96,16 @@ def tear_sheet_blocks(sheet: TearSheet, unit: str) -> list[Block]:
 
 
 def _charts(first: pl.DataFrame, names: list[str], note: str) -> list[Chart]:
-    when = _ink.years(first["date"]) if first["date"].dtype.is_temporal() else first["date"].to_numpy()
+    when = _plotting.years(first["date"]) if first["date"].dtype.is_temporal() else first["date"].to_numpy()
     ic, window = first["rank_ic"], max(2, min(12 if first.height < 1000 else 63, first.height // 4))
     known = ic.drop_nulls().to_numpy()
 
     def through_time(axes: "Axes") -> None:
         axes.plot(when, ic, color=RULE, linewidth=0.7, label="each date")
         axes.plot(when, ic.rolling_mean(window), color=BLUE, label=f"mean of {window}")
-        _ink.zero_line(axes)
-        _ink.format_ticks(axes.xaxis, "g")
-        _ink.format_ticks(axes.yaxis, ".2f")
+        _plotting.zero_line(axes)
+        _plotting.format_ticks(axes.xaxis, "g")
+        _plotting.format_ticks(axes.yaxis, ".2f")
 
     def spread_of_ic(axes: "Axes") -> None:
         _, bounds, _ = axes.hist(known, 21, density=len(known) > 0, color=PALE, label="rank IC")
@@ -114,23 +114,23 @@ def _charts(first: pl.DataFrame, names: list[str], note: str) -> list[Chart]:
             axes.plot(grid, list(map(NormalDist(known.mean(), known.std()).pdf, grid)), color=GREY, label="normal")
         axes.set_yticks([])
         axes.spines["left"].set_visible(False)
-        _ink.format_ticks(axes.xaxis, ".2f")
+        _plotting.format_ticks(axes.xaxis, ".2f")
 
     def summed(axes: "Axes") -> None:
         styles = {names[0]: (ORANGE, "bottom"), names[-1]: (BLUE, "top"), "book": (GREY, "weighted book")}
         for name in (*names[1:-1], *styles):
             colour, label = styles.get(name, (PALE, None))
             axes.plot(when, first[name].fill_null(0).cum_sum(), color=colour, linewidth=1.2, label=label)
-        _ink.zero_line(axes)
-        _ink.format_ticks(axes.xaxis, "g")
-        _ink.format_ticks(axes.yaxis, ".0%")
+        _plotting.zero_line(axes)
+        _plotting.format_ticks(axes.xaxis, "g")
+        _plotting.format_ticks(axes.yaxis, ".0%")
 
     def scatter(axes: "Axes") -> None:
         columns = [first[name].drop_nulls().to_numpy() for name in names]
         axes.boxplot(columns, showfliers=False, medianprops={"color": BLUE}, boxprops={"color": GREY})
         axes.set_xlabel("quantile, lowest first")
-        _ink.zero_line(axes)
-        _ink.format_ticks(axes.yaxis, ".1%")
+        _plotting.zero_line(axes)
+        _plotting.format_ticks(axes.yaxis, ".1%")
 
     return [
         Chart("raw_ic", "Rank IC through time", note, through_time),

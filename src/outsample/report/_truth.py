@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from outsample._core.errors import listing
-from outsample.model import Findings
+from outsample.evaluation import Findings
 from outsample.report._columns import yes_or_no
 from outsample.report._page import Section, Table, number
 

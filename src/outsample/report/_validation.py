@@ -8,14 +8,14 @@ import polars as pl
 
 from outsample._core.arrays import Flags
 from outsample._core.errors import counted
-from outsample.report import _ink
-from outsample.report._ink import BLUE, GREY, ORANGE, PALE
+from outsample.report import _plotting
 from outsample.report._page import Block, Chart, Page, Section, Table, number
+from outsample.report._plotting import BLUE, GREY, ORANGE, PALE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from outsample.validate import Evaluation
+    from outsample.evaluation import Evaluation
 
 
 def splits_chart(dates: np.ndarray, masks: Sequence[tuple[Flags, Flags]]) -> Chart:
@@ -87,9 +87,9 @@ def _scores(name: str, title: str, table: pl.DataFrame, along: str, metric: str)
             if key in table.columns:
                 axes.plot(table[key], "o-", markersize=3.5, linewidth=1.1, color=colour, label=label)
         shown = range(0, table.height, -(-table.height // 8))
-        axes.set_xticks(shown, [_ink.short(str(table["value"][at]), 8) for at in shown])
+        axes.set_xticks(shown, [_plotting.short(str(table["value"][at]), 8) for at in shown])
         axes.set_xlabel(along)
-        _ink.format_ticks(axes.yaxis, ".3g")
+        _plotting.format_ticks(axes.yaxis, ".3g")
 
     return Chart(
         name,

@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 
 from outsample import stats
 from outsample._core.errors import listing
-from outsample.model import MARGIN, Evidence, Model, Verdict, goes, is_below
+from outsample.evaluation import MARGIN, Evidence, Verdict, goes, is_below
+from outsample.models import Model
 from outsample.report._page import Table, number
 
 _SETTLED_BY = {

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from outsample._core.arrays import Flags, Floats, Ints, or_zero, ratio, run_edges, spans
-from outsample._core.calendar import year_of
+from outsample._core.dates import year_of
 from outsample.stats._inference import p_value
 
 FLIPS = 2000

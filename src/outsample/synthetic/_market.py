@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Floats
-from outsample._core.calendar import december, last_trading_day, span_label, year_of
+from outsample._core.dates import december, last_trading_day, span_label, year_of
 from outsample._core.errors import InputError, suggest
 from outsample._core.settings import validated
-from outsample.data import FactorReturns, Factors, read_factors
+from outsample.io import Factors
+from outsample.market import FactorReturns, read_factors
 
 FACTORS = ("Mkt-RF", "SMB", "HML", "RMW")
 _PREMIA = np.array([0.006, 0.002, 0.003, 0.003])

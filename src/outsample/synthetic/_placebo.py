@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from outsample._core.arrays import Floats, or_zero, ratio, run_edges
-from outsample._core.calendar import month_of
-from outsample.data import Formations, History, Prices, Tape, winsorize
-from outsample.model import Model, frozen_loadings
+from outsample._core.dates import month_of
+from outsample.features import winsorize
+from outsample.market import Formations, History, MarketData, Tape
+from outsample.models import Model
+from outsample.risk import frozen_loadings
 
 _CLIPPED_SHARE = 0.01
 _MOST_LOST = 0.95
@@ -23,7 +25,7 @@ def _flipped(returns: Floats, fitted: Floats, signs: Floats) -> Floats:
     return fitted + signs * np.clip(returns - fitted, -most, most)
 
 
-def placebo_prices(prices: Prices, seed: int) -> Prices:
+def placebo_prices(prices: MarketData, seed: int) -> MarketData:
     """Each asset keeps what its loadings, over its whole life, explain. Nothing can predict the rest."""
     history, factors = prices.history, prices.factors
     assert factors is not None

@@ -8,18 +8,18 @@ from typing import Any
 import polars as pl
 
 from outsample import stats
-from outsample._core.calendar import Span, month_label
+from outsample._core.dates import Span, month_label
+from outsample._core.digest import digest
 from outsample._core.progress import Progress, silent
 from outsample._core.version import build
-from outsample.data import digest
-from outsample.model import Verdict, judge
-from outsample.portfolio import Backtest, Performance, Strategy, backtest_variants
+from outsample.backtesting import Backtest, Performance, Strategy, backtest_variants
+from outsample.evaluation import Verdict, judge
 from outsample.record import HoldoutState, Identity, MarketRecord, store
 from outsample.report import BacktestFacts, backtest_methods, backtest_page, plain, run_page
-from outsample.workflows._opening import Opened, open_market
+from outsample.workflows._opening import LoadedMarket, open_market
 from outsample.workflows._result import Result, result_folder, summary_of, verdict_summary, write
 from outsample.workflows._run import facts_of, methods_of
-from outsample.workflows._strategy import Desk, Prepared
+from outsample.workflows._strategy import Desk, PreparedStrategy
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import count_trials, run_trial
 
@@ -58,7 +58,7 @@ class BacktestRecord:
     backtest: Backtest
 
     @classmethod
-    def of(cls, prepared: Prepared, months: Span, progress: Progress) -> "BacktestRecord":
+    def of(cls, prepared: PreparedStrategy, months: Span, progress: Progress) -> "BacktestRecord":
         study = prepared.study
         found = backtest_variants(prepared.variants, study.cpcv, prepared.loadings, study.model, progress)
         return cls(prepared.identity(found.best), build(), months, found)
@@ -81,24 +81,24 @@ def backtest(
     study = Study.of(study)
     if study.strategy and study.strategy.kind == "model":
         return _models_book(study, study.strategy, out, golden, force, progress)
-    opened, facts = backtest_trial(study, force, golden, progress)
+    loaded, facts = backtest_trial(study, force, golden, progress)
     folder = result_folder(out, facts.tag, "backtest", study.folder)
-    return report_backtest(study, facts, folder, [opened.advice])
+    return report_backtest(study, facts, folder, [loaded.advice])
 
 
-def backtest_trial(study: Study, force: bool, golden: bool, progress: Progress) -> tuple[Opened, BacktestFacts]:
-    opened = open_market(study, force, progress)
-    return opened, counted_backtest(opened, Desk(study, opened.prices).prepare(study), force, golden, progress)
+def backtest_trial(study: Study, force: bool, golden: bool, progress: Progress) -> tuple[LoadedMarket, BacktestFacts]:
+    loaded = open_market(study, force, progress)
+    return loaded, counted_backtest(loaded, Desk(study, loaded.prices).prepare(study), force, golden, progress)
 
 
 def counted_backtest(
-    opened: Opened, prepared: Prepared, force: bool, golden: bool, progress: Progress
+    loaded: LoadedMarket, prepared: PreparedStrategy, force: bool, golden: bool, progress: Progress
 ) -> BacktestFacts:
     study = prepared.study
-    record = BacktestRecord.of(prepared, opened.months, progress)
-    market, search, _, drift = count_trials(opened, prepared.trials(opened), force, golden)
+    record = BacktestRecord.of(prepared, loaded.months, progress)
+    market, search, _, drift = count_trials(loaded, prepared.trials(loaded), force, golden)
     store(tag := record.identity.tag, record.kind, record)
-    found, holdout, flaws = record.backtest, opened.prices.holdout, prepared.variants.venue.tape.flaws
+    found, holdout, flaws = record.backtest, loaded.prices.holdout, prepared.variants.venue.tape.flaws
     verdict = verdict_on(found.development, flaws, study, market.count, search.trials)
     figures = figures_of(found.development, verdict, study, found.periods_a_year) | _by_family(found, study, market)
     return BacktestFacts(
@@ -112,7 +112,7 @@ def counted_backtest(
         warnings=[*drift, *prepared.warnings, *found.warnings],
         holdout=holdout,
         spent=HoldoutState(market).why_spent(holdout, tag) if holdout else None,
-        cut_short=opened.cut_short(round(12 * found.development.returns.height / found.periods_a_year)),
+        cut_short=loaded.cut_short(round(12 * found.development.returns.height / found.periods_a_year)),
     )
 
 

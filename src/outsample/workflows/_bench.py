@@ -13,15 +13,15 @@ from outsample._core.errors import InputError
 from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
 from outsample._core.workers import spread
-from outsample.data import Prices
-from outsample.model import Findings, Signals, Verdict, assess_signals, judge, stressed_changes, summarise
-from outsample.portfolio import performance
+from outsample.backtesting import performance
+from outsample.evaluation import Findings, Signals, Verdict, assess_signals, judge, stressed_changes, summarise
+from outsample.market import MarketData
 from outsample.record import Search
 from outsample.report import Page, SignalFacts, bench_page, placebo_page
 from outsample.synthetic import FLAWS, Betas, Market, flaw_named, hostile_market, placebo_prices, placebo_tape
 from outsample.workflows._backtest import verdict_on
 from outsample.workflows._opening import open_market, read
-from outsample.workflows._pipeline import Inputs, gather_inputs, walk
+from outsample.workflows._pipeline import RunInputs, gather_inputs, walk
 from outsample.workflows._result import Result, summary_of, write
 from outsample.workflows._strategy import Desk
 from outsample.workflows._study import PathLike, Study, resolved_files
@@ -122,7 +122,7 @@ def study_of_market(market: Market) -> Study:
     )
 
 
-def without_books(study: Study, prices: Prices | None = None) -> tuple[Inputs, Findings, Signals]:
+def without_books(study: Study, prices: MarketData | None = None) -> tuple[RunInputs, Findings, Signals]:
     """As much of `run` as a verdict needs. It touches neither the ledger nor the cache."""
     study = study.replace(model=FEW_DRAWS)
     with scratch_home():
@@ -133,7 +133,7 @@ def without_books(study: Study, prices: Prices | None = None) -> tuple[Inputs, F
         return inputs, summarise(forecasts, fits, changes, study.model), signals
 
 
-def first_trial(study: Study, prices: Prices | None = None) -> Outcome:
+def first_trial(study: Study, prices: MarketData | None = None) -> Outcome:
     """The verdict and marks that `run` would give on an empty ledger."""
     inputs, found, signals = without_books(study, prices)
     flaws = inputs.built.audit.flaws

@@ -9,25 +9,25 @@ import numpy as np
 
 from outsample._core.progress import Progress, silent
 from outsample._core.workers import cluster_width, spread
-from outsample.portfolio import Plan, Variants, cross_validate, measure_leak, null_of
+from outsample.backtesting import Plan, Variants, cross_validate, measure_leak, null_of
 from outsample.record import Identity
 from outsample.stats import sharpe
 from outsample.workflows._design import Design, overridden
-from outsample.workflows._opening import Opened
+from outsample.workflows._opening import LoadedMarket
 from outsample.workflows._pipeline import fit, gather_inputs, identity_of, walk
-from outsample.workflows._strategy import Desk, Prepared
+from outsample.workflows._strategy import Desk, PreparedStrategy
 from outsample.workflows._study import Study
 from outsample.workflows._trial import count_trials, counted_run, is_stored
 
 
-class Bench:
+class CellRunner:
     """Cells that differ only in cross-validation share one run of the strategy."""
 
-    def __init__(self, design: Design, study: Study, opened: Opened) -> None:
-        self._design, self._opened = design, opened
+    def __init__(self, design: Design, study: Study, loaded: LoadedMarket) -> None:
+        self._design, self._opened = design, loaded
         self._studies = {name: overridden(study, design.overrides | point) for name, point in design.cells().items()}
         self._desks: dict[str, Desk] = {}
-        self._prepared: dict[str, Prepared] = {}
+        self._prepared: dict[str, PreparedStrategy] = {}
 
     def identities(self) -> dict[str, Identity]:
         """All that each cell reads. A user's code is run for it, but nothing is scored, shown or recorded."""
@@ -80,7 +80,7 @@ class Bench:
             warnings = [*prepared.variants.venue.tape.flaws.values(), *prepared.warnings]
             yield {"tag": prepared.identity(prepared.variants.best).tag, **figures, "warnings": warnings}
 
-    def _prepare(self, name: str) -> Prepared:
+    def _prepare(self, name: str) -> PreparedStrategy:
         study = self._studies[name]
         if (universe := repr(study.universe)) not in self._desks:
             self._desks[universe] = Desk(study, self._opened.prices)

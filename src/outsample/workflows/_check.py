@@ -9,15 +9,16 @@ import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Floats
-from outsample._core.calendar import month_label, span_label
+from outsample._core.dates import month_label, span_label
 from outsample._core.errors import counted, listing
 from outsample._core.progress import Progress, silent
 from outsample._core.threads import side_by_side
-from outsample.data import Audit, Column, Panel
-from outsample.model import Residuals, residualize
+from outsample.features import Audit, Panel
+from outsample.io import Column
 from outsample.record import HoldoutState, open_ledger
 from outsample.report import Page, check_table_name, data_sections, publish_file
-from outsample.workflows._opening import Opened, open_market, panel_of
+from outsample.risk import Residuals, residualize
+from outsample.workflows._opening import LoadedMarket, open_market, panel_of
 from outsample.workflows._result import Result, summary_of, write
 from outsample.workflows._study import PathLike, Study
 
@@ -48,17 +49,17 @@ def check(
     study = Study.of(study)
     if export is not None:
         check_table_name(Path(export))
-    opened = open_market(study, force, progress, keep=False)
-    built, _ = side_by_side(lambda: panel_of(study, opened.prices, progress), opened.prices.keep)
-    panel, audit, holdout = built.panel, built.audit, opened.prices.holdout
+    loaded = open_market(study, force, progress, keep=False)
+    built, _ = side_by_side(lambda: panel_of(study, loaded.prices, progress), loaded.prices.keep)
+    panel, audit, holdout = built.panel, built.audit, loaded.prices.holdout
     residuals = residualize(panel, study.model) if panel.factors else None
     if residuals:
         audit = with_stacked_rows(audit, panel, residuals)
-    events = HoldoutState(opened.market).develop(opened.months, holdout, force)
+    events = HoldoutState(loaded.market).develop(loaded.months, holdout, force)
     if any(event.forced for event in events):
         with open_ledger(write=True) as ledger:
             for event in events:
-                ledger.add_event(opened.sample, event)
+                ledger.add_event(loaded.sample, event)
 
     formed = panel.month[panel.complete]
     size = f"{counted(len(formed), 'row')} with {counted(len(panel.columns), 'characteristic')}"
@@ -72,7 +73,7 @@ def check(
     summary = summary_of(
         page,
         None,
-        opened.market.count,
+        loaded.market.count,
         rows=len(formed),
         columns=list(panel.columns),
         sealed=holdout and list(map(month_label, holdout)),
@@ -84,9 +85,9 @@ def check(
         summary,
         page,
         folder,
-        [opened.advice] * bool(opened.advice),
+        [loaded.advice] * bool(loaded.advice),
         audit=audit,
-        _export=partial(_table, panel, residuals, opened),
+        _export=partial(_table, panel, residuals, loaded),
     )
     if export is not None:
         publish_file(Path(export), result.panel, study.input_files())
@@ -112,11 +113,11 @@ def _never_varies(values: Floats) -> bool:
     return bool(np.nanmin(values) == np.nanmax(values))
 
 
-def _table(panel: Panel, residuals: Residuals | None, opened: Opened) -> pl.DataFrame:
+def _table(panel: Panel, residuals: Residuals | None, loaded: LoadedMarket) -> pl.DataFrame:
     """Whoever holds the outcomes has seen those months, so they can never be a clean holdout."""
-    if events := HoldoutState(opened.market).see(opened.months):
+    if events := HoldoutState(loaded.market).see(loaded.months):
         with open_ledger(write=True) as ledger:
-            ledger.add_event(opened.sample, *events)
+            ledger.add_event(loaded.sample, *events)
     rows = np.flatnonzero(panel.complete)
     residual = residuals.residual if residuals else np.full(len(panel.month), np.nan)
     values: dict[str, Column] = {"outcome": panel.outcome, "residual": residual, **panel.columns}

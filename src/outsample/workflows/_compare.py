@@ -8,7 +8,7 @@ import polars as pl
 from outsample import stats
 from outsample._core.arrays import Floats
 from outsample._core.errors import InputError
-from outsample.model import HEDGE
+from outsample.evaluation import HEDGE
 from outsample.record import Stored, find_stored, open_ledger
 from outsample.report import comparison_page, plain
 from outsample.workflows._opening import identify

@@ -12,7 +12,8 @@ from outsample.workflows._result import Result, summary_of
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from outsample.validate import DateSplitter, Evaluation
+    from outsample.evaluation import Evaluation
+    from outsample.schedule import DateSplitter
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,7 +44,7 @@ def evaluate(
     `tune` is a grid of settings, searched by walking forward inside each fold's training rows.
     `complexity` draws scores against one setting's values, or against the number of `"columns"`.
     """
-    from outsample.validate import cross_evaluate
+    from outsample.evaluation import cross_evaluate
 
     found = cross_evaluate(estimator, X, y, cv, groups, tune, complexity)
     page = evaluation_page(found)

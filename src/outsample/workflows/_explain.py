@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Ints
-from outsample._core.calendar import as_date, month_end, month_of, parse_month, span_label
+from outsample._core.dates import as_date, month_end, month_of, parse_month, span_label
 from outsample._core.errors import InputError, suggest
 from outsample._core.progress import Progress, silent
-from outsample.data import Built, positions
+from outsample.features import PanelBuild
+from outsample.io import positions
 from outsample.record import stored_folder
 from outsample.report import explanation_page, overview_page
-from outsample.workflows._opening import Opened, open_market
+from outsample.workflows._opening import LoadedMarket, open_market
 from outsample.workflows._pipeline import gather_inputs
 from outsample.workflows._result import Result, folder_name, result_folder, summary_of, write
 from outsample.workflows._study import PathLike, Study
@@ -46,11 +47,11 @@ def explain(
     study = Study.of(study)
     if month is not None and not re.fullmatch(r"worst|best|(18|19|20|21)\d\d-(0[1-9]|1[0-2])(-\d\d)?", month):
         raise InputError(f"'{month}' is not a month. Write it as 2020-03, or give worst or best.")
-    opened = open_market(study, progress=progress)
-    inputs = gather_inputs(study, opened.prices, progress)
-    tag, trials = inputs.identity.tag, opened.market.count
-    if not (any(trial.tag == tag for trial in opened.market.trials) and is_stored(inputs)):
-        run = counted_run(study, opened, inputs, progress)
+    loaded = open_market(study, progress=progress)
+    inputs = gather_inputs(study, loaded.prices, progress)
+    tag, trials = inputs.identity.tag, loaded.market.count
+    if not (any(trial.tag == tag for trial in loaded.market.trials) and is_stored(inputs)):
+        run = counted_run(study, loaded, inputs, progress)
         tag, trials = run.record.identity.tag, run.market.count
     months = _stored(tag, "months").select("role", "benchmark", profit="book", formed=pl.col("month") - 1).collect()
     months = months.with_columns(date=pl.Series(month_end(months["formed"].to_numpy())).cast(pl.Date)).with_columns(
@@ -80,7 +81,7 @@ def explain(
         subject = []
         if month is not None:
             month = {"worst": quoted["earned"][0], "best": quoted["earned"][-1]}.get(month, month[:7])
-            forecasts, subject = forecasts.filter(date=_formation(month, months, opened)), [f"in {month}"]
+            forecasts, subject = forecasts.filter(date=_formation(month, months, loaded)), [f"in {month}"]
         if asset is not None:
             asset = _spelled(asset, inputs.built)
             forecasts, subject = forecasts.filter(asset=asset), [f"on {asset}", *subject]
@@ -115,8 +116,8 @@ def _stored(tag: str, name: str) -> pl.LazyFrame:
     return pl.scan_parquet(stored_folder(tag, "run") / f"findings.{name}.parquet", glob=False)
 
 
-def _formation(month: str, months: pl.DataFrame, opened: Opened) -> object:
-    holdout, earned = opened.prices.holdout, parse_month(month)
+def _formation(month: str, months: pl.DataFrame, loaded: LoadedMarket) -> object:
+    holdout, earned = loaded.prices.holdout, parse_month(month)
     if holdout and earned >= holdout[0]:
         raise InputError(
             f"{month} is not before the holdout ({span_label(*holdout)}), which only `reveal` reads. Name an earlier "
@@ -129,14 +130,14 @@ def _formation(month: str, months: pl.DataFrame, opened: Opened) -> object:
     return as_date(month_end(earned - 1))
 
 
-def _spelled(asset: str, built: Built) -> str:
+def _spelled(asset: str, built: PanelBuild) -> str:
     assets = built.panel.assets
     if (place := positions([asset], assets)[0]) < 0:
         raise InputError(f"The returns have no asset '{asset}' before the holdout. {suggest(asset, assets)}")
     return assets[place]
 
 
-def _panel_rows(rows: pl.DataFrame, built: Built) -> Ints:
+def _panel_rows(rows: pl.DataFrame, built: PanelBuild) -> Ints:
     panel = built.panel
     formation = np.searchsorted(panel.formations.months, month_of(rows["date"].to_physical().to_numpy()))
     first, stop = panel.edges[formation], panel.edges[formation + 1]
@@ -144,7 +145,7 @@ def _panel_rows(rows: pl.DataFrame, built: Built) -> Ints:
     return first + [panel.asset[a:b].searchsorted(asset) for a, b, asset in zip(first, stop, assets, strict=True)]
 
 
-def _values(rows: pl.DataFrame, built: Built, coefficients: pl.DataFrame | None) -> pl.DataFrame:
+def _values(rows: pl.DataFrame, built: PanelBuild, coefficients: pl.DataFrame | None) -> pl.DataFrame:
     panel, some, keys = built.panel, _panel_rows(rows, built), rows.select("date", "asset")
     formations, parts = panel.formations, []
     stamps = {id(each): each for each in built.origins.values()}

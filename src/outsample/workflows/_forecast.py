@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from outsample._core.calendar import month_label
+from outsample._core.dates import month_label
 from outsample._core.errors import InputError, counted, listing
 from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
-from outsample.data import read_holdings, read_prices
-from outsample.portfolio import RULES, Decisions
+from outsample.evaluation import Decisions
+from outsample.io import read_holdings
+from outsample.market import read_market_data
+from outsample.portfolio import RULES
 from outsample.record import Event, open_ledger
 from outsample.report import Page, Section, Table, publish_file
 from outsample.workflows._pipeline import gather_inputs, size, walk
@@ -38,9 +40,9 @@ def forecast(
     """
     study = Study.of(study)
     trial = run_trial(study, False, False, progress)
-    tag, frozen_at = trial.record.identity.tag, trial.opened.months[1]
+    tag, frozen_at = trial.record.identity.tag, trial.loaded.months[1]
     with scratch_home():  # Nothing of the sealed months may stay in the cache.
-        prices = read_prices(study.returns, study.factors, None, study.folder, live=True)
+        prices = read_market_data(study.returns, study.factors, None, study.folder, live=True)
         given = gather_inputs(study, prices, progress)
     built, latest = given.built, prices.history.last_month
     held = None if holdings is None else read_holdings(holdings, built.panel.assets, study.book.capital)
@@ -52,7 +54,7 @@ def forecast(
     decisions = size(study, walk(study, given, progress, frozen_at + 1).forecasts, progress)
     table = _with_trades(_latest(decisions, study), held, study.book.capital)
     with open_ledger(write=True) as ledger:
-        ledger.add_event(trial.opened.sample, Event("forecast", tag, (latest, latest)))
+        ledger.add_event(trial.loaded.sample, Event("forecast", tag, (latest, latest)))
 
     emptied, weights = decisions.sizes.emptied[-1], table["weight"].to_numpy()
     book = (

@@ -11,9 +11,10 @@ from typing import Any
 import polars as pl
 
 from outsample._core.errors import InputError, listing
-from outsample.data import LooksLikePercent, Recognised, recognise
+from outsample.io import LooksLikePercent
 from outsample.report import Page, Section, Table, publish_file
 from outsample.workflows._opening import panel_of, read
+from outsample.workflows._recognition import Recognised, recognise
 from outsample.workflows._result import Result, summary_of
 from outsample.workflows._study import PathLike, Study
 

@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
+from outsample._core.digest import digest
 from outsample._core.errors import InputError, suggest
 from outsample._core.settings import validated
-from outsample.data import digest
 from outsample.report import Page, Section, Table
 from outsample.workflows._result import Result, result_folder, summary_of, write
 from outsample.workflows._study import PathLike

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from outsample._core.calendar import month_label, span_label
+from outsample._core.dates import month_label, span_label
 from outsample._core.errors import InputError, counted
 from outsample.record import Event, HoldoutState, MarketRecord, Sample, luck, open_ledger
 from outsample.report import ledger_page, markets_page

@@ -3,17 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
-from outsample._core.calendar import Span
+from outsample._core.dates import Span
 from outsample._core.errors import InputError, counted
 from outsample._core.progress import Progress, silent
-from outsample.data import Built, Prices, build_panel, read_prices
+from outsample.features import PanelBuild, build_panel
+from outsample.market import MarketData, read_market_data
 from outsample.record import HoldoutState, MarketRecord, Sample, open_ledger
 from outsample.workflows._study import Study
 
 
 @dataclass(frozen=True)
-class Opened:
-    prices: Prices
+class LoadedMarket:
+    prices: MarketData
     sample: Sample
     market: MarketRecord
     advice: str
@@ -32,11 +33,11 @@ class Opened:
         return f"Only {counted(scored, 'month')} could be scored, because of an earlier trial's holdout. {self.advice}"
 
 
-def read(study: Study, holdout: int | Span | None, any_cut: bool = False) -> Prices:
-    return read_prices(study.returns, study.factors, holdout, study.folder, any_cut)
+def read(study: Study, holdout: int | Span | None, any_cut: bool = False) -> MarketData:
+    return read_market_data(study.returns, study.factors, holdout, study.folder, any_cut)
 
 
-def panel_of(study: Study, prices: Prices, progress: Progress = silent) -> Built:
+def panel_of(study: Study, prices: MarketData, progress: Progress = silent) -> PanelBuild:
     more: dict[str, Any] = {
         "derived": study.derived,
         "sector_neutral": study.model.sector_neutral,
@@ -45,7 +46,7 @@ def panel_of(study: Study, prices: Prices, progress: Progress = silent) -> Built
     return build_panel(prices, study.universe, study.characteristics, study.folder, progress, **more)
 
 
-def identify(study: Study) -> tuple[Prices, Sample, MarketRecord]:
+def identify(study: Study) -> tuple[MarketData, Sample, MarketRecord]:
     """Find a study's market in the ledger. The prices may run into its holdout."""
     prices = read(study, study.cuts.sealed, any_cut=True)
     sample = _sample(prices)
@@ -53,7 +54,7 @@ def identify(study: Study) -> tuple[Prices, Sample, MarketRecord]:
         return prices, sample, ledger.market(sample)
 
 
-def open_market(study: Study, force: bool = False, progress: Progress = silent, keep: bool = True) -> Opened:
+def open_market(study: Study, force: bool = False, progress: Progress = silent, keep: bool = True) -> LoadedMarket:
     """The prices up to the holdout: the study's if it names dates, else the ledger's.
 
     Without `keep`, it is for the caller to cache them.
@@ -76,9 +77,9 @@ def open_market(study: Study, force: bool = False, progress: Progress = silent, 
     if keep:
         prices.keep()
     progress("Reading returns", 1, 1)
-    return Opened(prices, sample, market, advice or "")
+    return LoadedMarket(prices, sample, market, advice or "")
 
 
-def _sample(prices: Prices) -> Sample:
+def _sample(prices: MarketData) -> Sample:
     first, last = prices.covered
     return Sample.of(prices.history, (first, min(last, prices.holdout[1]) if prices.holdout else last))

@@ -6,28 +6,30 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from outsample._core.calendar import Span, as_date, last_trading_day
+from outsample._core.dates import Span, as_date, last_trading_day
+from outsample._core.digest import digest
 from outsample._core.errors import InputError
 from outsample._core.progress import Progress
 from outsample._core.threads import serial_blas
 from outsample._core.version import build
-from outsample.data import Audit, Built, Prices, costliest, digest, read_firms
-from outsample.model import (
+from outsample.evaluation import (
+    Decisions,
     Findings,
-    Fit,
-    Forecasts,
-    Residuals,
     Signals,
+    Trading,
+    assess,
     assess_signals,
-    plan_cuts,
-    residualize,
+    decide,
     stressed_changes,
     summarise,
-    walk_forward,
-    with_own_forecasts,
 )
-from outsample.portfolio import Decisions, Trading, assess, decide, field_table, firms_as_of, revenue_fields
+from outsample.features import Audit, PanelBuild, costliest
+from outsample.market import MarketData
+from outsample.models import Fit, Forecasts, walk_forward, with_own_forecasts
 from outsample.record import Identity
+from outsample.revenue_field import field_table, firms_as_of, read_firms, revenue_fields
+from outsample.risk import Residuals, residualize
+from outsample.schedule import plan_folds
 from outsample.workflows._check import with_stacked_rows
 from outsample.workflows._code import users_code
 from outsample.workflows._opening import panel_of
@@ -37,9 +39,9 @@ SECTIONS = ("universe", "characteristics", "derived", "model", "cuts", "costs", 
 
 
 @dataclass(frozen=True)
-class Inputs:
-    prices: Prices
-    built: Built
+class RunInputs:
+    prices: MarketData
+    built: PanelBuild
     identity: Identity
     """Complete only once the user's own model, if there is one, has made its forecasts."""
     make_model: Callable[[], Any] | None
@@ -72,7 +74,7 @@ class Walked(NamedTuple):
     forecasts: Forecasts
 
 
-def gather_inputs(study: Study, prices: Prices, progress: Progress) -> Inputs:
+def gather_inputs(study: Study, prices: MarketData, progress: Progress) -> RunInputs:
     if study.factors is None:
         raise InputError("The model needs factors. Add a [factors] section with the path of Ken French's file.")
     if study.book.weighting == "value" and prices.history.size_field != "market_cap":
@@ -90,15 +92,15 @@ def gather_inputs(study: Study, prices: Prices, progress: Progress) -> Inputs:
         close = as_date(last_trading_day(built.panel.month[-1]))
         firms = read_firms(study.revenue.path, study.revenue, study.folder).filter(pl.col("date") < close)
         digests["revenue"] = digest({"columns": firms.columns, "rows": sorted(map(repr, firms.rows()))})
-    return Inputs(prices, built, Identity("run", study.trial_settings(*SECTIONS), digests), make_model, firms)
+    return RunInputs(prices, built, Identity("run", study.trial_settings(*SECTIONS), digests), make_model, firms)
 
 
-def walk(study: Study, inputs: Inputs, progress: Progress, holdout_from: int | None, advice: str = "") -> Walked:
+def walk(study: Study, inputs: RunInputs, progress: Progress, holdout_from: int | None, advice: str = "") -> Walked:
     built, panel = inputs.built, inputs.built.panel
     if not advice and panel.complete.mean() < 0.7:
         advice = costliest(built.audit.missing, len(panel.complete))
     residuals = residualize(panel, study.model)
-    cuts = plan_cuts(panel, residuals, study.cuts, holdout_from, advice)
+    cuts = plan_folds(panel, residuals, study.cuts, holdout_from, advice)
     fits = walk_forward(panel, residuals, cuts, study.model, progress)
     forecasts = Forecasts.of(panel, residuals, fits, study.book)
     if inputs.make_model:
@@ -107,7 +109,7 @@ def walk(study: Study, inputs: Inputs, progress: Progress, holdout_from: int | N
     return Walked(residuals, fits, forecasts)
 
 
-def identity_of(inputs: Inputs, forecasts: Forecasts) -> Identity:
+def identity_of(inputs: RunInputs, forecasts: Forecasts) -> Identity:
     """A user's model is known by its forecasts, since no hash of code can see all that the code depends on."""
     if inputs.make_model is None:
         return inputs.identity
@@ -121,7 +123,7 @@ def size(study: Study, forecasts: Forecasts, progress: Progress) -> Decisions:
 
 
 def fit(
-    study: Study, inputs: Inputs, progress: Progress, holdout_from: int | None = None, advice: str = ""
+    study: Study, inputs: RunInputs, progress: Progress, holdout_from: int | None = None, advice: str = ""
 ) -> RunRecord:
     residuals, fits, forecasts = walk(study, inputs, progress, holdout_from, advice)
     changes = stressed_changes(forecasts.panel, residuals.residual, study.model.missing_delisting)

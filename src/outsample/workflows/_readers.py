@@ -9,22 +9,22 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from outsample import stats
-from outsample._core.calendar import Span, month_of, month_start
+from outsample._core.dates import Span, month_of, month_start
 from outsample._core.errors import counted
 from outsample._core.progress import Progress
-from outsample.data import Prices
-from outsample.model import Verdict, detectable, is_below, judge
-from outsample.portfolio import Hedge, Performance, Strategy, performance
+from outsample.backtesting import Hedge, Performance, Strategy, performance
+from outsample.evaluation import Verdict, detectable, is_below, judge
+from outsample.market import MarketData
 from outsample.record import Series
 from outsample.report import BacktestFacts, Revealed, RunFacts
 from outsample.workflows._backtest import counted_backtest, figures_of, report_backtest, verdict_on
-from outsample.workflows._opening import Opened, read
-from outsample.workflows._pipeline import Inputs, RunRecord, fit, gather_inputs
+from outsample.workflows._opening import LoadedMarket, read
+from outsample.workflows._pipeline import RunInputs, RunRecord, fit, gather_inputs
 from outsample.workflows._result import Result
 from outsample.workflows._run import facts_of, report_run, scores_summary
-from outsample.workflows._strategy import Desk, Prepared
+from outsample.workflows._strategy import Desk, PreparedStrategy
 from outsample.workflows._study import Study
-from outsample.workflows._trial import Tried, counted_run, developed_run, tried_run
+from outsample.workflows._trial import TrialReturns, counted_run, developed_run, tried_run
 
 
 class Scored(NamedTuple):
@@ -38,7 +38,7 @@ class Reader(Protocol):
     """One study's way through the holdout. Making one runs its development years, and records nothing."""
 
     shape: type
-    tried: Tried
+    tried: TrialReturns
 
     def count(self) -> None:
         """Put the development run in the ledger."""
@@ -59,12 +59,12 @@ class Reader(Protocol):
 class ModelReader:
     shape: type = RunRecord
 
-    def __init__(self, study: Study, opened: Opened, force: bool, progress: Progress) -> None:
-        self._study, self._opened, self._force, self._progress = study, opened, force, progress
-        self._development = gather_inputs(study, opened.prices, progress)
-        self._record = developed_run(study, opened, self._development, progress)
-        self.tried = tried_run(opened, self._development, self._record)
-        self._sealed: dict[Span, Inputs] = {}
+    def __init__(self, study: Study, loaded: LoadedMarket, force: bool, progress: Progress) -> None:
+        self._study, self._opened, self._force, self._progress = study, loaded, force, progress
+        self._development = gather_inputs(study, loaded.prices, progress)
+        self._record = developed_run(study, loaded, self._development, progress)
+        self.tried = tried_run(loaded, self._development, self._record)
+        self._sealed: dict[Span, RunInputs] = {}
 
     @cached_property
     def _facts(self) -> RunFacts:
@@ -83,7 +83,7 @@ class ModelReader:
     def power(self, months: Span) -> str:
         return _what_it_can_detect("an IC", ".3f", self._ic_error(months), self._study, months)
 
-    def _through(self, months: Span) -> Inputs:
+    def _through(self, months: Span) -> RunInputs:
         if months not in self._sealed:
             self._sealed = {months: gather_inputs(self._study, _prices_through(self._study, months), self._progress)}
         return self._sealed[months]
@@ -138,14 +138,14 @@ class StrategyRecord:
 class StrategyReader:
     shape: type = StrategyRecord
 
-    def __init__(self, study: Study, opened: Opened, force: bool, progress: Progress) -> None:
-        self._study, self._opened, self._force, self._progress = study, opened, force, progress
-        self._prepared = Desk(study, opened.prices).prepare(study)
+    def __init__(self, study: Study, loaded: LoadedMarket, force: bool, progress: Progress) -> None:
+        self._study, self._opened, self._force, self._progress = study, loaded, force, progress
+        self._prepared = Desk(study, loaded.prices).prepare(study)
         # The variant that was best in development is the only one that the holdout sees.
-        self.tried = self._prepared.trials(opened)[-1]
+        self.tried = self._prepared.trials(loaded)[-1]
         best = (study.strategy or Strategy()).variants()[self._prepared.variants.best]
         self._chosen = study.model_copy(update={"strategy": best})
-        self._sealed: dict[Span, Prepared] = {}
+        self._sealed: dict[Span, PreparedStrategy] = {}
 
     @cached_property
     def _facts(self) -> BacktestFacts:
@@ -158,7 +158,7 @@ class StrategyReader:
         error = math.sqrt(12 / (months[1] - months[0] + 1))
         return _what_it_can_detect("a hedged Sharpe ratio", ".2f", error, self._study, months)
 
-    def _through(self, months: Span) -> Prepared:
+    def _through(self, months: Span) -> PreparedStrategy:
         if months not in self._sealed:
             self._sealed = {months: Desk(self._chosen, _prices_through(self._study, months)).prepare(self._chosen)}
         return self._sealed[months]
@@ -195,7 +195,7 @@ class StrategyReader:
         return report_backtest(self._study, facts, folder, [])
 
 
-def _prices_through(study: Study, months: Span) -> Prices:
+def _prices_through(study: Study, months: Span) -> MarketData:
     return read(study, (months[1] + 1,) * 2)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from outsample.model import Evidence, Verdict
+from outsample.evaluation import Evidence, Verdict
 from outsample.report import Content, Page, as_json, paper_files, plain, publish, publish_file
 from outsample.workflows._study import PathLike
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from outsample._core.calendar import Span, month_label, span_label
+from outsample._core.dates import Span, month_label, span_label
+from outsample._core.digest import digest
 from outsample._core.errors import InputError, listing
 from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
 from outsample._core.version import METHOD
-from outsample.data import digest
 from outsample.record import (
     HoldoutState,
     MarketRecord,
@@ -22,7 +22,7 @@ from outsample.record import (
     stored_folder,
 )
 from outsample.report import plain, publish, stored_reading_page
-from outsample.workflows._opening import Opened, identify, open_market
+from outsample.workflows._opening import LoadedMarket, identify, open_market
 from outsample.workflows._readers import ModelReader, Reader, StrategyReader
 from outsample.workflows._result import Result, as_files, result_folder, summary_of
 from outsample.workflows._study import PathLike, Study
@@ -83,26 +83,26 @@ def reveal(
     study = Study.of(study)
     if study.cuts.holdout is False:
         raise InputError("The study has no holdout to reveal. Remove holdout = false from [cuts].")
-    opened = open_market(study, force, progress)
-    months = _readable(opened)
-    reader: Reader = (ModelReader if model or study.of_the_model else StrategyReader)(study, opened, force, progress)
+    loaded = open_market(study, force, progress)
+    months = _readable(loaded)
+    reader: Reader = (ModelReader if model or study.of_the_model else StrategyReader)(study, loaded, force, progress)
     with open_ledger() as ledger:
         market, trial = (
-            ledger.market(opened.sample),
-            ledger.find(opened.sample, reader.tried.trial, reader.tried.tested),
+            ledger.market(loaded.sample),
+            ledger.find(loaded.sample, reader.tried.trial, reader.tried.tested),
         )
 
     for reading in reversed(_candidates(market, trial, reader, months)):
         renewed = force and trial and (months[1] > reading.months[1] or reading.method != METHOD)
-        if not renewed and _repeats(reader, reading, opened):
+        if not renewed and _repeats(reader, reading, loaded):
             return _show_again(study, reader, reading, market, months, out)
     if trial is None:
         raise _never_tried(market, reader)
-    return _read(study, reader, opened, months, force, announce, out)
+    return _read(study, reader, loaded, months, force, announce, out)
 
 
-def _readable(opened: Opened) -> Span:
-    holdout, last = opened.prices.holdout, opened.prices.covered[1]
+def _readable(loaded: LoadedMarket) -> Span:
+    holdout, last = loaded.prices.holdout, loaded.prices.covered[1]
     assert holdout is not None
     if last < holdout[0]:
         raise InputError(
@@ -128,9 +128,9 @@ def _candidates(market: MarketRecord, trial: str | None, reader: Reader, months:
     ]
 
 
-def _repeats(reader: Reader, reading: Reading, opened: Opened) -> bool:
+def _repeats(reader: Reader, reading: Reading, loaded: LoadedMarket) -> bool:
     """Whether the study, on the months of a reading, is still what was read. Nothing of this is shown or kept."""
-    if opened.prices.covered[1] < reading.months[1]:
+    if loaded.prices.covered[1] < reading.months[1]:
         return True  # With fewer months than it had, nothing new can be asked of them.
     if reading.inputs is not None and reading.inputs == reader.inputs(reading.months):
         return True
@@ -160,7 +160,7 @@ def _never_tried(market: MarketRecord, reader: Reader) -> InputError:
 def _read(
     study: Study,
     reader: Reader,
-    opened: Opened,
+    loaded: LoadedMarket,
     months: Span,
     force: bool,
     announce: Callable[[str], None],
@@ -169,21 +169,21 @@ def _read(
     reader.count()
     tag = reader.tried.trial.tag
     with open_ledger(write=True) as ledger:
-        market = ledger.market(opened.sample)
+        market = ledger.market(loaded.sample)
         events = HoldoutState(market).reveal(months, tag, force)
         announce(reader.power(months))
         for event in events:
-            ledger.add_event(opened.sample, event)
+            ledger.add_event(loaded.sample, event)
     record, book = reader.score(months)
     kind = "reveal-" + digest({"inputs": reader.inputs(months), "book": book.values})[:12]
     with open_ledger(write=True) as ledger:
-        now = ledger.market(opened.sample)
+        now = ledger.market(loaded.sample)
         if len(now.of_kind("reading")) > len(market.of_kind("reading")):  # Another process got there first.
             for event in HoldoutState(now).reveal(months, tag, force):
-                ledger.add_event(opened.sample, event)
-        spent = HoldoutState(ledger.market(opened.sample)).why_spent(months, tag)
+                ledger.add_event(loaded.sample, event)
+        spent = HoldoutState(ledger.market(loaded.sample)).why_spent(months, tag)
         holdout = plain(reader.summary(record, months, spent))
-        ledger.add_event(opened.sample, Reading.event(tag, months, kind, reader.inputs(months), book, holdout))
+        ledger.add_event(loaded.sample, Reading.event(tag, months, kind, reader.inputs(months), book, holdout))
         stored = store(tag, kind, record)
     result = reader.report(record, stored, months, spent, result_folder(out, tag, "reveal", study.folder))
     assert result.folder

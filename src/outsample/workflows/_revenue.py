@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
+from outsample._core.digest import digest
 from outsample._core.errors import InputError
 from outsample._core.settings import validated
-from outsample.data import digest, read_firms
-from outsample.portfolio import Firm, Revenue, RevenueField, field_table, firms_as_of, revenue_fields
 from outsample.report import revenue_page
+from outsample.revenue_field import Firm, Revenue, RevenueField, field_table, firms_as_of, read_firms, revenue_fields
 from outsample.workflows._result import Result, result_folder, summary_of, write
 from outsample.workflows._study import PathLike, resolved_files
 

@@ -8,15 +8,15 @@ from typing import Any
 import polars as pl
 
 from outsample import stats
-from outsample._core.calendar import month_label
+from outsample._core.dates import month_label
 from outsample._core.progress import Progress, silent
-from outsample.model import Evidence, Findings, Scores, Signals, Verdict, mark_columns
-from outsample.portfolio import Trading, Window
+from outsample.evaluation import Evidence, Findings, Scores, Signals, Trading, Verdict, Window
+from outsample.models import mark_columns
 from outsample.record import HoldoutState, Search, Shown, stored_folder
 from outsample.report import Content, RunFacts, Section, SignalFacts, judged_parts, run_methods, run_page
 from outsample.workflows._result import Result, result_folder, summary_of, verdict_summary, write
 from outsample.workflows._study import PathLike, Study
-from outsample.workflows._trial import Counted, run_trial
+from outsample.workflows._trial import CountedRun, run_trial
 
 _TABLES = ("forecasts", "coefficients")
 
@@ -85,11 +85,11 @@ def run(
     counted = run_trial(study, force, golden, progress)
     facts = facts_of(study, counted)
     folder = result_folder(out, facts.tag, "run", study.folder)
-    return report_run(study, facts, stored_folder(facts.tag, "run"), folder, progress, notices=[counted.opened.advice])
+    return report_run(study, facts, stored_folder(facts.tag, "run"), folder, progress, notices=[counted.loaded.advice])
 
 
-def facts_of(study: Study, counted: Counted) -> RunFacts:
-    record, holdout, state = (counted.record, counted.opened.prices.holdout, HoldoutState(counted.market))
+def facts_of(study: Study, counted: CountedRun) -> RunFacts:
+    record, holdout, state = (counted.record, counted.loaded.prices.holdout, HoldoutState(counted.market))
     tag = record.identity.tag
     signals, search, found = record.signals, counted.search, record.findings
     assert signals is not None
@@ -119,7 +119,7 @@ def facts_of(study: Study, counted: Counted) -> RunFacts:
         spent=state.why_spent(holdout, tag) if holdout else None,
         was_read=bool(holdout and state.was_read(holdout)),
         warnings=counted.warnings,
-        cut_short=counted.opened.cut_short(found.development.months),
+        cut_short=counted.loaded.cut_short(found.development.months),
     )
 
 

@@ -8,10 +8,11 @@ import polars as pl
 
 from outsample import stats
 from outsample._core.arrays import Flags, Floats, Ints
-from outsample._core.calendar import as_date
+from outsample._core.dates import as_date
+from outsample._core.digest import digest
 from outsample._core.errors import InputError
-from outsample.data import digest, read_return_table
-from outsample.model import MARGIN, largest_outcomes
+from outsample.evaluation import MARGIN, largest_outcomes
+from outsample.io import read_return_table
 from outsample.report import CONFIDENCE, score_page
 from outsample.workflows._result import Result, result_folder, summary_of, write
 from outsample.workflows._study import PathLike, resolved_files

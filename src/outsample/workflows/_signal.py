@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Floats, demeaned, or_zero, run_edges
-from outsample._core.calendar import end_dates
+from outsample._core.dates import end_dates
 from outsample._core.errors import InputError, counted, suggest
 from outsample._core.progress import Progress, silent
-from outsample.data import Panel
-from outsample.model import HORIZONS, TearSheet, quotable_months, residualize, tear_sheet, whole_horizons
+from outsample.evaluation import HORIZONS, TearSheet, build_tear_sheet, quotable_months, whole_horizons
+from outsample.features import Panel
 from outsample.report import RAW, Page, Section, signal_methods, signal_page, spent_alert, tear_sheet_blocks
+from outsample.risk import residualize
 from outsample.workflows._opening import open_market
 from outsample.workflows._pipeline import gather_inputs
 from outsample.workflows._result import Result, folder_name, result_folder, summary_of, verdict_summary, write
@@ -35,8 +36,8 @@ def signal(
 ) -> SignalResult:
     """The study is run first if it has not been, which counts as its trial. Each signal of it is then free to see."""
     study = Study.of(study)
-    opened = open_market(study, progress=progress)
-    inputs = gather_inputs(study, opened.prices, progress)
+    loaded = open_market(study, progress=progress)
+    inputs = gather_inputs(study, loaded.prices, progress)
     panel = inputs.built.panel
     if name not in panel.columns:
         raise InputError(
@@ -44,7 +45,7 @@ def signal(
             "[[characteristics]] or define it in [derived]."
         )
     raw, lopsided = _on_raw_returns(study, panel, name), _lopsided(panel, name)
-    run = facts_of(study, counted_run(study, opened, inputs, progress))
+    run = facts_of(study, counted_run(study, loaded, inputs, progress))
     alerts = [*run.audit.flaws.values(), *spent_alert(run.holdout, run.spent)]
     frame = Page(
         "One signal",
@@ -114,4 +115,4 @@ def _on_raw_returns(study: Study, panel: Panel, name: str) -> TearSheet:
 
     sectors = (panel.sectors.names, panel.sectors.code[rows]) if panel.sectors else None
     dates, overlap = end_dates(panel.month[rows[edges[:-1]]]), {months: months - 1 for months in _PERIODS}
-    return tear_sheet(dates, edges, panel.asset[rows], values[rows].astype(float), forward, overlap, 10, sectors)
+    return build_tear_sheet(dates, edges, panel.asset[rows], values[rows].astype(float), forward, overlap, 10, sectors)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
+from outsample._core.digest import digest
 from outsample._core.errors import InputError
-from outsample.data import Prices, Tape, digest, read_tape, read_weights, yearly_fees
-from outsample.portfolio import (
+from outsample.backtesting import (
     AssetLoadings,
     Hedge,
     Signal,
@@ -19,19 +19,22 @@ from outsample.portfolio import (
     from_class,
     from_function,
     from_table,
+    read_weights,
 )
+from outsample.features import yearly_fees
+from outsample.market import MarketData, Tape, read_tape
 from outsample.record import Identity, Series, Trial
 from outsample.report import plain
 from outsample.workflows._code import describe_code, users_code
-from outsample.workflows._opening import Opened
+from outsample.workflows._opening import LoadedMarket
 from outsample.workflows._study import Study
-from outsample.workflows._trial import Tried
+from outsample.workflows._trial import TrialReturns
 
 SECTIONS = ("universe", "costs", "strategy", "cpcv")
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedStrategy:
     study: Study
     variants: Variants
     loadings: AssetLoadings
@@ -58,7 +61,7 @@ class Prepared:
         runners = self.variants.runners
         return {name: Series.of(hedge.months, hedge.test(runner).adjusted) for name, runner in runners.items()}
 
-    def trials(self, opened: Opened) -> list[Tried]:
+    def trials(self, loaded: LoadedMarket) -> list[TrialReturns]:
         """One for each variant, the best last."""
         variants, tried = self.variants, {}
         tested, description = self.tested(), "" if self.code is None else describe_code(self.code)
@@ -66,19 +69,19 @@ class Prepared:
             trial = Trial(
                 (identity := self.identity(name)).tag,
                 identity,
-                opened.months,
+                loaded.months,
                 plain({"sharpe": sharpe}),
                 description=description,
-                source=opened.prices.readings[0].name,
+                source=loaded.prices.readings[0].name,
             )
-            tried[name] = Tried(trial, variants.venue.tape.days[variants.start :], returns, tested[name])
+            tried[name] = TrialReturns(trial, variants.venue.tape.days[variants.start :], returns, tested[name])
         return sorted(tried.values(), key=lambda each: each is tried[variants.best])
 
 
 class Desk:
     """The tape of one set of prices, on which any number of strategies can be prepared."""
 
-    def __init__(self, study: Study, prices: Prices, tape: Tape | None = None) -> None:
+    def __init__(self, study: Study, prices: MarketData, tape: Tape | None = None) -> None:
         self._prices, self._model = prices, study.model
         self.tape = tape or read_tape(prices, study.returns, study.universe, study.folder)
 
@@ -90,7 +93,7 @@ class Desk:
     def _loadings(self) -> AssetLoadings:
         return AssetLoadings.of(self.tape, self._model)
 
-    def prepare(self, study: Study) -> Prepared:
+    def prepare(self, study: Study) -> PreparedStrategy:
         strategy, tape, digests = study.strategy or Strategy(), self.tape, dict(self._digests)
         fees, warnings, days = None, list(tape.warnings), None
         if study.costs.borrow is not None:
@@ -112,7 +115,7 @@ class Desk:
         else:
             code = users_code(strategy.kind, study.folder)
             signal_of = _users_signals(code, strategy, venue)
-        return Prepared(study, Variants.of(venue, strategy, signal_of), self._loadings, digests, warnings, code)
+        return PreparedStrategy(study, Variants.of(venue, strategy, signal_of), self._loadings, digests, warnings, code)
 
 
 def _users_signals(code: Any, strategy: Strategy, venue: Venue) -> Callable[[Strategy], Signal]:

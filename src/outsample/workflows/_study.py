@@ -10,9 +10,14 @@ from pydantic import PrivateAttr, ValidationError, field_validator, model_valida
 
 from outsample._core.errors import InputError
 from outsample._core.settings import Section, explain
-from outsample.data import Characteristics, Factors, Returns, Universe, files_in, parse, tidied
-from outsample.model import Classifier, Costs, Cuts, Model
-from outsample.portfolio import Book, Cpcv, Revenue, Strategy
+from outsample.backtesting import Cpcv, Strategy
+from outsample.features import parse, tidied
+from outsample.io import Characteristics, Factors, Returns, files_in
+from outsample.market import Universe
+from outsample.models import Classifier, Model
+from outsample.portfolio import Book, Costs
+from outsample.revenue_field import Revenue
+from outsample.schedule import Cuts, ScheduleSettings
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -32,6 +37,7 @@ class Study(Section):
     version: Literal[1] = 1
     returns: Returns
     factors: Factors | None = None
+    schedule: ScheduleSettings = ScheduleSettings()
     universe: Universe = Universe()
     characteristics: list[Characteristics] = []
     derived: dict[str, str] = {}

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from outsample import model
 from outsample._core.errors import InputError
+from outsample.evaluation import build_tear_sheet
 from outsample.report import tear_sheet_page
 from outsample.workflows._result import Result, summary_of
 
@@ -90,7 +90,7 @@ def tear_sheet(
     dates = signal.index.to_timestamp(how="end") if isinstance(signal.index, pd.PeriodIndex) else signal.index
     if not pd.api.types.is_numeric_dtype(dates):
         dates = pd.to_datetime(dates).tz_localize(None).as_unit("us")
-    sheet = model.tear_sheet(
+    sheet = build_tear_sheet(
         dates.to_numpy()[used],
         np.append(0, counts[used].cumsum()),
         asset,

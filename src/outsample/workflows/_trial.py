@@ -8,10 +8,11 @@ from typing import NamedTuple
 import polars as pl
 
 from outsample._core.arrays import Floats, Ints
-from outsample._core.calendar import month_of
+from outsample._core.dates import month_of
 from outsample._core.errors import listing
 from outsample._core.progress import Progress
-from outsample.model import Model, Signals, Verdict, judge
+from outsample.evaluation import Signals, Verdict, judge
+from outsample.models import Model
 from outsample.record import (
     Event,
     HoldoutState,
@@ -27,12 +28,12 @@ from outsample.record import (
 )
 from outsample.report import number, plain
 from outsample.workflows._code import describe_model
-from outsample.workflows._opening import Opened, open_market
-from outsample.workflows._pipeline import Inputs, RunRecord, fit, gather_inputs
+from outsample.workflows._opening import LoadedMarket, open_market
+from outsample.workflows._pipeline import RunInputs, RunRecord, fit, gather_inputs
 from outsample.workflows._study import Study
 
 
-class Tried(NamedTuple):
+class TrialReturns(NamedTuple):
     trial: Trial
     days: Ints
     returns: Floats
@@ -40,7 +41,7 @@ class Tried(NamedTuple):
     """What the skill test was made on."""
 
 
-class Tally(NamedTuple):
+class LedgerState(NamedTuple):
     """The ledger, once some trials are in it."""
 
     market: MarketRecord
@@ -51,8 +52,8 @@ class Tally(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Counted:
-    opened: Opened
+class CountedRun:
+    loaded: LoadedMarket
     record: RunRecord
     market: MarketRecord
     """As the ledger stood once this trial was in it."""
@@ -76,55 +77,55 @@ class Counted:
         return judge(record.findings.evidence, record.audit.flaws, settings, self.market.count, self._model_tries[0])
 
 
-def run_trial(study: Study, force: bool, golden: bool, progress: Progress) -> Counted:
+def run_trial(study: Study, force: bool, golden: bool, progress: Progress) -> CountedRun:
     """The run's numbers, stored or new. They are in the ledger before anyone can see them."""
-    opened = open_market(study, force, progress)
-    return counted_run(study, opened, gather_inputs(study, opened.prices, progress), progress, force, golden)
+    loaded = open_market(study, force, progress)
+    return counted_run(study, loaded, gather_inputs(study, loaded.prices, progress), progress, force, golden)
 
 
 def counted_run(
     study: Study,
-    opened: Opened,
-    inputs: Inputs,
+    loaded: LoadedMarket,
+    inputs: RunInputs,
     progress: Progress,
     force: bool = False,
     golden: bool = False,
     fitted: RunRecord | None = None,
-) -> Counted:
-    record = fitted or developed_run(study, opened, inputs, progress)
-    tried = tried_run(opened, inputs, record)
+) -> CountedRun:
+    record = fitted or developed_run(study, loaded, inputs, progress)
+    tried = tried_run(loaded, inputs, record)
     assert record.signals is not None
     formulas = {name: origin.inputs.keys() for name, origin in inputs.built.origins.items()}
-    tally = count_trials(opened, [tried], force, golden, shown_in(record.signals, tried.trial.created), formulas)
+    tally = count_trials(loaded, [tried], force, golden, shown_in(record.signals, tried.trial.created), formulas)
     store(record.identity.tag, "run", record)
-    return Counted(opened, record, *tally)
+    return CountedRun(loaded, record, *tally)
 
 
-def developed_run(study: Study, opened: Opened, inputs: Inputs, progress: Progress) -> RunRecord:
+def developed_run(study: Study, loaded: LoadedMarket, inputs: RunInputs, progress: Progress) -> RunRecord:
     """What this build stored, or else a new fit. A user's own model is always run again."""
     record = load(inputs.identity.tag, "run", RunRecord) if is_stored(inputs) else None
     if record is None or record.checks_digest != inputs.prices.checks_digest:
-        return fit(study, inputs, progress, advice=opened.advice)
+        return fit(study, inputs, progress, advice=loaded.advice)
     # The files may have been renamed or saved anew since.
     audit = inputs.built.audit
     return replace(record, audit=replace(audit, funnel=pl.concat([audit.funnel, record.audit.funnel.tail(1)])))
 
 
-def tried_run(opened: Opened, inputs: Inputs, record: RunRecord) -> Tried:
+def tried_run(loaded: LoadedMarket, inputs: RunInputs, record: RunRecord) -> TrialReturns:
     found = record.findings
     scores = {key: getattr(found.development, key) for key in ("alpha_t", "ic", "decile_spread")}
     scores |= {f"{name}_net": record.trading.development.book(name).mean for name in ("plain", "kelly")}
     trial = Trial(
         record.identity.tag,
         record.identity,
-        opened.months,
+        loaded.months,
         plain(scores),
         description=describe_model(inputs.make_model) if inputs.make_model else "",
-        source=opened.prices.readings[0].name,
+        source=loaded.prices.readings[0].name,
     )
     quoted = found.months.filter(role="development")
     tested = Series.of(found.adjusted["month"].to_numpy(), found.adjusted["value"].to_numpy())
-    return Tried(trial, quoted["date"].to_physical().to_numpy(), quoted["book"].to_numpy(), tested)
+    return TrialReturns(trial, quoted["date"].to_physical().to_numpy(), quoted["book"].to_numpy(), tested)
 
 
 def shown_in(signals: Signals, created: str) -> list[Shown]:
@@ -135,35 +136,35 @@ def shown_in(signals: Signals, created: str) -> list[Shown]:
     ]
 
 
-def is_stored(inputs: Inputs) -> bool:
+def is_stored(inputs: RunInputs) -> bool:
     return inputs.make_model is None and stored_folder(inputs.identity.tag, "run").exists()
 
 
 def count_trials(
-    opened: Opened,
-    tried: Sequence[Tried],
+    loaded: LoadedMarket,
+    tried: Sequence[TrialReturns],
     force: bool,
     golden: bool,
     signals: Sequence[Shown] = (),
     formulas: Mapping[str, Collection[str]] = {},
-) -> Tally:
+) -> LedgerState:
     """Record them all at once, with the table of `signals` that comes with them and the inputs of its `formulas`.
 
     The last trial is the one that is pinned, or set against the golden run.
     """
     last = tried[-1].trial
     with open_ledger(write=True) as ledger:
-        events = HoldoutState(ledger.market(opened.sample)).develop(opened.months, opened.prices.holdout, force)
+        events = HoldoutState(ledger.market(loaded.sample)).develop(loaded.months, loaded.prices.holdout, force)
         if golden:
             events.append(Event("pin", last.tag, details={"command": last.identity.command, "scores": last.scores}))
         for event in events:
-            ledger.add_event(opened.sample, event)
+            ledger.add_event(loaded.sample, event)
         for each in tried:
-            ledger.add_trial(opened.sample, *each)
-        shown = ledger.add_shown(opened.sample, signals, formulas) if signals else []
-        market = ledger.market(opened.sample)
-        search = ledger.search(opened.sample, market.declared)
-    return Tally(market, search, shown, _drift(market, last))
+            ledger.add_trial(loaded.sample, *each)
+        shown = ledger.add_shown(loaded.sample, signals, formulas) if signals else []
+        market = ledger.market(loaded.sample)
+        search = ledger.search(loaded.sample, market.declared)
+    return LedgerState(market, search, shown, _drift(market, last))
 
 
 def _drift(market: MarketRecord, trial: Trial) -> list[str]:

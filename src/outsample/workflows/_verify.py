@@ -11,7 +11,7 @@ from outsample._core.errors import InputError, counted, listing
 from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
 from outsample._core.version import METHOD
-from outsample.data import Prices
+from outsample.market import MarketData
 from outsample.record import Difference, Trial, find_stored, store
 from outsample.report import Page
 from outsample.workflows._backtest import BacktestRecord
@@ -58,7 +58,7 @@ def verify(study: Study | PathLike, tag: str, *, progress: Progress = silent) ->
     return Result(summary_of(page, trial.tag, market.count, verified=True, largest_difference=max(gaps.values())), page)
 
 
-def _prices(study: Study, trial: Trial) -> Prices:
+def _prices(study: Study, trial: Trial) -> MarketData:
     with scratch_home():  # Nothing cached may stand in for a file.
         return read(study, (trial.developed[1] + 1,) * 2)
 

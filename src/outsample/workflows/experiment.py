@@ -13,12 +13,12 @@ from outsample._core.errors import InputError, listing
 from outsample._core.progress import Progress, silent
 from outsample._core.settings import validated
 from outsample._core.version import METHOD, build
-from outsample.portfolio import Effects, calibrated, verdict
+from outsample.backtesting import Effects, calibrated, verdict
 from outsample.record import Event, Identity, Memo, open_ledger
 from outsample.report import Page, as_json, experiment_markdown, experiment_page, number, plain, publish
-from outsample.workflows._cells import Bench
+from outsample.workflows._cells import CellRunner
 from outsample.workflows._design import STATEFUL_LEAK, Design, overridden
-from outsample.workflows._opening import Opened, open_market
+from outsample.workflows._opening import LoadedMarket, open_market
 from outsample.workflows._result import Result, result_folder, summary_of, write
 from outsample.workflows._study import PathLike, Study
 
@@ -41,12 +41,12 @@ def pin(memo: PathLike) -> Result:
     design, study = _design_of(pinned)
     for point in design.cells().values():
         overridden(study, design.overrides | point)
-    opened = open_market(study)
-    if _pin_of(opened, pinned) is None:
-        cells = {name: each.digests for name, each in Bench(design, study, opened).identities().items()}
-        details = asdict(_base(study, opened)) | {"cells": cells, "method": METHOD}
+    loaded = open_market(study)
+    if _pin_of(loaded, pinned) is None:
+        cells = {name: each.digests for name, each in CellRunner(design, study, loaded).identities().items()}
+        details = asdict(_base(study, loaded)) | {"cells": cells, "method": METHOD}
         with open_ledger(write=True) as ledger:
-            ledger.add_event(opened.sample, Event("memo", pinned.sha256, details=details))
+            ledger.add_event(loaded.sample, Event("memo", pinned.sha256, details=details))
     pinned.write()
     return _said(f"Pinned {memo} as {pinned.sha256}.", memo_sha256=pinned.sha256)
 
@@ -68,13 +68,13 @@ def run(memo: PathLike, out: PathLike | None = None, *, progress: Progress = sil
     """Run every cell that is not finished yet, and compute the verdict."""
     read = Memo.read(Path(memo))
     design, study = _design_of(read)
-    opened = open_market(study, progress=progress)
-    if read.pinned_as is None or (pinned := _pin_of(opened, read)) is None:
+    loaded = open_market(study, progress=progress)
+    if read.pinned_as is None or (pinned := _pin_of(loaded, read)) is None:
         raise InputError(f"{memo} is not pinned in this ledger. Run `outsample experiment pin {memo}` first.")
     base = Identity(*(pinned.details[key] for key in ("command", "settings", "digests")))
-    _refuse_changes(memo, base.differences(_base(study, opened)))
+    _refuse_changes(memo, base.differences(_base(study, loaded)))
     folder = result_folder(out, read.sha256[:12], "experiment", study.folder)
-    bench, names = Bench(design, study, opened), list(design.cells())
+    bench, names = CellRunner(design, study, loaded), list(design.cells())
     done = {name: cell for name in names if (cell := _finished(folder / "cells" / f"{name}.json", read.sha256))}
     done = _still_valid(memo, done, bench.identities(), pinned)
     if design.of_the_model and len(done) < len(names):  # Cells that are compared must be of one method.
@@ -90,7 +90,7 @@ def run(memo: PathLike, out: PathLike | None = None, *, progress: Progress = sil
 
     parts = plain({"memo_sha256": read.sha256, "cells": cells} | _decided(design, cells, bench, progress))
     with open_ledger() as ledger:
-        market = ledger.market(opened.sample)
+        market = ledger.market(loaded.sample)
     page = experiment_page(
         parts,
         _against_golden(cells[0], market.golden("run" if design.of_the_model else "backtest")),
@@ -131,7 +131,7 @@ def _still_valid(
     return valid
 
 
-def _decided(design: Design, cells: list[dict[str, Any]], bench: Bench, progress: Progress) -> dict[str, Any]:
+def _decided(design: Design, cells: list[dict[str, Any]], bench: CellRunner, progress: Progress) -> dict[str, Any]:
     """The effects, the bars and the verdict."""
     signs = {key: 1 if way == "positive" else -1 for key, way in design.directions.items()}
 
@@ -194,13 +194,13 @@ def _design_of(memo: Memo) -> tuple[Design, Study]:
     return design, Study.load(memo.path.parent / design.study)
 
 
-def _base(study: Study, opened: Opened) -> Identity:
+def _base(study: Study, loaded: LoadedMarket) -> Identity:
     sections = [name for name in type(study).model_fields if name not in ("version", "returns", "factors")]
-    return Identity("experiment", study.trial_settings(*sections), opened.prices.digests)
+    return Identity("experiment", study.trial_settings(*sections), loaded.prices.digests)
 
 
-def _pin_of(opened: Opened, memo: Memo) -> Event | None:
-    return next((event for event in opened.market.of_kind("memo") if event.tag == memo.sha256), None)
+def _pin_of(loaded: LoadedMarket, memo: Memo) -> Event | None:
+    return next((event for event in loaded.market.of_kind("memo") if event.tag == memo.sha256), None)
 
 
 def _finished(file: Path, sha256: str) -> dict[str, Any] | None:

@@ -1,0 +1,73 @@
+from . import stats, synthetic
+from ._core.errors import ConvergenceWarning, InputError
+from ._core.workers import cluster
+from .evaluation import assert_no_lookahead, find_lookahead, measure_reach
+from .models import ResidualElasticNet, elastic_net_path
+from .portfolio import simulate_portfolio
+from .schedule import CombinatorialPurged, LeaveOneDateOut, PurgedKFold, TrainValidationTest, WalkForward
+from .workflows import (
+    Study,
+    backtest,
+    bench,
+    check,
+    compare,
+    demo,
+    draw_splits,
+    evaluate,
+    experiment,
+    explain,
+    forecast,
+    init,
+    learn,
+    ledger,
+    placebo,
+    reveal,
+    revenue,
+    run,
+    score,
+    signal,
+    tear_sheet,
+    verify,
+)
+
+__version__: str
+__all__ = [
+    "CombinatorialPurged",
+    "ConvergenceWarning",
+    "InputError",
+    "LeaveOneDateOut",
+    "PurgedKFold",
+    "ResidualElasticNet",
+    "Study",
+    "TrainValidationTest",
+    "WalkForward",
+    "assert_no_lookahead",
+    "backtest",
+    "bench",
+    "check",
+    "cluster",
+    "compare",
+    "demo",
+    "draw_splits",
+    "elastic_net_path",
+    "evaluate",
+    "experiment",
+    "explain",
+    "find_lookahead",
+    "forecast",
+    "init",
+    "learn",
+    "ledger",
+    "measure_reach",
+    "placebo",
+    "reveal",
+    "revenue",
+    "run",
+    "score",
+    "signal",
+    "simulate_portfolio",
+    "stats",
+    "synthetic",
+    "tear_sheet",
+    "verify",
+]

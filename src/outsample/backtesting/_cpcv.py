@@ -1,0 +1,107 @@
+"""Combinatorial purged cross-validation of strategies that may carry state."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from outsample import stats
+from outsample._core.arrays import Floats, Ints
+from outsample._core.errors import InputError
+from outsample.backtesting._overlays import Runner
+from outsample.backtesting._settings import Cpcv
+from outsample.backtesting._venue import Venue
+from outsample.schedule import Split, combinatorial_splits
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The splits of the dates from `start` on."""
+
+    start: int
+    splits: list[Split]
+    dropped: int
+    before: int
+    after: int
+    sealed: bool
+
+
+def plan_splits(venue: Venue, start: int, required: float, settings: Cpcv, study_the_purge: bool = False) -> Plan:
+    """`required` is the purge that reach asks for. Only an experiment that studies it may use less."""
+    dates = len(venue.tape.days) - start
+    if math.isinf(required) and settings.state == "carried" and not study_the_purge:
+        raise InputError(
+            "With state carried, this strategy's reach is unbounded (a high-water mark never forgets), so no purge is "
+            "long "
+            'enough. Set state = "sealed" under [cpcv].'
+        )
+    if settings.purge == "auto":
+        before, after = venue.holding, int(min(required, dates))
+    elif (before := venue.periods(settings.purge)) < required and not study_the_purge:
+        needed = (
+            "is unbounded" if math.isinf(required) else f"needs at least {venue.days(required)} (min_required_purge)"
+        )
+        raise InputError(
+            f"purge = {settings.purge} is too short: with state {settings.state}, the strategy's reach {needed}. "
+            'Raise it, or set purge = "auto".'
+        )
+    else:
+        after = before
+    every = list(
+        combinatorial_splits(
+            dates, settings.groups, settings.test_groups, before, after, venue.periods(settings.embargo)
+        )
+    )
+    floors = venue.periods(settings.min_train_days), venue.periods(settings.min_test_days)
+    splits = [split for split in every if split.train.sum() >= floors[0] and split.test.sum() >= floors[1]]
+    if not splits:
+        raise InputError(
+            f"No split is left: {venue.days(dates):,} days with a purge of {venue.days(after):,} leave none with "
+            f"{settings.min_train_days} training and {settings.min_test_days} test days. Give more history, or lower "
+            "groups, the lookback or those floors under [cpcv]."
+        )
+    return Plan(start, splits, len(every) - len(splits), before, after, settings.state == "sealed")
+
+
+@dataclass(frozen=True)
+class Validation:
+    """For each split: the variant that was best in training, and its Sharpe ratios. A flat stretch scores zero."""
+
+    picks: Ints
+    train: Floats
+    test: Floats
+
+    @property
+    def split_pbo(self) -> float:
+        return stats.split_pbo(self.train, self.test)
+
+    @property
+    def step(self) -> float:
+        """Split PBO moves in steps of this size."""
+        return 1 / math.ceil(len(self.train) / 2)
+
+    @property
+    def correlation(self) -> float:
+        return stats.correlation(self.train, self.test)
+
+
+def training_returns(runner: Runner, plan: Plan, split: Split) -> Floats:
+    stateful = runner.strategy.kelly or runner.strategy.kill_switch
+    run = (
+        runner.run(np.append(np.zeros(plan.start, bool), split.train)) if plan.sealed and stateful else runner.ordinary
+    )
+    return run.net[plan.start :][split.train]
+
+
+def cross_validate(runners: Sequence[Runner], plan: Plan) -> Validation:
+    def score(returns: Floats) -> float:
+        return float(np.nan_to_num(stats.sharpe(returns, runners[0].venue.tape.periods_a_year)))
+
+    train = np.array([[score(training_returns(runner, plan, split)) for runner in runners] for split in plan.splits])
+    picks = train.argmax(axis=1)
+    test = [
+        score(runners[pick].ordinary.net[plan.start :][split.test])
+        for pick, split in zip(picks, plan.splits, strict=True)
+    ]
+    return Validation(picks, train.max(axis=1), np.array(test))

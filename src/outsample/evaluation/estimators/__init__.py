@@ -1,0 +1,1 @@
+"""Scoring any scikit-learn estimator on splits by date."""

@@ -1,0 +1,1 @@
+"""Finding out what a function of past data really reads."""

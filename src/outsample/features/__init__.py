@@ -1,0 +1,5 @@
+"""What was known about each asset at each formation: the panel."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,207 @@
+"""From a study's sources to its panel, in the order that keeps the future out."""
+
+from collections.abc import Collection, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from outsample._core.arrays import Flags, Floats
+from outsample._core.dates import year_of
+from outsample._core.digest import digest
+from outsample._core.errors import InputError, counted, suggest
+from outsample._core.progress import Progress, silent
+from outsample.features._audit import Audit
+from outsample.features._borrow import read_borrow
+from outsample.features._builtins import builtin_columns
+from outsample.features._columns import MOST_CHARACTERISTICS, Columns, PanelContext
+from outsample.features._completeness import costliest, count_missing
+from outsample.features._origin import Origin
+from outsample.features._panel import Panel
+from outsample.features._sectors import read_sectors
+from outsample.features.formulas.derived import derive
+from outsample.features.sources.read import read_source
+from outsample.io import Characteristics, SourceNotes
+from outsample.market import MarketData, Universe, apply_breaks, find_flaws, read_membership, select
+
+_RESERVED = ("date", "asset", "outcome", "residual")
+
+
+@dataclass(frozen=True)
+class PanelBuild:
+    panel: Panel
+    audit: Audit
+    leaks: list[str]
+    """Sentences on columns that are a future return. No model may run while there is one."""
+    digests: dict[str, str]
+    """A hash of what was read from each source."""
+    sources: dict[str, str]
+    """The file behind each of `digests`."""
+    origins: dict[str, Origin]
+
+
+@dataclass
+class _Gathered:
+    """What the sources have given so far."""
+
+    readings: list[SourceNotes]
+    digests: dict[str, str]
+    names: dict[str, str]
+    columns: list[Columns] = field(default_factory=list)
+    origins: dict[str, Origin] = field(default_factory=dict)
+    leaks: list[str] = field(default_factory=list)
+
+    def read(self, key: str, notes: SourceNotes, content: str) -> None:
+        self.readings.append(notes)
+        self.names[key], self.digests[key] = notes.name, content
+
+    def add(self, columns: Columns, origins: Mapping[str, Origin]) -> None:
+        for name in columns.values:
+            if name in self.origins or name in _RESERVED:
+                raise InputError(
+                    f"The panel already has a column called '{name}'. Rename it, or leave it "
+                    f'out of its file with ignore = ["{name}"].'
+                )
+        self.columns.append(columns)
+        self.origins |= origins
+        if len(self.origins) > MOST_CHARACTERISTICS:
+            raise InputError(f"The study has over {MOST_CHARACTERISTICS:,} characteristics. Choose some with 'use'.")
+
+
+def build_panel(
+    prices: MarketData,
+    universe: Universe,
+    sources: Sequence[Characteristics],
+    folder: Path,
+    progress: Progress = silent,
+    *,
+    derived: Mapping[str, str] = {},
+    sector_neutral: bool = False,
+    borrow: Any = None,
+) -> PanelBuild:
+    got = _Gathered(deepcopy(prices.readings), dict(prices.digests), {each.role: each.name for each in prices.readings})
+    history, barred, breaks = apply_breaks(prices.history, universe, got.readings[0])
+    member, members, sectors = None, None, None
+    if universe.membership is not None:
+        member, members, notes = read_membership(universe, history, folder)
+        got.read("membership", notes, digest({"member": member[history.month < history.last_month]}))
+    rows, funnel = select(history, universe, member, barred, prices.factors, got.readings[0], prices.live)
+    as_read = PanelContext(rows, prices.factors, folder, dict(got.digests), got.names["returns"])
+    context = replace(as_read, fill=universe.missing == "median")
+    if universe.sectors is not None:
+        sectors, notes = read_sectors(universe, rows, folder)
+        got.read("sectors", notes, digest({"names": sectors.names, "code": sectors.code}))
+        if sector_neutral:
+            context = replace(context, digests=dict(got.digests), groups=sectors.groups)
+
+    over_zero = _characteristics(sources or [Characteristics(builtin=["default"])], derived, context, got, progress)
+    fees: dict[str, Floats] = {}
+    if borrow is not None:
+        fees, notes = read_borrow(borrow, as_read)
+        got.read("borrow", notes, digest(fees))
+
+    complete, missing = count_missing(got.columns, rows.edges, context.fill)
+    columns = {name: values for each in got.columns for name, values in each.values.items()}
+    known = np.vstack([each.known for each in got.columns])
+    panel = Panel(
+        rows,
+        columns,
+        complete,
+        known,
+        prices.factors,
+        universe.winsorize,
+        sectors,
+        sector_neutral,
+        _rivals(sources, columns),
+        fees,
+    )
+    if over_zero.any():
+        funnel.append(
+            (f"After division by zero in {counted(int(over_zero.sum()), 'row')}", int((complete | ~over_zero).sum()))
+        )
+    steps = [
+        ("Rows read", prices.rows_read),
+        *funnel,
+        ("Every characteristic known", int(complete.sum())),
+        ("Outcome known", int((complete & ~np.isnan(panel.outcome)).sum())),
+    ]
+    flaws = find_flaws(history, member, members, universe, prices.close_only, got.readings[0])
+    warnings = dict.fromkeys(warning for notes in got.readings for warning in notes.warnings)
+    audit = Audit(
+        got.readings,
+        pl.DataFrame(steps, ["step", "rows"], orient="row"),
+        missing,
+        _coverage(panel, members),
+        breaks,
+        flaws,
+        [*flaws.values(), *got.leaks, *warnings, *_on_gaps(complete, missing)],
+    )
+    return PanelBuild(panel, audit, got.leaks, got.digests, got.names, got.origins)
+
+
+def _characteristics(
+    sources: Sequence[Characteristics],
+    derived: Mapping[str, str],
+    context: PanelContext,
+    got: _Gathered,
+    progress: Progress,
+) -> Flags:
+    """Adds them to `got`, and returns the rows that a division by zero left without a value."""
+    over_zero = np.zeros(len(context.rows), bool)
+    for at, source in enumerate(sources):
+        progress("Dating characteristics", at, len(sources))
+        if source.builtin is not None:
+            columns = builtin_columns(source.builtin, source.transform != "none", context)
+            got.add(columns, dict.fromkeys(columns.values, Origin([context.returns_name])))
+        elif source.use != []:
+            columns, origin, notes = read_source(source, context)
+            got.read(f"characteristics[{at + 1}]", notes, columns.digest)
+            got.add(columns, dict.fromkeys(columns.values, origin))
+            got.leaks += columns.leaks
+    if derived:
+        made = derive(derived, sources, context)
+        got.readings += made.readings[:-1]
+        got.read("derived", made.readings[-1], made.columns.digest)
+        got.add(made.columns, made.origins)
+        got.leaks += [leak for leak in made.columns.leaks if leak not in got.leaks]
+        over_zero = made.over_zero
+    progress("Dating characteristics", 1, 1)
+    if not got.origins:
+        raise InputError("The study has no characteristic. Name some under 'use' or 'builtin', or in [derived].")
+    return over_zero
+
+
+def _on_gaps(complete: Flags, missing: pl.DataFrame) -> list[str]:
+    if not complete.any():
+        raise InputError(f"No row is left after deleting incomplete ones. {costliest(missing, len(complete))}")
+    warnings = []
+    if filled := int(missing["filled"].sum()):
+        warnings.append(f"Filled {counted(filled, 'missing value')} with the month's median.")
+    if complete.mean() < 0.5:
+        warnings.append(f"Only {complete.mean():.0%} of the rows are complete. {costliest(missing, len(complete))}")
+    return warnings
+
+
+def _rivals(sources: Sequence[Characteristics], columns: Collection[str]) -> dict[str, tuple[str, float]]:
+    for source in sources:
+        quality = source.quality or ("profitability" if "profitability" in columns else None)
+        if source.house == "news_leftover" and "news_leftover" in columns and quality is not None:
+            if quality not in columns:
+                raise InputError(f'quality = "{quality}" is not a column. {suggest(quality, columns)}')
+            return {"news_leftover": (quality, source.max_quality_correlation)}
+    return {}
+
+
+def _coverage(panel: Panel, members: pl.DataFrame | None) -> pl.DataFrame:
+    by_month = {
+        "year": year_of(panel.formations.months).astype(np.int64),
+        "names": np.diff(panel.edges),
+        "complete": np.add.reduceat(panel.complete, panel.edges[:-1], dtype=np.int64),
+    }
+    coverage = pl.DataFrame(by_month).group_by("year", maintain_order=True).mean()
+    if members is None:
+        return coverage
+    return coverage.join(members.cast({"year": pl.Int64}), "year", "left", maintain_order="left")

@@ -1,0 +1,108 @@
+"""Which of a source's identifiers stood for each asset at each formation."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from outsample._core.arrays import Ints
+from outsample.io import (
+    ASSET,
+    DATE,
+    END,
+    FIRM,
+    KNOWN,
+    START,
+    Field,
+    Fields,
+    Source,
+    SourceNotes,
+    Table,
+    date_fields,
+    factorize,
+    header_key,
+    locate,
+    no_assets_in_common,
+    open_tables,
+    positions,
+    read_spells,
+    source_name,
+)
+from outsample.market import History
+
+_CCM_SCREENS = {"linktype": ["LC", "LU"], "linkprim": ["P", "C"]}
+_REMEDY = "Use the same identifiers in both, or give a map between them as 'identifiers'."
+
+
+def by_name(ids: Sequence[str], history: History, label: str) -> Ints:
+    """For each cell, the place in `ids` of its own asset, or −1."""
+    found = positions(history.assets, ids)
+    if (found < 0).all():
+        raise no_assets_in_common(label, ids, history.assets, _REMEDY)
+    return found[history.asset]
+
+
+def by_map(
+    location: object,
+    id_name: str,
+    ids: Sequence[str],
+    history: History,
+    spelling: Source,
+    folder: Path,
+    notes: SourceNotes,
+) -> Ints:
+    """For each cell, the place in `ids` that a map with date ranges gives it, or −1."""
+    tables = open_tables(location, Source(date_order=spelling.date_order), folder)
+    label, (names, of_cell) = source_name(tables), linked(tables, id_name, history, notes)
+    found = positions(names, ids)
+    if (found < 0).all():
+        raise no_assets_in_common(label, names, ids, f"Its '{id_name}' must match {notes.name}.")
+    notes.facts.append(f"Matched to assets through {label}, as it stood at each formation.")
+    return found[of_cell]
+
+
+def linked(tables: Sequence[Table], id_name: str, history: History, notes: SourceNotes) -> tuple[list[str], Ints]:
+    """The values of a dated map's column `id_name`; and for each cell, the place of the one that stood, or −1."""
+    label, parts = source_name(tables), [(table, _fields(table, id_name)) for table in tables]
+    links = read_spells(parts)
+    ends = "end" in parts[0][1] and links["end"].n_unique() > 1
+    if one_date := links["start"].n_unique() == 1 and not ends:
+        links = read_spells(parts, start_of_time=True)
+    if one_date or (not ends and links["asset"].is_unique().all()):
+        notes.warn(
+            f"{'it' if label == notes.name else label} has no history, so today's view of it is used for every date. "
+            "Nobody had that view at the time."
+        )
+    links = reliable_links(links)
+    # Where spells overlap, the one that began last is written last and stands.
+    links = links.sort("start", pl.col("id").cast(pl.String))
+    if "end" not in parts[0][1]:  # Or a table with a row for every month would cost the square of its months.
+        links = links.with_columns(last=(pl.col("first").shift(-1).over("asset") - 1).fill_null(pl.col("last")))
+    names, rows = factorize(links["id"])
+    asset = locate(links["asset"], history.assets, label)
+    cells, spell = history.spells(asset, links["first"].to_numpy(), links["last"].to_numpy())
+    latest = np.full(len(history.asset), -1)
+    np.maximum.at(latest, cells, spell)
+    return names, np.append(rows, -1)[latest]
+
+
+def link_kinds(table: Table) -> Fields:
+    return {key: Field(table.named(key), "name") for key in _CCM_SCREENS if table.has(key)}
+
+
+def reliable_links(rows: pl.DataFrame) -> pl.DataFrame:
+    """By whichever of `link_kinds` they have."""
+    for key, kept in _CCM_SCREENS.items():
+        if key in rows.columns:
+            rows = rows.filter(pl.col(key).cast(pl.String).str.to_uppercase().is_in(kept))
+    return rows
+
+
+def _fields(table: Table, id_name: str) -> Fields:
+    source = table.named(id_name)
+    others = [name for name in ("lpermno", *ASSET, *FIRM) if header_key(name) != header_key(source)]
+    fields = {"id": Field(source, "name"), "asset": Field(table.require("asset", *others), "name")}
+    fields |= link_kinds(table)
+    start = table.find("linkdt", "namedt", *START, *KNOWN, *DATE)
+    return fields | date_fields(start=start, end=table.find("linkenddt", "nameendt", *END))

@@ -1,0 +1,5 @@
+"""Bars, factors and the universe: what each asset earned, and when it could be held."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,70 @@
+"""The rows of a panel, and moving values between them and the cells of the history."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from outsample._core.arrays import Flags, Floats, Ints, gather, kernel, scatter, span_of_rows
+from outsample.market._history import History
+
+
+@dataclass(frozen=True)
+class Formations:
+    """Some of a history's cells as rows, in order of month and then asset."""
+
+    history: History
+    months: Ints
+    """Each formation's."""
+    edges: Ints
+    """Where each formation's rows start, and the number of rows."""
+    row_of_cell: Ints
+    """The number of rows, for a cell that has none."""
+
+    @classmethod
+    def of(cls, history: History, inside: Flags) -> "Formations":
+        counts, start = history.count_by_month(inside), history.first_month
+        edges, row_of_cell = np.append(0, counts.cumsum()), np.empty(len(inside), np.int32)
+        _number_rows(inside, history.edges, history.first - start, edges.astype(np.int32), row_of_cell)
+        return cls(history, start + np.flatnonzero(counts).astype(np.int32), np.unique(edges), row_of_cell)
+
+    @classmethod
+    def everywhere(cls, history: History) -> "Formations":
+        """A row for every cell, in the universe or not."""
+        return cls.of(history, np.ones(history.edges[-1], bool))
+
+    def __len__(self) -> int:
+        return int(self.edges[-1])
+
+    @cached_property
+    def cell(self) -> Ints:
+        return self.by_row(np.arange(len(self.row_of_cell)))
+
+    @cached_property
+    def month(self) -> Ints:
+        return np.repeat(self.months, np.diff(self.edges))
+
+    @cached_property
+    def formation(self) -> Ints:
+        """Each row's place among the formations."""
+        return span_of_rows(self.edges)
+
+    def by_row(self, by_cell: np.ndarray) -> np.ndarray:
+        """`by_cell[cell]`, six times as fast: in the order of the cells, few places are in use at a time."""
+        return scatter(by_cell, self.row_of_cell, len(self))
+
+    def by_cell(self, by_row: np.ndarray) -> Floats:
+        """Missing in a cell that has no row."""
+        return gather(np.append(by_row, np.float64(np.nan)), self.row_of_cell)
+
+
+@kernel
+def _number_rows(inside: Flags, edges: Ints, first: Ints, next_row: Ints, row_of_cell: Ints) -> None:
+    """`next_row` starts as each month's first row, and ends with the number of rows."""
+    outside = next_row[-1]
+    for asset in range(len(first)):
+        own, rows = inside[edges[asset] : edges[asset + 1]], row_of_cell[edges[asset] : edges[asset + 1]]
+        cursor = next_row[first[asset] :]
+        for at in range(len(own)):
+            rows[at] = cursor[at] if own[at] else outside
+            cursor[at] += own[at]

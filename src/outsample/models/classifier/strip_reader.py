@@ -1,0 +1,58 @@
+"""The strip reader: a small convolution over an asset's last leftovers, which can only veto."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from outsample._core.arrays import Flags, Floats, Ints
+from outsample.models._forecasts import Forecasts
+from outsample.models._settings import Classifier
+from outsample.risk import Volatility
+
+_FILTERS, _WIDTH = 4, 3
+_FEWEST_ROWS, _MOST_ROWS, _BATCH, _STEPS, _RATE = 500, 20_000, 256, 200, 0.02
+
+
+def strip_vetoes(forecasts: Forecasts, volatility: Volatility, settings: Classifier) -> Flags:
+    """Trades whose strip is among those that, on earlier cuts, most argued for the other side."""
+
+    def strips(rows: Ints) -> Floats:
+        leftovers = np.column_stack([volatility.leftovers.back(rows, back) for back in range(settings.strip_months)])
+        return sliding_window_view(np.clip(leftovers / volatility.scale[rows, None], -4, 4), _WIDTH, axis=1)
+
+    vetoed, known = np.zeros(len(forecasts.rows), bool), np.flatnonzero(~np.isnan(forecasts.residual))
+    for cut, rows in zip(forecasts.cuts, forecasts.by_cut, strict=True):
+        if len(earlier := known[: np.searchsorted(known, rows.start)]) < _FEWEST_ROWS:
+            continue
+        random = np.random.default_rng([settings.seed, cut.test_year])
+        sample = random.choice(earlier, min(len(earlier), _MOST_ROWS), replace=False)
+        filters, readout = _train(seen := strips(sample), forecasts.residual[sample] > 0, random)
+        low, high = np.quantile(_read(seen, filters, readout)[1], [settings.strip_veto, 1 - settings.strip_veto])
+        score = _read(strips(np.arange(rows.start, rows.stop)), filters, readout)[1]
+        vetoed[rows] = np.where(forecasts.forecast[rows] > 0, score < low, score > high)
+    return vetoed
+
+
+def _read(windows: Floats, filters: Floats, readout: Floats) -> tuple[Floats, Floats]:
+    """The rectified feature maps (rows × places × filters), and each row's score."""
+    maps = np.maximum(windows @ filters, 0)
+    return maps, np.einsum("npf,pf->n", maps, readout)
+
+
+def _train(windows: Floats, rose: Flags, random: np.random.Generator) -> list[Floats]:
+    """Logistic loss, by Adam."""
+    weights: list[Floats] = [random.normal(0, 0.5, (_WIDTH, _FILTERS)), np.zeros((windows.shape[1], _FILTERS))]
+    moments = [np.zeros((2, *each.shape)) for each in weights]
+    for step in range(1, _STEPS + 1):
+        batch = random.integers(len(rose), size=_BATCH)
+        maps, score = _read(windows[batch], *weights)
+        error = (np.tanh((score - score.mean()) / 2) / 2 + rose.mean() - rose[batch]) / _BATCH
+        error -= error.mean()
+        back = error[:, None, None] * weights[1] * (maps > 0)
+        slopes = np.tensordot(windows[batch], back, ((0, 1), (0, 1))), np.tensordot(error, maps, 1)
+        for values, (first, second), slope in zip(weights, moments, slopes, strict=True):
+            first += 0.1 * (slope - first)
+            second += 0.01 * (slope**2 - second)
+            values -= (
+                _RATE * (1 - step / _STEPS) * first / (1 - 0.9**step) / (np.sqrt(second / (1 - 0.99**step)) + 1e-8)
+            )
+    return weights

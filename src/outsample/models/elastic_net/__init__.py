@@ -1,0 +1,1 @@
+"""The default forecaster, which fits every fold from cross-products that are summed once."""

@@ -1,1 +1,0 @@
-"""Strategies through history: signals, overlays, cross-validation, reach and nulls."""

@@ -1,0 +1,5 @@
+"""Factor loadings, residuals and volatility, as they were known at each formation."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Cross-validation splits that keep whole dates together."""
