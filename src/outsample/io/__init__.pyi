@@ -11,13 +11,16 @@ from .tables.containers import files_in, open_tables
 from .tables.keys import collapse, conflict, date_column
 from .tables.spellings import ASSET, DATE, END, FIRM, KNOWN, PERIOD, SECTOR, START
 from .tables.table import Field, Fields, Table, header_key, read_all, read_batches
-from .vendors.characteristics_layout import CharacteristicsLayout
+from .vendors.ccm_links import link_kinds, reliable_links
+from .vendors.characteristics_layout import ANNUAL_LAG, QUARTERLY_LAG, CharacteristicsLayout
+from .vendors.characteristics_registry import open_characteristics, recognise_characteristics
 from .vendors.crsp import MISSING_CODES, convert_delistings, delisting_fields
 from .vendors.dated_table import read_plain
 from .vendors.french import is_french, read_french, vintage
 from .vendors.returns_layout import NOTED, SETTLED, UNSETTLED, ReturnsLayout, in_decimals, with_keys
 
 __all__ = [
+    "ANNUAL_LAG",
     "ASSET",
     "DATE",
     "END",
@@ -26,6 +29,7 @@ __all__ = [
     "MISSING_CODES",
     "NOTED",
     "PERIOD",
+    "QUARTERLY_LAG",
     "SECTOR",
     "SETTLED",
     "START",
@@ -58,12 +62,14 @@ __all__ = [
     "in_decimals",
     "is_french",
     "joined_values",
+    "link_kinds",
     "locate",
     "long_values",
     "loose_name",
     "marked_as_missing",
     "missing_marks",
     "no_assets_in_common",
+    "open_characteristics",
     "open_tables",
     "positions",
     "read_all",
@@ -73,6 +79,8 @@ __all__ = [
     "read_plain",
     "read_return_table",
     "read_spells",
+    "recognise_characteristics",
+    "reliable_links",
     "source_name",
     "vintage",
     "with_keys",

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from outsample._core.errors import InputError
-from outsample.features import open_source, raw_columns
+from outsample.features import raw_columns
 from outsample.features.sources import accounting, house
 from outsample.io import (
     ASSET,
@@ -22,6 +22,7 @@ from outsample.io import (
     files_in,
     header_key,
     is_french,
+    open_characteristics,
     open_tables,
 )
 from outsample.market import DEFAULT_FACTORS, is_membership
@@ -107,7 +108,7 @@ def _factors(path: str, table: Table, columns: tuple[str, ...]) -> Recognised:
 
 
 def _characteristics(path: str, first_file: str) -> Recognised:
-    tables, shape = open_source(Characteristics(path=first_file), Path())
+    tables, shape = open_characteristics(Characteristics(path=first_file), Path())
     assert shape is not None
     table = tables[0]
     keys: dict[str, tuple[Any, str]] = {}

@@ -14,7 +14,6 @@ from outsample._core.dates import last_trading_day, month_of
 from outsample.features._origin import NOTHING
 from outsample.io import conflict, factorize
 
-ANNUAL_LAG, QUARTERLY_LAG = 6, 4
 _STALE_AFTER_PERIOD, _STALE_AFTER_KNOWN = 18, 12
 _OFFSET = 1 << 19  # Makes days and months before 1970 positive, so that they pack into a key.
 

@@ -22,16 +22,17 @@ from outsample.io import (
     date_fields,
     factorize,
     header_key,
+    link_kinds,
     locate,
     no_assets_in_common,
     open_tables,
     positions,
     read_spells,
+    reliable_links,
     source_name,
 )
 from outsample.market import History
 
-_CCM_SCREENS = {"linktype": ["LC", "LU"], "linkprim": ["P", "C"]}
 _REMEDY = "Use the same identifiers in both, or give a map between them as 'identifiers'."
 
 
@@ -85,18 +86,6 @@ def linked(tables: Sequence[Table], id_name: str, history: History, notes: Sourc
     latest = np.full(len(history.asset), -1)
     np.maximum.at(latest, cells, spell)
     return names, np.append(rows, -1)[latest]
-
-
-def link_kinds(table: Table) -> Fields:
-    return {key: Field(table.named(key), "name") for key in _CCM_SCREENS if table.has(key)}
-
-
-def reliable_links(rows: pl.DataFrame) -> pl.DataFrame:
-    """By whichever of `link_kinds` they have."""
-    for key, kept in _CCM_SCREENS.items():
-        if key in rows.columns:
-            rows = rows.filter(pl.col(key).cast(pl.String).str.to_uppercase().is_in(kept))
-    return rows
 
 
 def _fields(table: Table, id_name: str) -> Fields:

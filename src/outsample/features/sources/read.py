@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -23,17 +22,12 @@ from outsample.io import (
     SourceNotes,
     Table,
     factorize,
-    files_in,
-    open_tables,
+    open_characteristics,
     source_name,
 )
-from outsample.io.vendors import accounts as vendors
-from outsample.io.vendors import dated_table as plain
-from outsample.io.vendors import sec
 from outsample.stats import centred_ranks
 
 MOST_LABELS = 300
-_READERS = (vendors.read_compustat, vendors.read_sharadar, plain.read_gkx, plain.read_jkp, plain.read_open_source)
 _LOCATIONS = ("path", "identifiers", "sectors", "macro")
 
 
@@ -45,24 +39,9 @@ class Offer(NamedTuple):
     future: frozenset[str]
 
 
-def open_source(settings: Characteristics, folder: Path) -> tuple[list[Table], CharacteristicsLayout | None]:
-    """A section's tables, and their shape unless they make a house column."""
-    files = files_in(settings.path, folder)
-    if files and all(file.suffix.lower() == ".json" for file in files):
-        if settings.asset and len(files) > 1:
-            raise InputError(f"{files[0].parent}: 'asset' names one firm, and these are several. Use 'identifiers'.")
-        tables = sec.open_companyfacts(files, settings)
-        return tables, sec.companyfacts_shape(tables[0], settings)
-    tables = open_tables(settings.path, settings, folder)
-    if settings.house:
-        return tables, None
-    shapes = (reader(tables[0], settings) for reader in _READERS)
-    return tables, next(filter(None, shapes), None) or plain.read_plain(tables[0], settings)
-
-
 def offered_columns(settings: Characteristics, wanted: list[str], context: PanelContext) -> Offer:
     # The SEC's files have a column for a concept only when it is asked for.
-    tables, shape = open_source(settings.model_copy(update={"use": wanted}), context.folder)
+    tables, shape = open_characteristics(settings.model_copy(update={"use": wanted}), context.folder)
     if shape is None:
         return Offer(source_name(tables), [str(settings.house)], frozenset())
     standard = accounting.formulas(shape.items, "market_cap" in context.rows.history.fields) if shape.period else {}
@@ -78,7 +57,7 @@ def read_source(settings: Characteristics, context: PanelContext) -> tuple[Colum
         kept, facts = stored
         origin = Origin(facts["files"], {name[1:]: values for name, values in kept.items() if name.startswith("@")})
         return Columns.from_cache(kept, facts), origin, SourceNotes(**facts["reading"])
-    tables, shape = open_source(settings, context.folder)
+    tables, shape = open_characteristics(settings, context.folder)
     layout = shape.name if shape else f"table for {settings.house}"
     notes = SourceNotes("characteristics", source_name(tables), layout, list(shape.facts if shape else ()))
     for warning in shape.warnings if shape else ():

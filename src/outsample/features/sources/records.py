@@ -11,7 +11,9 @@ from outsample._core.dates import as_date, last_trading_day, month_end, month_la
 from outsample._core.errors import InputError, counted, listing, suggest
 from outsample.features.sources import accounting, dating
 from outsample.io import (
+    ANNUAL_LAG,
     KNOWN,
+    QUARTERLY_LAG,
     Characteristics,
     CharacteristicsLayout,
     Column,
@@ -190,9 +192,7 @@ def date_rows(
 
     quarterly = dating.months_between(rows, "period") < 9
     lag = next(
-        lag
-        for lag in (settings.lag_months, shape.lag, dating.QUARTERLY_LAG if quarterly else dating.ANNUAL_LAG)
-        if lag is not None
+        lag for lag in (settings.lag_months, shape.lag, QUARTERLY_LAG if quarterly else ANNUAL_LAG) if lag is not None
     )
     _check_filing_dates(rows, notes)
     wait = f"{lag} months" if isinstance(lag, int) else "6 months (4 for a quarter)"

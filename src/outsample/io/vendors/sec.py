@@ -5,16 +5,15 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from outsample._core.errors import InputError
-from outsample.features import ANNUAL_LAG, QUARTERLY_LAG
 from outsample.io._settings import Characteristics
 from outsample.io.tables.containers import open_tables
 from outsample.io.tables.table import Table
-from outsample.io.vendors.characteristics_layout import CharacteristicsLayout, numbers
+from outsample.io.vendors.characteristics_layout import ANNUAL_LAG, QUARTERLY_LAG, CharacteristicsLayout, number_fields
 
 # US GAAP first, then IFRS.
 _CONCEPTS = {
@@ -30,33 +29,48 @@ _CONCEPTS = {
     ),
 }
 _UNITS = ("USD", "shares", "USD/shares", "pure")
-_YEAR, _SLACK = 365, 15
+_YEAR_DAYS = 365
+# Many fiscal years have 52 or 53 weeks, so lengths and ends match within so many days.
+_SLACK_DAYS = 15
 
 # For each end of a period, the values by the number of days that they cover; 0 for a balance.
 _Periods = dict[dt.date, dict[int, float]]
 
 
-def open_companyfacts(files: Sequence[Path], settings: Characteristics) -> list[Table]:
+class _Fact(NamedTuple):
+    concept: str
+    end: dt.date
+    days: int
+    """The length of the period; 0 for a balance."""
+    value: float
+
+
+def open_companyfacts(files: Sequence[Path], settings: Characteristics) -> Table:
+    """One table of all the files. It has the standard items, and any concept that `use` names."""
+    if settings.asset and len(files) > 1:
+        raise InputError(f"{files[0].parent}: 'asset' names one firm, and these are several. Use 'identifiers'.")
     concepts = _CONCEPTS | {name: (name,) for name in settings.use or () if name[:1].isupper()}
     rows = [row for file in files for row in _rows(file, concepts)]
     keys = {"cik": pl.String(), "period_end": pl.Date(), "filed": pl.Date(), "lag": pl.Float64()}
     frame = pl.DataFrame(rows, keys | dict.fromkeys(concepts, pl.Float64()), orient="row")
-    never = [name for name in concepts if not frame[name].count()]
-    (table,) = open_tables(frame.drop(never), settings, Path())
-    table.label = f"{files[0]}{f' and {len(files) - 1:,} more' if len(files) > 1 else ''}"
-    return [table]
+    never_reported = [name for name in concepts if not frame[name].count()]
+    (table,) = open_tables(frame.drop(never_reported), settings, Path())
+    table.label = str(files[0])
+    if len(files) > 1:
+        table.label += f" and {len(files) - 1:,} more"
+    return table
 
 
-def companyfacts_shape(table: Table, settings: Characteristics) -> CharacteristicsLayout:
-    items = numbers(table, {item: (item,) for item in _CONCEPTS})
+def companyfacts_layout(table: Table, settings: Characteristics) -> CharacteristicsLayout:
+    items = number_fields(table, {item: (item,) for item in _CONCEPTS})
     return CharacteristicsLayout(
-        "SEC companyfacts",
-        None if settings.asset else "cik",
-        "filed",
-        "period_end",
+        name="SEC companyfacts",
+        id=None if settings.asset else "cik",
+        known="filed",
+        period="period_end",
         lag=pl.col("lag"),
         hidden=frozenset({"cik", "lag"}),
-        inputs=items | numbers(table, {"lag": ("lag",)}),
+        inputs=items | number_fields(table, {"lag": ("lag",)}),
         items={item: pl.col(item) for item in items},
         flows="year",
         standard_by_default=True,
@@ -74,20 +88,19 @@ def _rows(file: Path, concepts: dict[str, tuple[str, ...]]) -> Iterator[tuple[An
         raise InputError(f"{file}: it is not an SEC companyfacts file ({error!r}). Download it again.") from None
     known: dict[str, _Periods] = defaultdict(lambda: defaultdict(dict))
     for filed, facts in sorted(filings.items()):
-        for concept, end, length, value in facts:
-            known[concept][end][length] = value
+        for fact in facts:
+            known[fact.concept][fact.end][fact.days] = fact.value
         # Equity is also stated at dates that close no period, which must not displace one.
-        for end in sorted({end for concept, end, length, _ in facts if length or concept == "Assets"}):
-            lengths = (length for periods in known.values() for length in periods.get(end, ()))
-            lag = ANNUAL_LAG if any(abs(days - _YEAR) <= _SLACK for days in lengths) else QUARTERLY_LAG
-            values = [
-                next((v for name in names if (v := _value(known[name], end)) is not None), None)
-                for names in concepts.values()
-            ]
+        for end in sorted({fact.end for fact in facts if fact.days or fact.concept == "Assets"}):
+            lengths = (days for periods in known.values() for days in periods.get(end, ()))
+            closes_a_year = any(abs(days - _YEAR_DAYS) <= _SLACK_DAYS for days in lengths)
+            lag = ANNUAL_LAG if closes_a_year else QUARTERLY_LAG
+            values = [_first_reported(known, names, end) for names in concepts.values()]
             yield (cik, end, filed, lag, *values)
 
 
-def _filings(taxonomies: dict[str, Any], wanted: set[str]) -> dict[dt.date, list[tuple[str, dt.date, int, float]]]:
+def _filings(taxonomies: dict[str, Any], wanted: set[str]) -> dict[dt.date, list[_Fact]]:
+    """The facts about the `wanted` concepts, by the day on which they were filed."""
     # fy, fp and frame describe the filing or the latest vintage, so only the dates are read.
     filings = defaultdict(list)
     for taxonomy in taxonomies.values():
@@ -95,29 +108,43 @@ def _filings(taxonomies: dict[str, Any], wanted: set[str]) -> dict[dt.date, list
             units = taxonomy[concept]["units"]
             for fact in next((units[unit] for unit in _UNITS if unit in units), ()):
                 end = dt.date.fromisoformat(fact["end"])
-                length = (end - dt.date.fromisoformat(fact.get("start", fact["end"]))).days
+                start = dt.date.fromisoformat(fact.get("start", fact["end"]))
                 filed = dt.date.fromisoformat(fact["filed"])
-                filings[filed].append((concept, end, length, float(fact["val"])))
+                filings[filed].append(_Fact(concept, end, (end - start).days, float(fact["val"])))
     return filings
+
+
+def _first_reported(known: dict[str, _Periods], concepts: Sequence[str], end: dt.date) -> float | None:
+    for concept in concepts:
+        value = _value(known[concept], end)
+        if value is not None:
+            return value
+    return None
 
 
 def _value(periods: _Periods, end: dt.date) -> float | None:
     """A balance, or a flow over the year to `end`: this year so far, plus the rest of the last."""
-    if not (here := periods.get(end)):
+    by_length = periods.get(end)
+    if not by_length:
         return None
-    if 0 in here:
-        return here[0]
-    if (year := _near(periods, end, _YEAR)) is not None:
-        return year
-    length = max(here)
-    last_year = _near(periods, end - dt.timedelta(length), _YEAR)
-    a_year_ago = _near(periods, end - dt.timedelta(_YEAR), length)
-    if last_year is None or a_year_ago is None:
+    if 0 in by_length:
+        return by_length[0]
+    whole_year = _flow_near(periods, end, _YEAR_DAYS)
+    if whole_year is not None:
+        return whole_year
+    days_so_far = max(by_length)
+    last_year = _flow_near(periods, end - dt.timedelta(days_so_far), _YEAR_DAYS)
+    last_year_so_far = _flow_near(periods, end - dt.timedelta(_YEAR_DAYS), days_so_far)
+    if last_year is None or last_year_so_far is None:
         return None
-    return here[length] + last_year - a_year_ago
+    return by_length[days_so_far] + last_year - last_year_so_far
 
 
-def _near(periods: _Periods, end: dt.date, length: int) -> float | None:
-    """The flow with about that end and length: many fiscal years have 52 or 53 weeks."""
-    near = (values for other, values in periods.items() if abs((other - end).days) <= _SLACK)
-    return next((v for values in near for days, v in values.items() if abs(days - length) <= _SLACK), None)
+def _flow_near(periods: _Periods, end: dt.date, length: int) -> float | None:
+    """The flow with about that end and that length in days."""
+    for other_end, by_length in periods.items():
+        if abs((other_end - end).days) <= _SLACK_DAYS:
+            for days, value in by_length.items():
+                if abs(days - length) <= _SLACK_DAYS:
+                    return value
+    return None
