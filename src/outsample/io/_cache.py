@@ -1,6 +1,6 @@
 """Keeping what files were parsed into. An entry holds nothing from the holdout."""
 
-import json
+import io
 import os
 import threading
 import uuid
@@ -8,73 +8,72 @@ import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import xxhash
 
 from outsample._core.folders import cache_folder
 from outsample._core.version import build
-from outsample.io._column_store import ArrayFile, Column, OnDisk
+from outsample.io._arrow_file import ArrowWriter, OnDisk, OpenFile, read_arrays
+from outsample.io._column_store import Column
 from outsample.io.tables.containers import files_in
 
 _MOST_BYTES = 20 * 10**9
-_WORD_BYTES = 8
-# Times from 1990 to 2020, in nanoseconds.
-_FIRST_STAMP, _STAMPS = 631 * 10**15, 946 * 10**13
-_BLOCK_BYTES = 1 << 20
 _DRAFT_SECONDS = 86_400
+# A stamp is a time from 1990 to 2020, in nanoseconds. Windows keeps times to 100 ns.
+_FIRST_STAMP = 631 * 10**15
+_STAMP_STEP = 100
+_STAMP_COUNT = 946 * 10**13
 
 
 class CacheEntry:
-    """Arrays and some facts, valid while its files, its `key` and this package are unchanged.
+    """Arrays and some facts, valid while its source files, its `key` and this package are unchanged.
 
-    The file holds the arrays, then the facts and the arrays' places as JSON, then the length of that,
-    and last a hash of all those bytes.
+    The entry is an Arrow IPC file. Its modification time is a stamp: a hash of its own bytes, and of the size and times
+    of each source file. So one comparison finds both damage and a changed source, and yet no byte of the entry depends
+    on the sources' size, which would depend on the holdout.
+
+    Frames are never cached: with one among the `locations`, the entry loads and saves nothing.
     """
 
     def __init__(self, locations: list[Any], folder: Path, key: object) -> None:
         self._path: Path | None = None
         self._draft: _Draft | None = None
-        self._places: dict[str, tuple[int, str, int]] = {}
-        named = list(_flatten(locations))
-        if not all(isinstance(item, str | PurePath) for item in named):
+        self._lock = threading.Lock()
+        paths = list(_flatten(locations))
+        if not all(isinstance(path, str | PurePath) for path in paths):
             return
-        files = [file.resolve() for file in files_in(named, folder)]
+        files = [file.resolve() for file in files_in(paths, folder)]
         name = xxhash.xxh3_128_hexdigest(repr((files, key, build())).encode(errors="replace"))
-        self._path = cache_folder() / f"{name}.arrays"
-        # The state of each file is hashed into the entry's own time, so that none of its bytes depends on the holdout.
-        states = [(each.st_size, each.st_mtime_ns, each.st_ctime_ns, each.st_ino) for each in map(Path.stat, files)]
-        steps = xxhash.xxh3_64_intdigest(repr(states).encode()) % _STAMPS
-        self._stamp = _FIRST_STAMP + 100 * steps  # Windows keeps times to 100 ns.
+        self._path = cache_folder() / f"{name}.arrow"
+        self._source_states = [
+            (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino) for stat in map(Path.stat, files)
+        ]
 
     def load(self) -> tuple[dict[str, Column], dict[str, Any]] | None:
-        """None if there is no entry for the files as they are, or it is damaged."""
+        """The arrays and the facts. None if there is no entry for the files as they are, or it is damaged."""
+        if self._path is None:
+            return None
         with suppress(OSError, ValueError):
-            if self._path and self._path.stat().st_mtime_ns == self._stamp:
-                file = ArrayFile(self._path.open("rb", 0))
-                end = file.handle.seek(-2 * _WORD_BYTES, os.SEEK_END)
-                length, stored = int.from_bytes(file.handle.read(_WORD_BYTES)), file.handle.read()
-                if _checksum(file, end + _WORD_BYTES) == stored:
-                    file.handle.seek(end - length)
-                    places, facts = json.loads(file.handle.read(length))
-                    return {name: OnDisk(file, *place) for name, place in places.items()}, facts
+            file = OpenFile(io.FileIO(self._path))
+            if os.fstat(file.handle.fileno()).st_mtime_ns == self._stamp(file.checksum()):
+                arrays, facts = read_arrays(file)
+                return dict(arrays), facts
         return None
 
     def add(self, name: str, values: np.ndarray) -> OnDisk | None:
         """Write one array of the entry. None if that cannot be done, which costs only time."""
-        if self._path is None:
-            return None
-        try:
-            if self._draft is None:
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-                self._draft = _Draft(self._path.parent)
-            stored = self._draft.append(values)
-        except OSError:
-            self._path = None
-            return None
-        self._places[name] = stored.offset, stored.dtype.str, len(stored)
-        return stored
+        with self._lock:
+            if self._path is None:
+                return None
+            try:
+                if self._draft is None:
+                    self._draft = _Draft(self._path.parent)
+                return self._draft.writer.add(name, values)
+            except OSError:
+                self._path = None
+                return None
 
     def save(self, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]) -> None:
         """Add the last `arrays`. Only now can the entry be loaded."""
@@ -82,63 +81,58 @@ class CacheEntry:
             self.add(name, values)
         if self._path and self._draft:
             with suppress(OSError):
-                index = json.dumps([self._places, facts]).encode()
-                self._draft.append(np.frombuffer(index + len(index).to_bytes(_WORD_BYTES), np.uint8))
-                self._draft.append(np.frombuffer(self._draft.checksum.digest(), np.uint8))
-                self._draft.become(self._path, self._stamp)
+                checksum = self._draft.writer.finish(facts)
+                self._draft.publish(self._path, self._stamp(checksum))
                 _evict(self._path.parent)
 
+    def _stamp(self, checksum: int) -> int:
+        hashed = xxhash.xxh3_64_intdigest(repr((self._source_states, checksum)).encode())
+        return _FIRST_STAMP + _STAMP_STEP * (hashed % _STAMP_COUNT)
 
-class _Draft(ArrayFile):
-    """It is removed if it never becomes an entry; after a kill, a day later."""
+
+class _Draft:
+    """An entry while it is written. It is removed if it is never published; after a kill, a day later."""
 
     def __init__(self, folder: Path) -> None:
-        self._path = folder / f"draft-{uuid.uuid4().hex}.arrays"
-        super().__init__(self._path.open("x+b", 0))
-        weakref.finalize(self, _discard, self.handle, self._path)
-        self.checksum = xxhash.xxh3_64()
-        self._in_order = threading.Lock()
+        folder.mkdir(parents=True, exist_ok=True)
+        self._path = folder / f"draft-{uuid.uuid4().hex}.arrow"
+        self._file = OpenFile(io.FileIO(self._path, "x+"))
+        # Columns may outlive the draft, so the file goes only when the last of them does.
+        weakref.finalize(self._file, _discard, self._file.handle, self._path)
+        self.writer = ArrowWriter(self._file)
 
-    def append(self, values: np.ndarray) -> OnDisk:
-        with self._in_order:
-            self.checksum.update(np.ascontiguousarray(values).view(np.uint8).data)
-            return super().append(values)
-
-    def become(self, path: Path, stamp: int) -> None:
-        self.handle.close()  # Windows cannot rename an open file.
+    def publish(self, path: Path, stamp: int) -> None:
+        self._file.handle.close()  # Windows cannot rename an open file.
         try:
             os.utime(self._path, ns=(stamp, stamp))
             self._path = self._path.replace(path)
         finally:
-            self.use(self._path.open("rb", 0))
+            self._file.use(io.FileIO(self._path))
 
 
-def _checksum(file: ArrayFile, length: int) -> bytes:
-    state, block = xxhash.xxh3_64(), np.empty(_BLOCK_BYTES, np.uint8)
-    for offset in range(0, length, _BLOCK_BYTES):
-        state.update(file.read(offset, block[: length - offset]).data)
-    return state.digest()
-
-
-def _discard(handle: IO[bytes], path: Path) -> None:
+def _discard(handle: io.FileIO, path: Path) -> None:
     with suppress(OSError):
         handle.close()
         path.unlink()
 
 
 def _flatten(locations: Any) -> Iterator[Any]:
-    for item in locations:
-        if isinstance(item, list | tuple):
-            yield from _flatten(item)
-        elif item is not None:
-            yield item
+    for location in locations:
+        if isinstance(location, list | tuple):
+            yield from _flatten(location)
+        elif location is not None:
+            yield location
 
 
 def _evict(folder: Path) -> None:
-    entries = sorted(((file.stat(), file) for file in folder.glob("*.arrays")), key=lambda e: -e[0].st_ctime)
-    held = 0
-    for stat, file in entries[1:]:  # The newest is in use.
-        held += stat.st_size
-        abandoned = file.name.startswith("draft") and stat.st_ctime < entries[0][0].st_ctime - _DRAFT_SECONDS
-        if abandoned or held + entries[0][0].st_size > _MOST_BYTES:
+    """Remove abandoned drafts, and the oldest entries beyond the limit. The newest is in use, and stays."""
+    # Earlier versions left `.arrays` files, which age out in the same way.
+    stats = {file: file.stat() for pattern in ("*.arrow", "*.arrays") for file in folder.glob(pattern)}
+    files = sorted(stats, key=lambda file: -stats[file].st_ctime)
+    total_bytes = 0
+    for file in files:
+        total_bytes += stats[file].st_size
+        age = stats[files[0]].st_ctime - stats[file].st_ctime
+        abandoned = file.name.startswith("draft") and age > _DRAFT_SECONDS
+        if file != files[0] and (abandoned or total_bytes > _MOST_BYTES):
             file.unlink()

@@ -3,93 +3,50 @@
 import os
 import tempfile
 import threading
-import weakref
 from contextlib import suppress
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
-from outsample._core.arrays import Flags, Ints
 from outsample._core.folders import cache_folder
+from outsample.io._arrow_file import ArrowWriter, OnDisk, OpenFile
 
 # Little, since the system keeps a file in memory too for as long as there is room.
 MEMORY_BYTES = 1 << 27
-
-
-class ArrayFile:
-    """Arrays end to end in an open file, for any thread. It closes once nothing reads from it.
-
-    The file is unbuffered, so that a write that fails leaves the earlier arrays readable.
-    """
-
-    def __init__(self, handle: Any) -> None:
-        self._lock = threading.Lock()
-        self.use(handle)
-
-    def use(self, handle: Any) -> None:
-        self.handle = handle
-        weakref.finalize(self, handle.close)
-
-    def append(self, values: np.ndarray) -> "OnDisk":
-        with self._lock:
-            offset = self.handle.seek(0, os.SEEK_END)
-            left = np.ascontiguousarray(values).view(np.uint8)
-            while len(left):
-                left = left[self.handle.write(left.data) :]
-        return OnDisk(self, offset, values.dtype.str, len(values))
-
-    def read(self, offset: int, into: np.ndarray) -> np.ndarray:
-        with self._lock:
-            self.handle.seek(offset)
-            if self.handle.readinto(into.data) != into.nbytes:
-                raise OSError(0, "A file of the cache was cut short while it was in use", str(cache_folder()))
-        return into
-
-
-class OnDisk:
-    """A column of which only the stretch that is asked for comes into memory."""
-
-    def __init__(self, file: ArrayFile, offset: int, dtype: str, length: int) -> None:
-        self._file, self.offset, self.dtype, self._length = file, offset, np.dtype(dtype), length
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __getitem__(self, rows: slice | Ints | Flags) -> np.ndarray:
-        if not isinstance(rows, slice):
-            if rows.dtype == bool:
-                return self[:][rows]
-            first = int(rows.min(initial=self._length))
-            return self[first : rows.max(initial=0) + 1][rows - first]
-        first, stop, _ = rows.indices(self._length)
-        return self._file.read(self.offset + first * self.dtype.itemsize, np.empty(max(stop - first, 0), self.dtype))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return np.asarray, (self[:],)
-
 
 Column: TypeAlias = np.ndarray | OnDisk
 """Read by `column[rows]`, or whole by `column[:]`."""
 
 
 class ColumnStore:
-    """Its file has no name, so not even a killed run leaves it behind."""
+    """Keeps columns for any thread. Its file has no name, so not even a killed run leaves it behind."""
 
     def __init__(self) -> None:
-        self._room = MEMORY_BYTES
-        self._file: ArrayFile | None = None
+        self._free_bytes = MEMORY_BYTES
+        self._writer: ArrowWriter | None = None
+        self._lock = threading.Lock()
 
     def put(self, values: np.ndarray, on_disk: OnDisk | None = None) -> Column:
-        """`on_disk` is a copy that some file has already."""
-        if values.nbytes <= self._room:
-            self._room -= values.nbytes
-            return values
-        if on_disk is not None:
-            return on_disk
-        if self._file is None:
-            # The system's temporary folder is often memory itself, so it comes second.
-            with suppress(OSError):
-                cache_folder().mkdir(parents=True, exist_ok=True)
-            folder = cache_folder() if cache_folder().is_dir() and os.access(cache_folder(), os.W_OK) else None
-            self._file = ArrayFile(tempfile.TemporaryFile(buffering=0, dir=folder))  # noqa: SIM115
-        return self._file.append(values)
+        """Keep `values`. `on_disk` is a copy that some file has already. If no disk has room, they stay in memory."""
+        with self._lock:
+            if values.nbytes <= self._free_bytes:
+                self._free_bytes -= values.nbytes
+                return values
+            if on_disk is not None:
+                return on_disk
+            try:
+                if self._writer is None:
+                    handle = tempfile.TemporaryFile(buffering=0, dir=_spill_folder())  # noqa: SIM115
+                    self._writer = ArrowWriter(OpenFile(handle))
+                return self._writer.add("", values)
+            except OSError:
+                return values
+
+
+def _spill_folder() -> Path | None:
+    """The cache's folder if it can be written. None means the system's temporary one, which is often memory itself."""
+    folder = cache_folder()
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder if folder.is_dir() and os.access(folder, os.W_OK) else None

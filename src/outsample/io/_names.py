@@ -17,10 +17,11 @@ def factorize(names: pl.Series) -> tuple[list[str], Ints]:
     distinct = names.unique().drop_nulls()
     distinct = distinct.gather(distinct.cast(pl.String).arg_sort())
     codes = distinct.to_physical().to_numpy()
-    nothing = int(codes.max(initial=0)) + 1
-    place = np.full(nothing + 1, -1, np.int32)
-    place[codes] = np.arange(len(codes))
-    return distinct.cast(pl.String).to_list(), place[names.to_physical().fill_null(nothing).to_numpy()]
+    code_of_null = int(codes.max(initial=0)) + 1
+    place_of_code = np.full(code_of_null + 1, -1, np.int32)
+    place_of_code[codes] = np.arange(len(codes))
+    row_codes = names.to_physical().fill_null(code_of_null).to_numpy()
+    return distinct.cast(pl.String).to_list(), place_of_code[row_codes]
 
 
 def positions(names: Sequence[str], among: Sequence[str]) -> Ints:
@@ -28,24 +29,24 @@ def positions(names: Sequence[str], among: Sequence[str]) -> Ints:
 
     `BRK.B` finds `brk-b`, and `001690` finds `1690`, unless that could confuse two names.
     """
-    exact = {name: at for at, name in enumerate(among)}
-    found = [exact.get(name, -1) for name in names]
-    if -1 in found:
+    exact = {name: place for place, name in enumerate(among)}
+    places = [exact.get(name, -1) for name in names]
+    if -1 in places:
         claimed = set(names)
-        free = [(loose_name(name), at) for name, at in exact.items() if name not in claimed]
-        times = Counter(key for key, _ in free)
-        loose = {key: at for key, at in free if times[key] == 1}
-        found = [at if at >= 0 else loose.get(loose_name(name), -1) for name, at in zip(names, found, strict=True)]
-    return np.array([*found, -1], np.int32)
+        unclaimed = [(loose_name(name), place) for name, place in exact.items() if name not in claimed]
+        times = Counter(key for key, _ in unclaimed)
+        loose = {key: place for key, place in unclaimed if times[key] == 1}
+        places = [exact[name] if name in exact else loose.get(loose_name(name), -1) for name in names]
+    return np.array([*places, -1], np.int32)
 
 
 def locate(names: pl.Series, among: Sequence[str], label: str, remedy: str = "") -> Ints:
     """Each row's place in `among`, the assets of the returns file. Some row must have one."""
     distinct, rows = factorize(names)
-    found = positions(distinct, among)
-    if (found < 0).all():
+    places = positions(distinct, among)
+    if (places < 0).all():
         raise no_assets_in_common(label, distinct, among, remedy)
-    return found[rows]
+    return places[rows]
 
 
 def no_assets_in_common(label: str, names: Sequence[str], assets: Sequence[str], remedy: str = "") -> InputError:

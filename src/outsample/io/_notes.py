@@ -22,5 +22,7 @@ class SourceNotes:
 
 
 def source_name(tables: Sequence[Table]) -> str:
-    more = f" and {counted(len(tables) - 1, 'more file')}" if len(tables) > 1 else ""
-    return tables[0].name + more
+    """What to call a source in messages: `2019.csv and 4 more files`."""
+    if len(tables) == 1:
+        return tables[0].name
+    return f"{tables[0].name} and {counted(len(tables) - 1, 'more file')}"

@@ -1,7 +1,6 @@
 """Tables of one value for each date and name: a strategy's weights, or returns that another tool made."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,7 +8,7 @@ import polars as pl
 from outsample._core.arrays import Floats, Ints
 from outsample._core.dates import as_date
 from outsample.io._names import factorize
-from outsample.io._settings import Source
+from outsample.io._settings import Location, Source
 from outsample.io._units import check_units, marked_as_missing, missing_marks
 from outsample.io.tables.containers import open_tables
 from outsample.io.tables.keys import collapse, date_column
@@ -17,53 +16,71 @@ from outsample.io.tables.spellings import ASSET
 from outsample.io.tables.table import Field, Table, read_all
 from outsample.io.vendors.french import is_french, read_french
 
+# With weekends and holidays, daily dates are usually at most so many days apart.
+_DAILY_GAP = 4
 
-def read_return_table(location: Any, units: str) -> tuple[Ints, list[str], Floats]:
+
+def read_return_table(location: Location, units: str) -> tuple[Ints, list[str], Floats]:
     """The days, the names, and days × names in decimals, of returns that another tool made."""
-    (table, *_) = tables = open_tables(location, Source(), Path())
+    tables = open_tables(location, Source(), Path())
+    first = tables[0]
     if all(map(is_french, tables)):
-        # The risk-free rate is no strategy, and would have the best Sharpe ratio of all.
-        wide, units = [read_french(each).drop("RF", strict=False) for each in tables], "decimal"
-        parts = [each.unpivot(index="date", variable_name="asset").cast({"asset": pl.Categorical}) for each in wide]
+        units = "decimal"
+        parts = [_french_values(table) for table in tables]
     else:
-        parts = [long_values(each, "ret", "return", "returns") for each in tables]
-    rows = joined_values(parts, table).filter(pl.col("value").is_finite())
+        parts = [long_values(table, "ret", "return", "returns") for table in tables]
+    rows = joined_values(parts, first).filter(pl.col("value").is_finite())
     if rows["date"].n_unique() < 3:
-        raise table.fail("it has fewer than three dates with a return. Give more.")
-    (names, name), (days, day) = (
-        factorize(rows["asset"]),
-        np.unique(rows["date"].to_physical().to_numpy(), return_inverse=True),
-    )
+        raise first.fail("it has fewer than three dates with a return. Give more.")
+
+    names, name_of_row = factorize(rows["asset"])
+    days, day_of_row = np.unique(rows["date"].to_physical().to_numpy(), return_inverse=True)
     returns = np.full((len(days), len(names)), np.nan)
-    returns[day, name] = rows["value"].to_numpy() / (100 if units == "percent" else 1)
-    check_units(returns.ravel(), bool(np.median(np.diff(days)) <= 4), units, table.label, "--units {}")
-    if len(marks := missing_marks(returns, units)):
-        at, column = divmod(int(marks[0]), len(names))
-        raise marked_as_missing(table.label, names[column], as_date(days[at]), returns[at, column])
+    returns[day_of_row, name_of_row] = rows["value"].to_numpy() / (100 if units == "percent" else 1)
+
+    daily = bool(np.median(np.diff(days)) <= _DAILY_GAP)
+    check_units(returns.ravel(), daily, units, first.label, "--units {}")
+    marks = missing_marks(returns, units)
+    if len(marks):
+        day, name = divmod(int(marks[0]), len(names))
+        raise marked_as_missing(first.label, names[name], as_date(days[day]), returns[day, name])
     return days, names, returns
 
 
 def long_values(table: Table, *value_names: str) -> pl.DataFrame:
     """`date`, `asset` and `value`, from a long table or one of dates × names."""
-    date, value, asset = date_column(table), table.find(*value_names), table.find(*ASSET, "strategy", "name", "trial")
-    if value and asset:
-        rows = read_all(
-            [(table, {"date": Field(date, "date"), "asset": Field(asset, "name"), "value": Field(value, "number")})]
-        )
-    else:
-        fields = {
-            f"={name}": Field(name, "number")
-            for name in table.columns
-            if name not in ("", date) and table.holds_numbers(name)
-        }
-        if not fields:
-            raise table.fail(f"it has no column of numbers. Give dates × names, or date, asset and {value_names[0]}.")
-        wide = read_all([(table, {"date": Field(date, "date")} | fields)])
-        rows = wide.unpivot(index="date", variable_name="asset").fill_nan(None).drop_nulls("value")
-        rows = rows.with_columns(pl.col("asset").str.slice(1).cast(pl.Categorical))
-    return rows
+    date = Field(date_column(table), "date")
+    value = table.series_column or table.find(*value_names)
+    asset = table.find(*ASSET, "strategy", "name", "trial")
+    if value and asset and asset != value:
+        rows = read_all([(table, {"date": date, "asset": Field(asset, "name"), "value": Field(value, "number")})])
+        # A series may be a stacked frame, whose empty cells mean the same as they did there.
+        return _without_missing(rows) if table.series_column else rows
+
+    # The prefix keeps a column that is called "date" apart from the dates.
+    fields = {
+        f"={name}": Field(name, "number")
+        for name in table.columns
+        if name not in ("", date.column) and table.holds_numbers(name)
+    }
+    if not fields:
+        raise table.fail(f"it has no column of numbers. Give dates × names, or date, asset and {value_names[0]}.")
+    wide = read_all([(table, {"date": date} | fields)])
+    rows = _without_missing(wide.unpivot(index="date", variable_name="asset"))
+    return rows.with_columns(pl.col("asset").str.slice(1).cast(pl.Categorical))
 
 
 def joined_values(parts: list[pl.DataFrame], first: Table) -> pl.DataFrame:
+    """The `long_values` of several tables, with one row for each date and name. An error names the `first` table."""
     rows = pl.concat(parts, how="diagonal_relaxed")
     return collapse(rows.drop_nulls(["date", "asset"]), ["date", "asset"], first.label)
+
+
+def _french_values(table: Table) -> pl.DataFrame:
+    # The risk-free rate is no strategy, and would have the best Sharpe ratio of all.
+    wide = read_french(table).drop("RF", strict=False)
+    return wide.unpivot(index="date", variable_name="asset").cast({"asset": pl.Categorical})
+
+
+def _without_missing(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.fill_nan(None).drop_nulls("value")

@@ -1,7 +1,8 @@
 """The sections of the study file that say where the data is, and how it is spelled."""
 
+from collections.abc import Sequence
 from pathlib import PurePath
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
@@ -15,15 +16,41 @@ _ROLES = (
 )
 
 
-def _paths_or_frames(given: Any) -> Any:
-    for item in given if isinstance(given, list | tuple) and given else [given]:
-        is_frame = type(item).__name__ in ("DataFrame", "LazyFrame")
-        if not (is_frame or (isinstance(item, str | PurePath) and str(item))):
-            raise ValueError(f"{item!r} is not a path. Give a file, folder or glob in quotes.")
+# They are known by name, since importing pandas and polars would slow every command.
+_FRAME_TYPES = {("pandas", "DataFrame"), ("pandas", "Series"), ("polars", "DataFrame"), ("polars", "LazyFrame")}
+
+
+def is_frame(given: object) -> bool:
+    """Whether it is a table in memory: a pandas frame or series, or a polars frame."""
+    return any((base.__module__.partition(".")[0], base.__name__) in _FRAME_TYPES for base in type(given).__mro__)
+
+
+def check_location(given: Any) -> Any:
+    """Return `given`, or raise ValueError if it is not a path, a frame or a list of them."""
+    items = given if isinstance(given, list | tuple) and given else [given]
+    for item in items:
+        if is_frame(item) or (isinstance(item, str | PurePath) and str(item)):
+            continue
+        if hasattr(item, "shape"):
+            raise ValueError(
+                f"this {type(item).__name__} has no dates or asset names. Give a pandas frame or series, or a polars "
+                "frame."
+            )
+        raise ValueError(f"{item!r} is not a path. Give a file, folder or glob in quotes.")
     return given
 
 
-Location = Annotated[Any, AfterValidator(_paths_or_frames)]
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+    _OneTable: TypeAlias = str | PurePath | pl.DataFrame | pl.LazyFrame | pd.DataFrame | pd.Series[Any]
+    _Tables: TypeAlias = _OneTable | Sequence[_OneTable]
+else:
+    _Tables = Any  # At run time `check_location` does the checking, without those imports.
+
+Location: TypeAlias = Annotated[_Tables, AfterValidator(check_location)]
+"""Where a table is: a file, folder or glob, a frame or series in memory, or a list of them."""
 Units = Literal["decimal", "percent"]
 
 
@@ -40,12 +67,15 @@ class Source(Section):
     @field_validator("columns")
     @classmethod
     def _roles_first(cls, columns: dict[str, str]) -> dict[str, str]:
+        """A pair may be written either way round: `date = "Datum"` or `Datum = "date"`."""
         roles = {}
         for left, right in columns.items():
-            if left not in _ROLES and right not in _ROLES:
+            if left in _ROLES:
+                roles[left] = right
+            elif right in _ROLES:
+                roles[right] = left
+            else:
                 raise ValueError(f"'{left}' is not a role of a column. {suggest(left, _ROLES)}")
-            role, column = (left, right) if left in _ROLES else (right, left)
-            roles[role] = column
         return roles
 
 
@@ -118,7 +148,7 @@ class Characteristics(Source):
     """A cut drops `news_leftover` if its training correlation with `quality` is larger in size."""
 
     @model_validator(mode="after")
-    def _one_origin(self) -> Self:
+    def _consistent(self) -> Self:
         if (self.builtin is None) == (self.path is None):
             raise ValueError("give either 'builtin' or 'path'. Each source has its own section.")
         stray = sorted(self.model_fields_set - {"builtin", "transform"})

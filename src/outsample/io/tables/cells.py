@@ -19,10 +19,13 @@ MISSING_WORDS = ["", ".", "-", "--", "na", "n/a", "#n/a", "<na>", "nan", "nat", 
 _SPREADSHEET_ERRORS = ["#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"]
 # How Compustat's link table marks a link that has not ended.
 _OPEN_ENDS = ["e", ".e", "99999999"]
+_IN_NUMBERS = {"−": "-", "$": "", "%": "", "true": "1", "false": "0", "yes": "1", "no": "0"}
 
 _CAPITALS = list(string.ascii_uppercase)
 _MONTH_NAMES = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_ISO, _COMPACT = ("%Y-%m-%d", r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$"), ("%Y%m%d", r"^[0-9]{8}$")
+# Each is a format for polars, and the pattern of the cells that are exactly in it.
+_ISO = ("%Y-%m-%d", r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")
+_COMPACT = ("%Y%m%d", r"^[0-9]{8}$")
 _TIME = re.compile(r"(?<=\d)(?:t|,? +|:)\d{1,2}:\d{2}.*$")
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.m](\d{1,2})(?:[-/.](\d{1,2}))?|(\d\d)(\d\d)?(?:\.0)?)")
 _YEAR_LAST = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)")
@@ -35,7 +38,8 @@ class BadCell(Exception):
     """A value that cannot be read. The table that catches this knows the file and the row."""
 
     def __init__(self, value: object, problem: str) -> None:
-        self.value, self.problem = value, problem
+        self.value = value
+        self.problem = problem
 
 
 def is_text(column: pl.Series) -> bool:
@@ -67,17 +71,19 @@ def to_dates(column: pl.Series, day_first: Callable[[list[str]], bool]) -> pl.Se
 
     def parse(values: pl.Series) -> pl.Series:
         text = values.cast(pl.String)
-        layout, shape = _COMPACT if text.str.len_bytes().max() == len("20200131") else _ISO
+        layout, pattern = _COMPACT if text.str.len_bytes().max() == len("20200131") else _ISO
         # Polars is lenient about spaces and short numbers, so it gets only cells in exactly that layout.
-        quick = pl.when(pl.first().str.contains(shape)).then(pl.first().str.to_date(layout, strict=False, cache=False))
+        quick = pl.when(pl.first().str.contains(pattern)).then(
+            pl.first().str.to_date(layout, strict=False, cache=False)
+        )
         dates = text.to_frame().select(quick).to_series()
         if dates.null_count() == text.null_count():
             return dates
         others = dates.is_null().arg_true()
         spellings = text.gather(others).fill_null("").to_list()
         year_last = [spelling for spelling in spellings if _YEAR_LAST.match(spelling.strip())]
-        order = bool(year_last) and day_first(year_last)
-        parsed = pl.Series([parse_date(spelling, order) for spelling in spellings], dtype=pl.Date)
+        is_day_first = bool(year_last) and day_first(year_last)
+        parsed = pl.Series([parse_date(spelling, is_day_first) for spelling in spellings], dtype=pl.Date)
         _refuse_unclear_century(spellings, parsed)
         return dates.scatter(others, parsed)
 
@@ -87,9 +93,11 @@ def to_dates(column: pl.Series, day_first: Callable[[list[str]], bool]) -> pl.Se
 
 
 def _in_the_calendar(dates: pl.Series, written: pl.Series) -> pl.Series:
-    # Databases write an open end as a date in the far future.
-    latest, earliest = dt.date(LAST_YEAR, 1, 1), dt.date(FIRST_YEAR, 1, 1)
-    first, last = cast(tuple[dt.date, dt.date], (dates.min() or earliest, dates.max() or earliest))
+    """Refuse a date that is too early. One in the far future is how databases write an open end, and is missing."""
+    earliest = dt.date(FIRST_YEAR, 1, 1)
+    latest = dt.date(LAST_YEAR, 1, 1)
+    first = cast(dt.date, dates.min() or earliest)
+    last = cast(dt.date, dates.max() or earliest)
     if first < earliest:
         raise BadCell(written.filter(dates < earliest)[0], f"is before {FIRST_YEAR}. Correct it.")
     return dates.set(dates >= latest, None) if last >= latest else dates
@@ -106,6 +114,7 @@ def order_shown(spellings: Iterable[str]) -> bool | None:
 
 @lru_cache(maxsize=1 << 17)
 def parse_date(spelling: str, day_first: bool = False) -> dt.date | None:
+    """One cell as a date, or None if it says that it is missing."""
     text = _TIME.sub("", unicodedata.normalize("NFKC", spelling).strip(' \t"').lower())
     if text in MISSING_WORDS or text in _OPEN_ENDS:
         return None
@@ -114,9 +123,9 @@ def parse_date(spelling: str, day_first: bool = False) -> dt.date | None:
         full_year = int(year)
         if len(year) == 2:
             full_year += 2000 if 2000 + full_year <= dt.date.today().year else 1900
-        number = int(month) if month.isdigit() else _MONTH_NAMES.index(month[:3]) + 1
-        last = calendar.monthrange(full_year, number)[1]
-        return dt.date(full_year, number, int(day) if day else last)
+        month_number = int(month) if month.isdigit() else _MONTH_NAMES.index(month[:3]) + 1
+        last_day = calendar.monthrange(full_year, month_number)[1]
+        return dt.date(full_year, month_number, int(day) if day else last_day)
     except ValueError:
         if re.fullmatch(r"\d{5}(\.\d+)?", text):
             problem = "is a day number, and programs count those from different days"
@@ -126,6 +135,7 @@ def parse_date(spelling: str, day_first: bool = False) -> dt.date | None:
 
 
 def _date_parts(text: str, day_first: bool) -> tuple[str, str, str | None]:
+    """The year, the month and the day if there is one, as they are written."""
     if match := _YEAR_FIRST.fullmatch(text):
         return match[1], match[2] or match[4], match[3] or match[5]
     if match := _YEAR_LAST.fullmatch(text):
@@ -161,25 +171,27 @@ def to_numbers(
     if not is_text(column):
         return column.cast(pl.Float64)
     text = column.cast(pl.String)
-    if decimal_mark(text) == ",":
-        if len(mixed := text.filter(text.str.contains(r"\.(?:\d{0,2}|\d{4,})(?:\D|$)\d*"))):
-            mixed = mixed.filter(mixed.str.contains(r"\d"))
-            if len(mixed):
-                raise BadCell(mixed[0], "has a decimal point among decimal commas. Use one mark.")
-        plain = text.str.replace_many([".", ","], ["", "."])
-    else:
-        plain = text
+    plain = _with_decimal_points(text) if decimal_mark(text) == "," else text
     numbers = plain.cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count():
         return numbers
     if letters_are_missing and text.filter(numbers.is_null()).is_in(_CAPITALS).all():
         return numbers
     others = (numbers.is_null() & text.is_not_null()).arg_true()
-    read, unreadable = _unusual_numbers(plain.gather(others), letters_are_missing)
+    tidied, unreadable = _unusual_numbers(plain.gather(others), letters_are_missing)
     if unreadable.any():
         value = text.gather(others).filter(unreadable)[0]
         raise BadCell(value, "is not a number. Correct it, or leave the cell empty.")
-    return numbers.scatter(others, read)
+    return numbers.scatter(others, tidied)
+
+
+def _with_decimal_points(text: pl.Series) -> pl.Series:
+    """1.234,5 as 1234.5. A point that is not followed by three digits cannot be a thousands mark."""
+    stray_points = text.filter(text.str.contains(r"\.(?:\d{0,2}|\d{4,})(?:\D|$)\d*"))
+    mixed = stray_points.filter(stray_points.str.contains(r"\d"))
+    if len(mixed):
+        raise BadCell(mixed[0], "has a decimal point among decimal commas. Use one mark.")
+    return text.str.replace_many([".", ","], ["", "."])
 
 
 def share_of_numbers(column: pl.Series) -> float:
@@ -187,7 +199,7 @@ def share_of_numbers(column: pl.Series) -> float:
     text = column.cast(pl.String).drop_nulls()
     if not text.cast(pl.Float64, strict=False).has_nulls():
         return 1.0
-    numbers, unreadable = _unusual_numbers(text.str.replace_all(r"[.,]", ""), False)
+    numbers, unreadable = _unusual_numbers(text.str.replace_all(r"[.,]", ""), letters_are_missing=False)
     # A decimal with something beside it, such as 12.5 USD, is a bad number and not a label.
     spoiled = int((unreadable & text.str.contains(r"\d[.,]\d")).sum())
     filled = numbers.count() + int(unreadable.sum())
@@ -202,8 +214,8 @@ def _unusual_numbers(text: pl.Series, letters_are_missing: bool) -> tuple[pl.Ser
     if letters_are_missing:
         missing |= cell.str.contains(r"^\.?[a-z]$")
     digits = (
-        cell.str.replace_many(["−", "$", "%", "true", "false", "yes", "no"], ["-", "", "", "1", "0", "1", "0"])
-        .str.replace(r"^\((.*)\)$|^(.*\d)-$", "-${1}${2}")
+        cell.str.replace_many(list(_IN_NUMBERS), list(_IN_NUMBERS.values()))
+        .str.replace(r"^\((.*)\)$|^(.*\d)-$", "-${1}${2}")  # Accountants write −5 as (5) or 5-.
         .str.strip_chars()
     )
     grouped = digits.str.contains(r"^[-+]?[1-9]\d{0,2}([, ']\d{3})+(\.\d*)?$")

@@ -16,8 +16,8 @@ import polars as pl
 
 from outsample._core.errors import InputError, suggest
 from outsample._core.manifest import results_below
-from outsample.io._settings import Source
-from outsample.io.tables.frames import FrameTable, from_pandas
+from outsample.io._settings import Source, check_location
+from outsample.io.tables.frames import FrameTable
 from outsample.io.tables.table import Table
 from outsample.io.tables.text import TextTable
 
@@ -40,10 +40,8 @@ def open_tables(given: Any, source: Source, folder: Path) -> list[Table]:
     """The tables in `given`, with paths taken from `folder`. `source` says how cells are spelled."""
     if isinstance(given, list | tuple):
         return [table for item in given for table in open_tables(item, source, folder)]
-    if isinstance(given, pl.DataFrame | pl.LazyFrame):
-        return [FrameTable("a polars frame", given.lazy(), source)]
     if not isinstance(given, str | PurePath):
-        return [FrameTable("a pandas frame", from_pandas(given).lazy(), source)]
+        return [_open_in_memory(given, source)]
     tables = [table for path in _find_files(given, folder) for table in _open_file(path, source)]
     for table in tables:
         if len(table.columns) > MOST_COLUMNS:
@@ -56,6 +54,18 @@ def files_in(given: Any, folder: Path) -> list[Path]:
     if isinstance(given, list | tuple):
         return [file for item in given for file in files_in(item, folder)]
     return _find_files(given, folder) if isinstance(given, str | PurePath) else []
+
+
+def _open_in_memory(given: Any, source: Source) -> Table:
+    if isinstance(given, pl.DataFrame | pl.LazyFrame):
+        return FrameTable("a polars frame", given.lazy(), source)
+    try:
+        check_location(given)
+    except ValueError as error:
+        raise InputError(f"The table cannot be read: {error}") from None
+    from outsample.io.tables.from_pandas import open_pandas
+
+    return open_pandas(given, source)
 
 
 def _without_results(files: list[Path], folder: Path) -> list[Path]:
@@ -78,7 +88,7 @@ def _find_files(given: str | PurePath, folder: Path) -> list[Path]:
             files = _without_results(files, folder / pattern.partition("**")[0])
     files = sorted(file for file in files if file.is_file())
     if not files:
-        raise InputError(f"{path}: {_why_nothing(path)}")
+        raise InputError(f"{path}: {_why_no_files(path)}")
     if len(files) > MOST_FILES or sum(file.stat().st_size for file in files) > MOST_BYTES:
         raise InputError(
             f"{path}: over the limit of {MOST_FILES:,} files or {MOST_BYTES // 10**9} GB for one "
@@ -87,11 +97,11 @@ def _find_files(given: str | PurePath, folder: Path) -> list[Path]:
     return files
 
 
-def _why_nothing(path: Path) -> str:
+def _why_no_files(path: Path) -> str:
     if path.is_dir():
         return "the folder holds no data files. Name the folder that does."
-    beside = [file.name for file in path.parent.glob("*") if _is_data(PurePath(file.name))]
-    hint = suggest(path.name, beside) if beside else "Check the path."
+    neighbours = [file.name for file in path.parent.glob("*") if _is_data(PurePath(file.name))]
+    hint = suggest(path.name, neighbours) if neighbours else "Check the path."
     return f"there is no such file. {hint}"
 
 
@@ -101,7 +111,8 @@ def _is_data(path: PurePath) -> bool:
 
 
 def _open_file(path: Path, source: Source) -> list[Table]:
-    label, suffix = str(path), path.suffix.lower()
+    label = str(path)
+    suffix = path.suffix.lower()
     if suffix in _PARQUET:
         return [FrameTable(label, pl.scan_parquet(path, glob=False), source)]
     if suffix == ".json":
@@ -126,6 +137,7 @@ def _open_archive(path: Path, source: Source) -> list[Table]:
 
 @contextmanager
 def _reading(label: str, opener: Callable[[], Any]) -> Iterator[Any]:
+    """Open a stream, and report any failure to read it as the file's fault."""
     try:
         with opener() as stream:
             yield stream
@@ -135,25 +147,22 @@ def _reading(label: str, opener: Callable[[], Any]) -> Iterator[Any]:
 
 def _open_stream(label: str, opener: _Opener, size: int, source: Source) -> Table:
     suffix = PurePath(label.lower().removesuffix(".gz")).suffix
-    whole = suffix in _PARQUET | _SPREADSHEET | _STATISTICAL
-    if size > (MOST_WHOLE_BYTES if whole else MOST_BYTES):
+    read_whole = suffix in _PARQUET | _SPREADSHEET | _STATISTICAL
+    if size > (MOST_WHOLE_BYTES if read_whole else MOST_BYTES):
         raise InputError(f"{label}: {size / 1e9:.0f} GB is over the limit. Export it as Parquet.")
-    if not whole:
+    if not read_whole:
         return TextTable(label, partial(_reading, label, opener), source)
     with _reading(label, opener) as stream:
         content = io.BytesIO(stream.read())
     if suffix in _PARQUET:
         return FrameTable(label, pl.scan_parquet(content), source)
     try:
-        if suffix in _SPREADSHEET:
-            text = _first_sheet(content)
-        else:
-            frame = _statistical(content, suffix)
+        converted = _first_sheet(content) if suffix in _SPREADSHEET else _stata_or_sas(content, suffix)
     except Exception as error:  # Each of these libraries has its own ways of failing.
         raise InputError(f"{label}: it cannot be read ({error}). Export it again.") from None
-    if suffix in _SPREADSHEET:
-        return TextTable(label, partial(io.BytesIO, text), source)
-    return FrameTable(label, frame.lazy(), source)
+    if isinstance(converted, bytes):
+        return TextTable(label, partial(io.BytesIO, converted), source)
+    return FrameTable(label, converted.lazy(), source)
 
 
 def _first_sheet(content: IO[bytes]) -> bytes:
@@ -168,10 +177,12 @@ def _first_sheet(content: IO[bytes]) -> bytes:
     return text.getvalue().encode()
 
 
-def _statistical(content: IO[bytes], suffix: str) -> pl.DataFrame:
+def _stata_or_sas(content: IO[bytes], suffix: str) -> pl.DataFrame:
     import pandas as pd
 
+    from outsample.io.tables.from_pandas import to_polars
+
     if suffix == ".dta":
-        return from_pandas(pd.read_stata(content, convert_categoricals=False))
+        return to_polars(pd.read_stata(content, convert_categoricals=False))
     kind: Any = "xport" if suffix == ".xpt" else "sas7bdat"
-    return from_pandas(pd.read_sas(content, format=kind, encoding="latin-1"))
+    return to_polars(pd.read_sas(content, format=kind, encoding="latin-1"))

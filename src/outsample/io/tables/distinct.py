@@ -21,24 +21,32 @@ def by_distinct(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) ->
 
 def _grouped(column: pl.Series) -> tuple[pl.Series, pl.Series]:
     """A value for each hash, and every row's place among them. Hashing is quicker than a cast to categories."""
-    firsts, places = np.empty((2, len(column)), np.uint32)
+    firsts = np.empty(len(column), np.uint32)
+    places = np.empty(len(column), np.uint32)
+    # A power of two, with a third of its slots or more to spare.
     table = np.zeros(1 << (3 * len(column) // 2).bit_length(), np.uint32)
     hashes = column.hash().to_numpy().view()
     hashes.flags.writeable = False  # One compiled form then serves every column.
-    count = _number(hashes, table, firsts, places)
+    count = _number_hashes(hashes, table, firsts, places)
     return column.gather(firsts[:count]), pl.Series(places)
 
 
 @kernel
-def _number(hashes: Ints, table: Ints, firsts: Ints, places: Ints) -> int:
-    """`table` holds each hash's place plus one, in its own slot or the next free one."""
-    count, mask, one = 0, np.uint64(len(table) - 1), np.uint32(1)
+def _number_hashes(hashes: Ints, table: Ints, firsts: Ints, places: Ints) -> int:
+    """Fill `firsts` with the first row of each hash and `places` with each row's number, and count the hashes.
+
+    `table` holds each hash's number plus one, in its own slot or the next free one.
+    """
+    count = 0
+    mask = np.uint64(len(table) - 1)
+    one = np.uint32(1)  # A plain 1 would make the arithmetic signed.
     for row in range(len(hashes)):
         slot = hashes[row] & mask
         while table[slot] and hashes[firsts[table[slot] - one]] != hashes[row]:
             slot = (slot + one) & mask
         if not table[slot]:
-            firsts[count], table[slot] = row, count + 1
+            firsts[count] = row
+            table[slot] = count + 1
             count += 1
         places[row] = table[slot] - one
     return count

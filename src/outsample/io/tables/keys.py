@@ -10,7 +10,8 @@ from outsample.io.tables.table import Table
 def date_column(table: Table, *spellings: str) -> str:
     """The column of dates: by its name, else the first column if it holds dates."""
     first = table.columns[0]
-    if "date" not in table.source.columns and not first and table.holds_dates(first):
+    is_index = first == "" and "date" not in table.source.columns
+    if is_index and table.holds_dates(first):
         return first
     if table.role("date", *spellings, *DATE) is None and table.holds_dates(first):
         return first
@@ -29,6 +30,7 @@ def collapse(rows: pl.DataFrame, keys: list[str], label: str) -> pl.DataFrame:
 
 
 def conflict(label: str, pair: pl.DataFrame) -> InputError:
+    """An error that shows two rows with one key and different values."""
     shown = [
         ", ".join(f"{name} {value}" for name, value in row.items() if value is not None)
         for row in pair.fill_nan(None).iter_rows(named=True)

@@ -12,3 +12,7 @@ PERIOD = ("period_end", "datadate", "reportperiod", "fiscal_period_end", "fiscal
 SECTOR = ("sector", "gics_sector", "gsector", "industry", "ff49", "ff48", "ff12", "sic2")
 START = ("start", "start_date", "from", "from_date", "begin", "mbrstartdt", "added", "date_added")
 END = ("end", "end_date", "to", "to_date", "thru", "ending", "mbrenddt", "removed", "date_removed")
+RETURN_OR_CLOSE = (
+    *("ret", "return", "returns", "total_return"),
+    *("adj_close", "adjusted_close", "closeadj", "adjusted", "adj_price", "close"),
+)

@@ -15,6 +15,7 @@ from outsample.io._settings import Source
 from outsample.io.tables import cells
 
 SAMPLE_ROWS = 1000
+_DAY_FIRST = {"day-first": True, "month-first": False, None: None}
 
 
 class Field(NamedTuple):
@@ -47,11 +48,17 @@ class Table(ABC):
     """Whether reading one column costs much less than reading all."""
     preamble = ""
     """Any text above the header."""
+    series_column: str | None = None
+    """The one column of values, if the table was a pandas series. It serves whatever its name."""
+    _unclear_number = r"^\s*-?[1-9]\d{0,2},\d{3}\s*$"
+    """Matches a number such as 1,234, whose mark may be a decimal or a thousands mark."""
 
     def __init__(self, label: str, columns: Sequence[str], source: Source) -> None:
-        self.label, self.columns, self.source = label, list(columns), source
+        self.label = label
+        self.columns = list(columns)
+        self.source = source
         self._by_key = {header_key(name): name for name in reversed(self.columns)}
-        self._day_first = {"day-first": True, "month-first": False}.get(source.date_order or "")
+        self._day_first = _DAY_FIRST[source.date_order]
         self._decimal: str | None = source.decimal
 
     @property
@@ -60,6 +67,7 @@ class Table(ABC):
         return PurePath(self.label).name
 
     def fail(self, problem: str) -> InputError:
+        """An error to raise, which names this table."""
         return InputError(f"{self.label}: {problem}")
 
     def find(self, *spellings: str) -> str | None:
@@ -85,7 +93,11 @@ class Table(ABC):
         return self.find(*(name for name in spellings if header_key(name) not in taken))
 
     def require(self, role: str, *spellings: str) -> str:
-        if (column := self.role(role, *spellings)) is None:
+        """As `role`, for a column that must be there."""
+        column = self.role(role, *spellings)
+        if column is None and role not in ("date", "asset"):
+            column = self.series_column
+        if column is None:
             raise self.fail(
                 f"no column holds the {role}; its columns are {listing(self.columns, 12)}. "
                 f'Name the one that does: columns = {{ {role} = "..." }}.'
@@ -98,6 +110,7 @@ class Table(ABC):
         return self._head()
 
     def holds_numbers(self, column: str) -> bool:
+        """Whether the column holds measurements, and not labels or dates."""
         values = self.sample[column]
         if cells.is_text(values) and not values.count():
             values = self.distinct(column)
@@ -111,12 +124,13 @@ class Table(ABC):
         if values.dtype.is_temporal() or values.is_empty():
             return values.dtype.is_temporal()
         try:
-            dates = cells.to_dates(values, lambda shown: bool(cells.order_shown(shown)))
+            dates = cells.to_dates(values, lambda spellings: bool(cells.order_shown(spellings)))
         except cells.BadCell:
             return False
         return dates.count() > 0
 
     def distinct(self, column: str) -> pl.Series:
+        """The distinct values of a whole column, as sorted text."""
         batches = self._batches({column: Field(column, "name")})
         values = [batch.load()[column].unique().cast(pl.String) for batch in batches]
         return pl.concat([pl.Series(dtype=pl.String), *values]).unique().drop_nulls().sort()
@@ -133,12 +147,13 @@ class Table(ABC):
         rows = batch.load()
         try:
             return self._typed(rows, fields, batch.place)
-        except InputError:
+        except InputError:  # Rows that are not data are rare, so they are looked for only now.
             tidied = _blank_non_data(rows, fields)
         return self._typed(tidied, fields, batch.place)
 
     def _typed(self, rows: pl.DataFrame, fields: Fields, place: Callable[[int], str]) -> pl.DataFrame:
-        typed, stored = [], rows.to_dict()
+        stored = rows.to_dict()
+        typed = []
         for key, (column, kind) in fields.items():
             values = stored[column]
             try:
@@ -147,7 +162,7 @@ class Table(ABC):
                 elif kind == "name":
                     values = cells.to_names(values)
                 else:
-                    values = cells.to_numbers(values, self._decimal_mark, kind == "coded")
+                    values = cells.to_numbers(values, self._decimal_mark, letters_are_missing=kind == "coded")
             except cells.BadCell as bad:
                 row = (values.cast(pl.String) == str(bad.value)).arg_max() or 0
                 where = ", ".join(filter(None, [self.label, place(row), f"column '{column}'"]))
@@ -156,6 +171,7 @@ class Table(ABC):
         return pl.DataFrame(typed)
 
     def _is_day_first(self, column: str, spellings: list[str]) -> bool:
+        """As the settings say, or these dates show, or any date of the column shows."""
         if self._day_first is None:
             self._day_first = cells.order_shown(spellings)
         if self._day_first is None:
@@ -179,8 +195,6 @@ class Table(ABC):
                 )
         return self._decimal or "."
 
-    _unclear_number = r"^\s*-?[1-9]\d{0,2},\d{3}\s*$"
-
     @cached_property
     def _mark_in_sample(self) -> str | None:
         text = [column.cast(pl.String) for column in self.sample if cells.is_text(column)]
@@ -199,9 +213,14 @@ def read_all(parts: Iterable[tuple[Table, Fields]]) -> pl.DataFrame:
 
 
 def read_batches(parts: Iterable[tuple[Table, Fields]]) -> Iterator[tuple[int, pl.DataFrame]]:
-    """The same in batches, each with the place of its table."""
-    tasks = ((at, task) for at, (table, fields) in enumerate(parts) for task in table.tasks(fields))
-    return in_threads(lambda each: (each[0], each[1]()), tasks)
+    """The same in batches, each with the number of its table among `parts`."""
+
+    def load(numbered: tuple[int, Callable[[], pl.DataFrame]]) -> tuple[int, pl.DataFrame]:
+        number, task = numbered
+        return number, task()
+
+    tasks = ((number, task) for number, (table, fields) in enumerate(parts) for task in table.tasks(fields))
+    return in_threads(load, tasks)
 
 
 def _mark_shown(text: pl.Series) -> str | None:
@@ -209,16 +228,19 @@ def _mark_shown(text: pl.Series) -> str | None:
 
     def count(mark: str, other: str) -> int:
         forms = [
-            rf"(?:0?|\d{{4,}}){mark}\d+",
-            rf"\d+{mark}(?:\d{{1,2}}|\d{{4,}})",
-            rf"\d{{1,3}}(?:[{other}\s]\d{{3}})+{mark}\d+",
-            rf"\d{{1,3}}(?:{other}\d{{3}}){{2,}}",
+            rf"(?:0?|\d{{4,}}){mark}\d+",  # 0.123 or 1234.567
+            rf"\d+{mark}(?:\d{{1,2}}|\d{{4,}})",  # 1.23 or 1.2345
+            rf"\d{{1,3}}(?:[{other}\s]\d{{3}})+{mark}\d+",  # 1,234.567
+            rf"\d{{1,3}}(?:{other}\d{{3}}){{2,}}",  # 1,234,567
         ]
         pattern = rf"^\s*[-+−]?(?:{'|'.join(forms)})(?:[eE][-+]?\d+)?\s*%?$"
         return int(text.str.contains(pattern).sum())
 
-    points, commas = count(r"\.", ","), count(",", r"\.")
-    return None if points == commas else "." if points > commas else ","
+    points = count(r"\.", ",")
+    commas = count(",", r"\.")
+    if points == commas:
+        return None
+    return "." if points > commas else ","
 
 
 def _blank_non_data(rows: pl.DataFrame, fields: Fields) -> pl.DataFrame:

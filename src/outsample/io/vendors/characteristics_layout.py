@@ -63,6 +63,8 @@ def id_column(table: Table, settings: Characteristics, *preferred: str) -> str |
     """The column that says which asset or firm a row is about; None if the study names the one asset."""
     if settings.asset is not None:
         return None
+    if table.series_column and not table.role("asset", *ASSET, *FIRM):
+        raise table.fail('its index names no assets. Index it by date and asset, or name its one asset: asset = "...".')
     if settings.identifiers is not None:
         return table.require("asset", *preferred, *FIRM, *ASSET)
     return table.require("asset", *preferred, *ASSET, *FIRM)

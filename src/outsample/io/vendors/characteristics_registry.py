@@ -1,6 +1,7 @@
 """Which vendor a table of characteristics is from. A new vendor is a file beside this one, and a line of `READERS`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from outsample.io._settings import Characteristics
@@ -14,6 +15,7 @@ from outsample.io.vendors.jensen_kelly_pedersen import read_jensen_kelly_pederse
 from outsample.io.vendors.open_source_asset_pricing import read_open_source_asset_pricing
 from outsample.io.vendors.sec import companyfacts_layout, open_companyfacts
 from outsample.io.vendors.sharadar import read_sharadar
+from outsample.io.vendors.wide_characteristic import is_wide, stacked
 
 READERS: tuple[Callable[[Table, Characteristics], CharacteristicsLayout | None], ...] = (
     read_compustat,
@@ -43,4 +45,8 @@ def open_characteristics(settings: Characteristics, folder: Path) -> tuple[list[
     tables = open_tables(settings.path, settings, folder)
     if settings.house:
         return tables, None
+    if is_wide(tables[0], settings):
+        tables = stacked(tables, settings)
+        fact = f"Read each column as one asset's values of '{tables[0].columns[-1]}'."
+        return tables, replace(read_plain(tables[0], settings), name="dates × assets", facts=(fact,))
     return tables, recognise_characteristics(tables[0], settings)

@@ -12,9 +12,10 @@ from outsample.io.tables import text
 
 def test_columns_past_the_budget_read_the_same(monkeypatch):
     monkeypatch.setattr(_column_store, "MEMORY_BYTES", 100_000)
-    shelf, random = _column_store.ColumnStore(), np.random.default_rng(0)
+    store = _column_store.ColumnStore()
+    random = np.random.default_rng(0)
     columns = [random.normal(size=size).astype(kind) for size in (9001, 0, 20_003) for kind in ("f4", "f8")]
-    kept = list(map(shelf.put, columns))
+    kept = list(map(store.put, columns))
     assert {type(each) for each in kept} == {np.ndarray, _column_store.OnDisk}
     for column, stored in zip(columns, kept, strict=True):
         for rows in (slice(None), slice(17, 4000), np.arange(0, len(column), 7), column > 0):
@@ -32,4 +33,4 @@ def test_a_panel_that_does_not_fit_in_memory_gives_the_same_answers(extra, monke
     streamed = outsample.run(study)
     assert streamed.summary == expected.summary
     assert_same(streamed.forecasts, expected.forecasts, 0)
-    assert {file.suffix for file in (home / "cache").iterdir()} == {".arrays"}
+    assert {file.suffix for file in (home / "cache").iterdir()} == {".arrow"}
