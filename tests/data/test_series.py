@@ -107,7 +107,9 @@ def test_weights_as_a_series():
     weights = (SIGNAL > 0.5).div(15).where(lambda weight: weight > 0)
 
     def earned(given):
-        study = Study(returns=RETURNS, cuts={"holdout": False}, strategy={"weights": given, "nulls": 20})
+        study = Study(
+            returns=RETURNS, cuts={"holdout": False}, strategy={"weights": given, "kind": "weights", "nulls": 20}
+        )
         return outsample.backtest(study).returns
 
     assert_same(earned(weights.stack().swaplevel()), earned(weights))

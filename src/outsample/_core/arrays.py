@@ -20,7 +20,8 @@ class _Kernel:
     """Importing numba takes a third of a short command, so it waits for the first call."""
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
-        self._function, self._options = function, options
+        self._function = function
+        self._options = options
 
     @cached_property
     def _compiled(self) -> Any:
@@ -159,9 +160,13 @@ def demeaned(values: Floats, groups: Ints, weights: Floats | None = None) -> Flo
 
 @kernel
 def _demean(values: Floats, groups: Ints, weights: Floats, work: Floats, centred: Floats) -> None:
-    level, total, size = work[0], work[1], work[2]
+    # Values are taken relative to the first of their group, so that equal values cancel exactly.
+    level = work[0]
+    total = work[1]
+    size = work[2]
     for row in range(len(values)):
-        group, weight = np.uint64(groups[row]), weights[row] if len(weights) else 1.0
+        group = np.uint64(groups[row])
+        weight = weights[row] if len(weights) else 1.0
         if weight > 0 and values[row] == values[row]:
             level[group] = level[group] if size[group] else values[row]
             total[group] += weight * (values[row] - level[group])

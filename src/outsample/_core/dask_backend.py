@@ -21,7 +21,8 @@ from outsample._core.errors import InputError
 from outsample._core.version import build
 from outsample._core.workers import on_a_worker
 
-_CONNECT_SECONDS, _WORKER_SECONDS = 4, 20
+_CONNECT_SECONDS = 4
+_WORKER_SECONDS = 20
 _LARGE_BYTES = 1 << 14
 
 
@@ -30,7 +31,9 @@ class DaskBackend(ParallelBackendBase):  # type: ignore[misc]
 
     def __init__(self, client: Client, address: str, threads: int) -> None:
         super().__init__(nesting_level=0)
-        self._client, self._address, self._threads = client, address, threads
+        self._client = client
+        self._address = address
+        self._threads = threads
         self._sent: dict[str, Future[Any]] = {}
 
     def effective_n_jobs(self, n_jobs: int) -> int:
@@ -40,14 +43,16 @@ class DaskBackend(ParallelBackendBase):  # type: ignore[misc]
         arrays: list[Future[Any]] = []
 
         def keeps_inline(buffer: pickle.PickleBuffer) -> bool:
-            if (content := buffer.raw()).nbytes < _LARGE_BYTES:
+            content = buffer.raw()
+            if content.nbytes < _LARGE_BYTES:
                 return True
-            if (key := f"outsample-data-{xxhash.xxh3_128_hexdigest(content)}") not in self._sent:
+            key = f"outsample-data-{xxhash.xxh3_128_hexdigest(content)}"
+            if key not in self._sent:
                 self._sent[key] = self._client.submit(_writable, bytes(content), key=key)
             arrays.append(self._sent[key])
             return False
 
-        task = cloudpickle.dumps(func, 5, keeps_inline)
+        task = cloudpickle.dumps(func, protocol=5, buffer_callback=keeps_inline)
         future: Future[Any] = self._client.submit(_carry_out, task, *arrays, pure=False)
         future.add_done_callback(callback)
         return future
@@ -80,10 +85,10 @@ def connected(address: str) -> Iterator[DaskBackend]:
                 raise InputError(
                     f"The scheduler at {address} has no worker. Start one with `dask worker {address}`."
                 ) from None
-            yield DaskBackend(client, address, _threads_of_like_workers(client))
+            yield DaskBackend(client, address, _check_workers_and_count_threads(client))
 
 
-def _threads_of_like_workers(client: Client) -> int:
+def _check_workers_and_count_threads(client: Client) -> int:
     def their_build() -> str:  # Travels as code, so that it runs where outsample is missing too.
         try:
             from outsample._core.version import build
@@ -91,11 +96,11 @@ def _threads_of_like_workers(client: Client) -> int:
             return "none"
         return build()
 
-    for worker, theirs in client.run(their_build).items():
-        if theirs != build():
+    for worker, worker_build in client.run(their_build).items():
+        if worker_build != build():
             raise InputError(
-                f"The worker at {worker} has outsample {theirs}, and this is {build()}. Install the same one on every "
-                "worker."
+                f"The worker at {worker} has outsample {worker_build}, and this is {build()}. "
+                "Install the same one on every worker."
             )
     return int(sum(client.nthreads().values()))
 

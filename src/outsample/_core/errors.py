@@ -7,7 +7,25 @@ from typing import Self
 
 
 class InputError(ValueError):
-    """Bad input or a refusal. The message names the place, the cause and the remedy."""
+    """Bad input or a refusal. The message names the place, the cause and the remedy.
+
+    It is raised for a file that cannot be read, a setting that is not allowed, and a step that the ledger refuses,
+    such as a second reading of a holdout. It is a `ValueError`. The command line prints it and exits with code 2.
+
+    Parameters
+    ----------
+    *args : str
+        The message.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> try:
+    ...     outsample.Study(returns={"path": "prices.csv", "unit": "percent"})
+    ... except outsample.InputError as error:
+    ...     print(error)
+    in 'returns': unknown key 'unit'. Did you mean 'units'?
+    """
 
 
 class StrategyError(InputError):
@@ -17,16 +35,37 @@ class StrategyError(InputError):
 
     @classmethod
     def of(cls, message: str, error: Exception) -> Self:
-        made = cls(f"{message}: {error!r}. Its traceback shows where.")
-        theirs = error.__traceback__
-        while theirs and theirs.tb_frame.f_globals.get("__name__", "").startswith("outsample."):
-            theirs = theirs.tb_next
-        made.trace = "".join(traceback.format_exception(type(error), error, theirs))
-        return made
+        wrapped = cls(f"{message}: {error!r}. Its traceback shows where.")
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("outsample."):
+            frames = frames.tb_next
+        wrapped.trace = "".join(traceback.format_exception(type(error), error, frames))
+        return wrapped
 
 
 class ConvergenceWarning(UserWarning):
-    """A fit hit its iteration cap, so it has no coefficients."""
+    """A fit hit its iteration cap, so it has no coefficients.
+
+    Coefficients that have not converged are not those of the model that was asked for, so none are given. Raise the
+    cap or the penalty. It is a `UserWarning`, and the `warnings` module can silence it or make it an error.
+
+    Parameters
+    ----------
+    *args : str
+        The message.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import outsample
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", outsample.ConvergenceWarning)
+    ...     try:
+    ...         warnings.warn("The fit did not converge.", outsample.ConvergenceWarning)
+    ...     except outsample.ConvergenceWarning as warning:
+    ...         print(warning)
+    The fit did not converge.
+    """
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

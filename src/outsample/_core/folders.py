@@ -1,5 +1,6 @@
 """Where outsample keeps things between runs, and how a file or folder appears whole."""
 
+import errno
 import os
 import shutil
 import signal
@@ -77,7 +78,7 @@ def nearest_folder(folder: Path) -> Path:
     folder = folder.absolute()
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if not nearest.is_dir():
-        raise NotADirectoryError(20, "It is a file, where a folder is needed", str(nearest))
+        raise NotADirectoryError(errno.ENOTDIR, "It is a file, where a folder is needed", str(nearest))
     return nearest
 
 
@@ -88,7 +89,8 @@ def locked(folder: Path) -> Iterator[None]:
         with suppress(ImportError, OSError):
             import fcntl
 
-            stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
+            handle = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, handle)
             fcntl.flock(handle, fcntl.LOCK_EX)
         yield
 
@@ -100,7 +102,8 @@ def staged(target: Path, replace: bool = True) -> Iterator[Path]:
     Without `replace`, a `target` that exists by then stays as it is.
     """
     with scratch_in(nearest_folder(target.parent)) as scratch:
-        yield (draft := scratch / target.name)
+        draft = scratch / target.name
+        yield draft
         target.parent.mkdir(parents=True, exist_ok=True)
         with locked(target.parent):
             if replace or not target.exists():
@@ -114,10 +117,10 @@ def uninterrupted() -> Iterator[None]:
         yield
         return
     pressed = []
-    before = signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
+    previous_handler = signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, before)
+        signal.signal(signal.SIGINT, previous_handler)
     if pressed:
         raise KeyboardInterrupt

@@ -57,7 +57,7 @@ class Manifest:
         except (OSError, ValueError, KeyError, TypeError):
             return cls()
         # A manifest that came with a folder from elsewhere must not reach outside it.
-        return cls(*({name: each[name] for name in each if _is_inside(folder, name)} for each in lists))
+        return cls(*({name: listed[name] for name in listed if _is_inside(folder, name)} for listed in lists))
 
     def text(self) -> str:
         return json.dumps({"version": _FORMAT, "results": self.results, "kept": self.kept}, indent=1, sort_keys=True)
@@ -91,10 +91,12 @@ def _written_by_the_first_version(folder: Path) -> Iterator[str]:
             if re.fullmatch(names, name) and file.is_file() and abs(file.stat().st_mtime - written) < seconds:
                 yield name
 
-    if "<footer>outsample 0.1.0" in (report := text("report.html")):
+    report = text("report.html")
+    if "<footer>outsample 0.1.0" in report:
         tables = [names for title, names in _CAME_WITH.items() if f"<title>{title} · outsample</title>" in report]
         yield from beside("report.html", "|".join([r"report\.html|summary\.json", *tables]))
-    if r"\usepackage[a4paper,margin=15mm]{geometry}" in (paper := text("all.tex")):
+    paper = text("all.tex")
+    if r"\usepackage[a4paper,margin=15mm]{geometry}" in paper:
         methods = [r"methods\.(txt|tex)"] if r"\input{methods}" in paper else []
         parts = [rf"{re.escape(stem)}\.(csv|tex|pdf|svg)" for stem in re.findall(r"{((?:tables|figures)/\w+)", paper)]
         yield from beside("all.tex", "|".join([r"all\.tex", *methods, *parts]))
@@ -106,19 +108,23 @@ def is_ours(file: Path) -> bool:
     """Whether outsample wrote exactly these bytes here, as the folders above it or the user's home have noted."""
     if file.is_symlink() or not file.is_file():
         return False
-    found, file = content_hash(file), file.resolve()
+    file_hash = content_hash(file)
+    file = file.resolve()
     for folder in file.parents:
-        if (folder / MANIFEST).is_file() and found in Manifest.of(folder).hashes(file.relative_to(folder).as_posix()):
+        if (folder / MANIFEST).is_file() and file_hash in Manifest.of(folder).hashes(
+            file.relative_to(folder).as_posix()
+        ):
             return True
     with suppress(OSError):
-        return _note_of(file).read_text() == found
+        return _note_of(file).read_text() == file_hash
     return False
 
 
 def note_as_ours(file: Path) -> None:
     """For a single file in a folder of the user's, which a manifest would only litter."""
     with suppress(OSError):
-        (note := _note_of(file.resolve())).parent.mkdir(parents=True, exist_ok=True)
+        note = _note_of(file.resolve())
+        note.parent.mkdir(parents=True, exist_ok=True)
         note.write_text(content_hash(file))
 
 

@@ -20,7 +20,8 @@ _MEMORY_BYTES = 10**9
 
 def thread_count() -> int:
     """The cores this process may use, or `OUTSAMPLE_THREADS`."""
-    if (asked := os.environ.get("OUTSAMPLE_THREADS", "")).isdigit():
+    asked = os.environ.get("OUTSAMPLE_THREADS", "")
+    if asked.isdigit():
         return max(1, int(asked))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, _MOST_THREADS)
@@ -40,6 +41,7 @@ def in_threads(work: Callable[[_Item], _Result], items: Iterable[_Item], task_by
 
 
 def side_by_side(first: Callable[[], _Item], second: Callable[[], _Result]) -> tuple[_Item, _Result]:
+    """Call both at once, and return both results."""
     with ThreadPoolExecutor(1) as pool:
         other = pool.submit(second)
         return first(), other.result()

@@ -22,6 +22,33 @@ def cluster(address: str | None) -> Iterator[None]:
     """Inside this block, grids, cells, placebos, nulls and your estimators run on the Dask scheduler at `address`.
 
     Its workers need the same outsample, but none of your files. Only this process writes results and the ledger.
+
+    Parameters
+    ----------
+    address : str or None
+        The scheduler's address, such as ``"tcp://scheduler:8786"``. With None the work stays on this machine.
+
+    Returns
+    -------
+    contextlib.AbstractContextManager
+        It connects on entry and disconnects on exit.
+
+    Raises
+    ------
+    InputError
+        If Dask is not installed, no scheduler answers, it has no worker, or a worker has another build of outsample.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> with outsample.cluster("tcp://scheduler:8786"):  # doctest: +SKIP
+    ...     result = outsample.run("study.toml")
+
+    With None, the same program runs where there is no cluster.
+
+    >>> with outsample.cluster(None):
+    ...     print("on this machine")
+    on this machine
     """
     if address is None:
         yield
@@ -40,7 +67,8 @@ def cluster(address: str | None) -> Iterator[None]:
 
 def cluster_width() -> int:
     """How many tasks the cluster takes at once; 1 without one."""
-    return int(backend.effective_n_jobs(-1)) if (backend := _cluster.get()) else 1
+    backend = _cluster.get()
+    return int(backend.effective_n_jobs(-1)) if backend else 1
 
 
 def spread(
@@ -52,11 +80,15 @@ def spread(
     """`map`, in order. `work` must change nothing that it shares, and needs about `task_bytes` of its own."""
     # A worker has been given its share of the cores already.
     cores = 1 if on_a_worker.get() or locally is None else thread_count()
-    backend, jobs, batch = locally, min(cores, len(items), _MEMORY_BYTES // max(task_bytes, 1)), 1
+    backend = locally
+    jobs = min(cores, len(items), _MEMORY_BYTES // max(task_bytes, 1))
+    batch_size = 1
     if _cluster.get() and len(items) > 1:
-        backend, jobs, batch = _cluster.get(), -1, max(1, len(items) // (4 * cluster_width()))
+        backend = _cluster.get()
+        jobs = -1
+        batch_size = max(1, len(items) // (4 * cluster_width()))
     elif jobs <= 1:
         return map(work, items)
     from joblib import Parallel, delayed
 
-    return Parallel(jobs, backend, batch_size=batch, return_as="generator")(map(delayed(work), items))
+    return Parallel(jobs, backend, batch_size=batch_size, return_as="generator")(map(delayed(work), items))

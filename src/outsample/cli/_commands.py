@@ -249,8 +249,11 @@ def revenue(
         "guidance": guidance,
         "garch_ratio": garch_ratio,
         "new_listing": new_listing,
+        "margin": margin,
+        "fixed_cost": fixed_cost,
+        "multiple": multiple,
+        "market_value": market_value,
     }
-    firm |= {"margin": margin, "fixed_cost": fixed_cost, "multiple": multiple, "market_value": market_value}
     settings: dict[str, Any] = {"sigma": sigma, "tax": tax, "years": years, "draws": draws, "seed": seed}
     carry_out(
         lambda _: outsample.revenue(table, as_of=as_of.date() if as_of else None, out=out, **firm, **settings),
@@ -283,7 +286,7 @@ def score(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Dates × series, from any tool.")],
     units: Annotated[str, typer.Option(help="decimal or percent.")] = "decimal",
     trials: Annotated[int | None, _number("How many were tried, if more than the table holds.")] = None,
-    blocks: Annotated[int, typer.Option(help="For the PBO.")] = 16,
+    blocks: Annotated[int, typer.Option(help="How many blocks of dates the PBO uses.")] = 16,
     periods_per_year: Annotated[float | None, _number("If the dates do not tell.")] = None,
     out: Out = None,
     paper: Paper = False,
@@ -305,13 +308,15 @@ def bench(
         list[str] | None, typer.Argument(metavar="[FLAW]...", help="Such as bounce. Left out, every one.")
     ] = None,
     markets: Annotated[int, typer.Option(help="How many of each kind.")] = 10,
-    names: Annotated[int, typer.Option(help="Listed at a time.")] = 500,
-    years: Annotated[int, typer.Option(help="Of history.")] = 25,
+    names: Annotated[int, typer.Option(help="How many names are listed at a time.")] = 500,
+    years: Annotated[int, typer.Option(help="How many years of history.")] = 25,
     ic: Annotated[float, typer.Option(help="The true IC. At 0, every claim is false.")] = 0.0,
-    betas: Annotated[Literal["alike", "varied", "drifting"], typer.Option(help="Among the names.")] = "drifting",
+    betas: Annotated[
+        Literal["alike", "varied", "drifting"], typer.Option(help="How betas vary among the names.")
+    ] = "drifting",
     factors: Annotated[Path | None, typer.Option(metavar="FILE", help="Real factors, such as Ken French's.")] = None,
     last_year: Annotated[int | None, _number("Where the markets end.")] = None,
-    seed: Annotated[int, typer.Option(help="That of the first market.")] = 0,
+    seed: Annotated[int, typer.Option(help="The seed of the first market.")] = 0,
     out: Out = None,
     json: Json = False,
 ) -> None:
@@ -329,7 +334,7 @@ def bench(
 def placebo(
     study: StudyFile,
     runs: Annotated[int, typer.Option(help="How many placebos.")] = 20,
-    seed: Annotated[int, typer.Option(help="That of the first.")] = 0,
+    seed: Annotated[int, typer.Option(help="The seed of the first placebo.")] = 0,
     out: Out = None,
     json: Json = False,
 ) -> None:
@@ -377,5 +382,8 @@ def learn(
     json: Json = False,
 ) -> None:
     """See by simulation how skill appears from nothing."""
-    settings = {key.strip(): value for key, _, value in (each.partition("=") for each in setting or ())}
+    settings = {}
+    for assignment in setting or ():
+        key, _, value = assignment.partition("=")
+        settings[key.strip()] = value
     carry_out(lambda _: outsample.learn(lesson, out, **settings), json, paper)

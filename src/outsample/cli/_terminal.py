@@ -23,10 +23,11 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 def carry_out(
     command: Callable[[Progress], "Result"], as_json: bool, paper: bool = False, address: str | None = None
 ) -> None:
+    """Run a command and print its result. Bad input exits with code 2, and Ctrl-C with 130."""
     try:
         with cluster(address), _progress_bars() as progress:
             result = command(progress)
-            exported = paper and result.export()
+            exported = result.export() if paper else None
     except InputError as error:
         if isinstance(error, StrategyError):
             typer.echo(error.trace, err=True, nl=False)
@@ -42,6 +43,12 @@ def carry_out(
     except KeyboardInterrupt:
         say("Stopped. Nothing half-written was left.", err=True)
         raise typer.Exit(130) from None
+    _show(result, as_json)
+    if exported and not as_json:
+        say(f"Tables and figures: {exported}")
+
+
+def _show(result: "Result", as_json: bool) -> None:
     for warning in result.warnings:
         say(f"Warning: {warning}", err=True)
     for notice in result.notices:
@@ -53,12 +60,10 @@ def carry_out(
         return
     if result.warnings or result.notices:
         say("", err=True)
-    for at, line in enumerate(result.lines()):
-        say(line, bold=not at)
+    for number, line in enumerate(result.lines()):
+        say(line, bold=number == 0)
     if result.folder:
         say(f"Report: {result.folder / 'report.html'}")
-    if exported:
-        say(f"Tables and figures: {exported}")
 
 
 def say(line: str, err: bool = False, bold: bool = False) -> None:

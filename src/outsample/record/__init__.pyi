@@ -1,6 +1,7 @@
 from ._bar import Search
+from ._entries import Event, MarketRecord, Trial
 from ._holdout import HoldoutState
-from ._ledger import Event, MarketRecord, Trial, open_ledger
+from ._ledger import open_ledger
 from ._luck import luck
 from ._market import Sample
 from ._memo import Memo

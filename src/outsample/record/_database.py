@@ -56,7 +56,8 @@ def connect(path: Path, write: bool) -> Iterator[sqlite3.Connection]:
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             if database.execute("PRAGMA user_version").fetchone()[0] < FORMAT:
                 # A reader leaves the file as it is. A writer upgrades it in the same transaction as its own rows.
-                for statement in _UPGRADE if write else (f"CREATE TEMP TABLE {each}" for each in _ADDED_IN_FORMAT_2):
+                temporary = [f"CREATE TEMP TABLE {table}" for table in _ADDED_IN_FORMAT_2]
+                for statement in _UPGRADE if write else temporary:
                     database.execute(statement)
             yield database
             database.execute("COMMIT")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from outsample._core.dates import Span, month_label, span_label
 from outsample._core.errors import InputError, listing
 from outsample._core.version import METHOD
-from outsample.record._ledger import Event, MarketRecord
+from outsample.record._entries import Event, MarketRecord
 
 
 def _months(spans: Iterable[Span | None]) -> set[int]:
@@ -16,8 +16,10 @@ class HoldoutState:
     """The rules of the holdout, applied to what the ledger holds on one market."""
 
     def __init__(self, market: MarketRecord) -> None:
-        self._first_tag, self._readings = market.first_tag, market.of_kind("reading")
-        self._seals, self._reveals = market.of_kind("seal"), market.of_kind("reveal")
+        self._first_tag = market.first_tag
+        self._readings = market.of_kind("reading")
+        self._seals = market.of_kind("seal")
+        self._reveals = market.of_kind("reveal")
         seen = [event.months for event in market.of_kind("develop")]
         self._developed = _months([*seen, *(trial.developed for trial in market.trials)])
 
@@ -51,7 +53,8 @@ class HoldoutState:
         reason = self.why_spent(months, tag)
         # A read that was killed showed nothing, and may be finished. An earlier method's cannot be told from one.
         shown = [*(event for event in self._reveals if event.details.get("method") != METHOD), *self._readings]
-        if first := next((event for event in shown if _months([months]) & _months([event.months])), None):
+        first = next((event for event in shown if _months([months]) & _months([event.months])), None)
+        if first:
             assert first.months
             reason = reason or (
                 f"it was already revealed for {first.tag} on {first.created[:10]}, to {month_label(first.months[1])}, "
@@ -72,8 +75,9 @@ class HoldoutState:
         if used := sorted(wanted & self._developed):
             return f"{span_label(used[0], used[-1])} has been used for development"
         reads = [event for event in self._reveals if wanted & _months([event.months])]
-        own = tag and self._first_tag(tag)
-        if others := {e.tag: e.created[:10] for e in reads if self._first_tag(str(e.tag)) != own}:
+        counted_as = tag and self._first_tag(tag)
+        others = {read.tag: read.created[:10] for read in reads if self._first_tag(str(read.tag)) != counted_as}
+        if others:
             return f"it was already revealed for {listing(f'{other} on {day}' for other, day in others.items())}"
         if forced := next((event for event in reads if event.forced), None):
             return f"it was read a second time, on {forced.created[:10]}"

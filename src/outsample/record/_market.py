@@ -16,8 +16,11 @@ from outsample.stats import correlation
 _MISSING = -128
 _STEPS_A_UNIT = 250  # Returns are kept to 0.4%, and up to ±50%: enough to know them again.
 # Over this many months, unrelated assets almost never reach the correlation of a copy.
-_FEWEST_MONTHS, _WINDOW_MONTHS, _WINDOWS = 18, 36, 3
-_SAME_ASSET, _SAME_NAMESAKE = 0.9, 0.6
+_FEWEST_MONTHS = 18
+_WINDOW_MONTHS = 36
+_WINDOWS = 3
+_SAME_ASSET = 0.9
+_SAME_NAMESAKE = 0.6
 _SHARED = 0.2
 _ASSETS_COMPARED = 200
 _FEWEST_RETURNS = 30
@@ -65,7 +68,8 @@ class Sample:
         """Whether a fifth of the smaller one's assets have the same returns, net of the market's, in the other."""
         if max(self.span[0], other.span[0]) > min(self.span[1], other.span[1]):
             return False
-        first, last = max(self.first.min(), other.first.min()) + 1, min(self._last.max(), other._last.max())
+        first = max(self.first.min(), other.first.min()) + 1
+        last = min(self._last.max(), other._last.max())
         length = min(_WINDOW_MONTHS, last - first + 1)
         if length < _FEWEST_MONTHS:
             return self._has_the_names_of(other)
@@ -77,15 +81,15 @@ class Sample:
 
     def _share_in_common(self, other: "Sample", first: int, last: int) -> float:
         """NaN if either has no asset for most of those months."""
-        sides = sorted((each._listed(first, last) for each in (self, other)), key=lambda side: len(side[0]))
+        sides = sorted((self._listed(first, last), other._listed(first, last)), key=lambda side: len(side[0]))
         (names, fewer), (other_names, more) = sides
         if not len(names):
             return np.nan
         # Both lose the same series, so a copy stays a copy although the two universes differ.
-        markets = [or_zero(each).mean(axis=0) for each in (fewer, more) if len(each) >= _FEWEST_MONTHS]
+        markets = [or_zero(returns).mean(axis=0) for returns in (fewer, more) if len(returns) >= _FEWEST_MONTHS]
         controls = np.array([np.ones(last - first + 1), *markets])
         step = max(1, len(names) // _ASSETS_COMPARED)
-        likeness = _own_moves(fewer[::step], controls) @ _own_moves(more, controls).T
+        likeness = _residual_returns(fewer[::step], controls) @ _residual_returns(more, controls).T
         needed = np.where(names[::step, None] == other_names, _SAME_NAMESAKE, _SAME_ASSET)
         return float((likeness > needed).any(axis=1).mean())
 
@@ -98,13 +102,18 @@ class Sample:
 
     def _has_the_names_of(self, other: "Sample") -> bool:
         """For two that meet in a holdout, and have too few stored months in common."""
-        first, last = max(self.span[0], other.span[0]), min(self.span[1], other.span[1])
+        first = max(self.span[0], other.span[0])
+        last = min(self.span[1], other.span[1])
         _, ours, theirs = np.intersect1d(self.names, other.names, return_indices=True)
         if len(ours) < max(1, _SHARED * min(self._alive(first, last), other._alive(first, last))):
             return False
         step = max(1, len(ours) // _ASSETS_COMPARED)
-        a, b = self._grid(ours[::step], first, last).ravel(), other._grid(theirs[::step], first, last).ravel()
-        return int((~np.isnan(a + b)).sum()) < _FEWEST_RETURNS or correlation(a, b) > _SAME_NAMESAKE
+        our_returns = self._grid(ours[::step], first, last).ravel()
+        their_returns = other._grid(theirs[::step], first, last).ravel()
+        return (
+            int((~np.isnan(our_returns + their_returns)).sum()) < _FEWEST_RETURNS
+            or correlation(our_returns, their_returns) > _SAME_NAMESAKE
+        )
 
     def _alive(self, first: int, last: int) -> int:
         return int(((self.first <= last) & (self._last >= min(first, self._last.max()))).sum())
@@ -116,11 +125,11 @@ class Sample:
         return np.where(listed & (values != _MISSING), values, np.nan)
 
 
-def _own_moves(returns: Floats, controls: Floats) -> Floats:
+def _residual_returns(returns: Floats, controls: Floats) -> Floats:
     """Assets × months of unit length, net of the controls. They are clipped, or one shared jump would match."""
     known = ~np.isnan(returns)
     filled = np.where(known, returns, controls[-1])
-    left = known * (filled - filled @ np.linalg.pinv(controls) @ controls)
-    most = 2 * np.abs(left).sum(axis=1, keepdims=True) / known.sum(axis=1, keepdims=True)
-    left = left.clip(-most, most)
-    return left * or_zero(ratio(1, np.linalg.norm(left, axis=1, keepdims=True)))
+    residual = known * (filled - filled @ np.linalg.pinv(controls) @ controls)
+    most = 2 * np.abs(residual).sum(axis=1, keepdims=True) / known.sum(axis=1, keepdims=True)
+    residual = residual.clip(-most, most)
+    return residual * or_zero(ratio(1, np.linalg.norm(residual, axis=1, keepdims=True)))

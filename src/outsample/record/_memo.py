@@ -48,7 +48,8 @@ class Memo:
 
     @property
     def design(self) -> dict[str, Any]:
-        if len(blocks := _BLOCK.findall(self.text)) != 1:
+        blocks = _BLOCK.findall(self.text)
+        if len(blocks) != 1:
             raise InputError(f"{self.path}: it has {len(blocks)} ```toml blocks. A memo needs exactly one.")
         try:
             return tomllib.loads(blocks[0])

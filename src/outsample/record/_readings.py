@@ -8,13 +8,15 @@ import numpy as np
 
 from outsample._core.dates import Span, parse_month
 from outsample._core.version import METHOD, build
-from outsample.record._ledger import Event, MarketRecord
+from outsample.record._entries import Event, MarketRecord
 from outsample.record._series import ROUNDED_DATA, Series
 from outsample.record._store import Stored, every_stored
 
 
 @dataclass(frozen=True)
 class Reading:
+    """One reading of a holdout, for the trial with this `tag`."""
+
     tag: str
     months: Span
     created: str
@@ -34,8 +36,20 @@ class Reading:
     def event(
         cls, tag: str, months: Span, kind: str, inputs: str | None, book: Series, holdout: dict[str, Any]
     ) -> Event:
-        returns = [None if np.isnan(each) else each for each in book.values.tolist()]
-        details = asdict(cls(tag, months, "", kind, build(), METHOD, inputs, book.first, returns, holdout))
+        returns = [None if np.isnan(value) else value for value in book.values.tolist()]
+        reading = cls(
+            tag=tag,
+            months=months,
+            created="",
+            kind=kind,
+            build=build(),
+            method=METHOD,
+            inputs=inputs,
+            first=book.first,
+            returns=returns,
+            holdout=holdout,
+        )
+        details = asdict(reading)
         return Event("reading", tag, months, details={key: details[key] for key in details.keys() - _OF_THE_EVENT})
 
     def earned(self, book: Series) -> bool:
@@ -64,11 +78,23 @@ def _of_the_first_version(market: MarketRecord) -> Iterator[Reading]:
         assert event.months
         for stored in every_stored(tag, "reveal"):
             if stored.method == 1:
-                holdout, kind = _holdout_of(stored), stored.folder.name.removesuffix(f"-{stored.build}")
+                holdout = _holdout_of(stored)
+                kind = stored.folder.name.removesuffix(f"-{stored.build}")
                 months = event.months[0], parse_month(holdout["last"])
                 known = "identity" in stored.content and "code" not in stored.content["identity"]["digests"]
                 inputs = kind.removeprefix("reveal-") if known else None
-                yield Reading(tag, months, event.created, kind, stored.build, 1, inputs, months[0], [], holdout)
+                yield Reading(
+                    tag=tag,
+                    months=months,
+                    created=event.created,
+                    kind=kind,
+                    build=stored.build,
+                    method=1,
+                    inputs=inputs,
+                    first=months[0],
+                    returns=[],
+                    holdout=holdout,
+                )
 
 
 def _holdout_of(stored: Stored) -> dict[str, Any]:

@@ -11,7 +11,8 @@ import xxhash
 from outsample import stats
 from outsample._core.arrays import Floats, Ints
 
-ROUNDING, ROUNDED_DATA = 1e-6, 1e-2
+ROUNDING = 1e-6
+ROUNDED_DATA = 1e-2
 """By what share two series may differ and be one: from arithmetic, and from files that were saved with other digits."""
 _EXPLAINED = 0.8
 _LIKE_ITS_NAMESAKE = 0.5
@@ -27,8 +28,10 @@ class Series:
     @classmethod
     def of(cls, months: Ints, returns: Floats) -> "Series":
         """From returns in order of month. Those of one month are added up."""
-        known, place = ~np.isnan(returns), months - months[0]
-        sums, counts = (np.bincount(place, each) for each in (np.where(known, returns, 0.0), known))
+        known = ~np.isnan(returns)
+        place = months - months[0]
+        sums = np.bincount(place, np.where(known, returns, 0.0))
+        counts = np.bincount(place, known)
         return cls(int(months[0]), np.where(counts > 0, sums, np.nan))
 
     @classmethod
@@ -50,11 +53,11 @@ class Series:
 
 def aligned(series: Sequence[Series]) -> tuple[Floats, Ints]:
     """Months × series, and those months."""
-    first = min(each.first for each in series)
-    months = np.arange(first, max(each.first + len(each.values) for each in series))
+    first = min(column.first for column in series)
+    months = np.arange(first, max(column.first + len(column.values) for column in series))
     table = np.full((len(series), len(months)), np.nan, np.float32)
-    for row, each in zip(table, series, strict=True):
-        row[each.first - first :][: len(each.values)] = each.values
+    for row, column in zip(table, series, strict=True):
+        row[column.first - first :][: len(column.values)] = column.values
     return table.T, months
 
 
@@ -85,42 +88,44 @@ class Ancestry:
     """Finds which of the signals that were shown `before` some `new` ones stand for."""
 
     def __init__(self, before: Sequence[Shown], new: Sequence[Shown]) -> None:
-        self._before, self._new = before, new
-        self._by_name = {each.name: at for at, each in enumerate(before)}  # The latest of each name.
-        self._originals = [at for at, each in enumerate(before) if not each.made_of]
+        self._before = before
+        self._new = new
+        self._by_name = {signal.name: at for at, signal in enumerate(before)}  # The latest of each name.
+        self._originals = [at for at, signal in enumerate(before) if not signal.made_of]
 
     @cached_property
-    def _unit(self) -> Floats:
-        return stats.standardised(aligned([each.series for each in (*self._before, *self._new)])[0])
+    def _standardised(self) -> Floats:
+        return stats.standardised(aligned([signal.series for signal in (*self._before, *self._new)])[0])
 
     @cached_property
     def _candidates(self) -> Floats:
-        return self._unit[:, self._originals]
+        return self._standardised[:, self._originals]
 
     def made_of(self, place: int, inputs: Collection[str]) -> tuple[str, ...]:
         """For one of the new signals. `inputs` names the columns of its formula, if it is derived."""
         if not self._before:
             return ()
-        target, namesake = self._unit[:, len(self._before) + place], self._by_name.get(self._new[place].name)
-        found = [self._by_name[name] for name in inputs if name in self._by_name]
+        target = self._standardised[:, len(self._before) + place]
+        namesake = self._by_name.get(self._new[place].name)
+        sources = [self._by_name[name] for name in inputs if name in self._by_name]
         # A sum that was made in another tool has no formula, but its returns give it away.
-        found += [self._originals[at] for at in _sparse_fit(self._candidates, target)]
-        if not found and namesake is not None and abs(target @ self._unit[:, namesake]) > _LIKE_ITS_NAMESAKE:
-            found = [namesake]
-        return tuple(sorted({part for at in found for part in self._before[at].parts}))
+        sources += [self._originals[at] for at in _sparse_fit(self._candidates, target)]
+        if not sources and namesake is not None and abs(target @ self._standardised[:, namesake]) > _LIKE_ITS_NAMESAKE:
+            sources = [namesake]
+        return tuple(sorted({part for at in sources for part in self._before[at].parts}))
 
 
 def _sparse_fit(candidates: Floats, target: Floats) -> list[int]:
     """The few columns that explain most of `target`, by forward selection; none if no few do. All have unit length."""
     periods = int(np.count_nonzero(target))
-    left = target
+    residual = target
     chosen: list[int] = []
     # The share of what is left that the best of so many unrelated columns would explain.
     by_chance = 2 * math.log(candidates.shape[1] + 1) / max(periods, 1)
-    while len(chosen) < periods // 4 and left @ left > 1e-4:
-        pull = np.abs(left @ candidates)
-        if not pull.max() ** 2 > by_chance * (left @ left):
+    while len(chosen) < periods // 4 and residual @ residual > 1e-4:
+        covariances = np.abs(residual @ candidates)
+        if not covariances.max() ** 2 > by_chance * (residual @ residual):
             break
-        chosen.append(int(pull.argmax()))
-        left = target - candidates[:, chosen] @ np.linalg.lstsq(candidates[:, chosen], target)[0]
-    return chosen if left @ left < 1 - _EXPLAINED else []
+        chosen.append(int(covariances.argmax()))
+        residual = target - candidates[:, chosen] @ np.linalg.lstsq(candidates[:, chosen], target)[0]
+    return chosen if residual @ residual < 1 - _EXPLAINED else []

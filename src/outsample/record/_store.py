@@ -49,7 +49,9 @@ def store(tag: str, kind: str, record: Any) -> Path:
             if dataclasses.is_dataclass(value):
                 fields = (field.name for field in dataclasses.fields(value))
                 return {key: plain(getattr(value, key), f"{name}.{key}".lstrip(".")) for key in fields}
-            return [plain(item, f"{name}.{at}") for at, item in enumerate(value)] if isinstance(value, list) else value
+            if isinstance(value, list):
+                return [plain(item, f"{name}.{place}") for place, item in enumerate(value)]
+            return value
 
         document = {"format": FORMAT, "build": build(), "method": METHOD, "content": plain(record, "")}
         (draft / "record.json").write_text(json.dumps(document, indent=1), "utf-8")
@@ -58,7 +60,8 @@ def store(tag: str, kind: str, record: Any) -> Path:
 
 def load(tag: str, kind: str, shape: type[_Record], by_build: str | None = None) -> _Record | None:
     """What a build, by default this one, handed to `store`. None if it stored nothing, or another shape."""
-    if not (folder := stored_folder(tag, kind, by_build)).exists():
+    folder = stored_folder(tag, kind, by_build)
+    if not folder.exists():
         return None
     adapter = TypeAdapter(list[shape], config=ConfigDict(arbitrary_types_allowed=True))  # type: ignore[valid-type]
     try:
@@ -93,7 +96,8 @@ def _open(folder: Path) -> Stored:
 
     try:
         text = (folder / "record.json").read_text("utf-8")
-        if (version := json.loads(text)["format"]) == FORMAT:
+        version = json.loads(text)["format"]
+        if version == FORMAT:
             document = json.loads(text, object_hook=with_tables)
             return Stored(folder, document["build"], document.get("method", 1), document["content"])
     except (OSError, ValueError, KeyError, pl.exceptions.PolarsError) as error:

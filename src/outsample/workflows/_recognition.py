@@ -46,13 +46,20 @@ class Recognised:
 
 
 def recognise(path: str) -> list[Recognised]:
-    """A folder or glob is one source, unless it is a few files of different kinds. The largest comes first."""
+    """A folder or glob is one source, unless it is a too_few_for_assets files of different kinds. The largest comes first."""
     files = sorted(files_in(path, Path()), key=lambda file: -file.stat().st_size)
     if 1 < len(files) <= _MOST_MIXED_FILES and not any(file.suffix.lower() == ".json" for file in files):
-        each = [_recognise(str(file)) for file in files]
-        if len({(one.role, one.layout, one.columns * (one.role == "characteristics")) for one in each}) > 1:
-            return each
+        by_file = [_recognise(str(file)) for file in files]
+        if len(set(map(_kind, by_file))) > 1:
+            return by_file
     return [_recognise(path)]
+
+
+def _kind(file: Recognised) -> tuple[str, ...]:
+    """What files must share to be one source. Tables of characteristics must also have the same columns."""
+    if file.role == "characteristics":
+        return (file.role, file.layout, *file.columns)
+    return (file.role, file.layout)
 
 
 def _recognise(path: str) -> Recognised:
@@ -90,8 +97,8 @@ def _recognise(path: str) -> Recognised:
             if not identifiers:
                 raise
         else:
-            few = not identifiers and layout.name == "dates × assets" and len(columns) < 12
-            return Recognised(path, "series" if few else "returns", layout.name, columns=columns)
+            too_few_for_assets = not identifiers and layout.name == "dates × assets" and len(columns) < 12
+            return Recognised(path, "series" if too_few_for_assets else "returns", layout.name, columns=columns)
     return _characteristics(path, str(files[0]))
 
 
@@ -108,22 +115,22 @@ def _factors(path: str, table: Table, columns: tuple[str, ...]) -> Recognised:
 
 
 def _characteristics(path: str, first_file: str) -> Recognised:
-    tables, shape = open_characteristics(Characteristics(path=first_file), Path())
-    assert shape is not None
+    tables, layout = open_characteristics(Characteristics(path=first_file), Path())
+    assert layout is not None  # Only a house column has no layout.
     table = tables[0]
     keys: dict[str, tuple[Any, str]] = {}
-    plain = shape.name == "dated table"
-    if plain and shape.known:
-        keys["known"] = (shape.known, "the column that says when a row became known")
-    if plain and shape.period:
-        keys["period_end"] = (shape.period, "a row also waits 6 months after this (4 for quarters)")
-    if shape.period and (standard := list(accounting.formulas(shape.items, has_market_cap=True))):
+    plain = layout.name == "dated table"
+    if plain and layout.known:
+        keys["known"] = (layout.known, "the column that says when a row became known")
+    if plain and layout.period:
+        keys["period_end"] = (layout.period, "a row also waits 6 months after this (4 for quarters)")
+    if layout.period and (standard := list(accounting.formulas(layout.items, has_market_cap=True))):
         keys["use"] = (standard, "made from the accounts and ranked; any column can be named too")
-    elif text := [name for name in raw_columns(table, shape) if _is_free_text(table, name)]:
+    elif text := [name for name in raw_columns(table, layout) if _is_free_text(table, name)]:
         keys["ignore"] = (text, "text with too many values to be a label")
-    columns = tuple(map(header_key, filter(None, [shape.id, *table.columns])))
-    need_cap = accounting.formulas(shape.items, True).keys() - accounting.formulas(shape.items, False).keys()
-    return Recognised(path, "characteristics", shape.name, keys, columns, frozenset(need_cap))
+    columns = tuple(map(header_key, filter(None, [layout.id, *table.columns])))
+    need_cap = accounting.formulas(layout.items, True).keys() - accounting.formulas(layout.items, False).keys()
+    return Recognised(path, "characteristics", layout.name, keys, columns, frozenset(need_cap))
 
 
 def _is_free_text(table: Table, column: str) -> bool:
