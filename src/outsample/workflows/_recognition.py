@@ -46,7 +46,7 @@ class Recognised:
 
 
 def recognise(path: str) -> list[Recognised]:
-    """A folder or glob is one source, unless it is a too_few_for_assets files of different kinds. The largest comes first."""
+    """A folder or glob is one source, unless it is a few files of different kinds. The largest comes first."""
     files = sorted(files_in(path, Path()), key=lambda file: -file.stat().st_size)
     if 1 < len(files) <= _MOST_MIXED_FILES and not any(file.suffix.lower() == ".json" for file in files):
         by_file = [_recognise(str(file)) for file in files]
