@@ -17,6 +17,7 @@ def test_columns_past_the_budget_read_the_same(monkeypatch):
     columns = [random.normal(size=size).astype(kind) for size in (9001, 0, 20_003) for kind in ("f4", "f8")]
     kept = list(map(store.put, columns))
     assert {type(each) for each in kept} == {np.ndarray, _column_store.OnDisk}
+    assert pickle.loads(pickle.dumps(store)).put(columns[0]) is columns[0]
     for column, stored in zip(columns, kept, strict=True):
         for rows in (slice(None), slice(17, 4000), np.arange(0, len(column), 7), column > 0):
             np.testing.assert_array_equal(stored[rows], column[rows], strict=True)

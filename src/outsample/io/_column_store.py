@@ -27,6 +27,10 @@ class ColumnStore:
         self._writer: ArrowWriter | None = None
         self._lock = threading.Lock()
 
+    def __reduce__(self) -> tuple[type["ColumnStore"], tuple[()]]:
+        """Another process starts with an empty store. Columns travel by themselves."""
+        return ColumnStore, ()
+
     def put(self, values: np.ndarray, on_disk: OnDisk | None = None) -> Column:
         """Keep `values`. `on_disk` is a copy that some file has already. If no disk has room, they stay in memory."""
         with self._lock:
