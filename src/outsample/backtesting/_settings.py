@@ -15,48 +15,29 @@ MOST_VARIANTS = 500
 BUILT_IN = ("momentum", "mean-reversion", "model", "weights")
 _Count = Annotated[int, Field(ge=1, le=100_000)]
 _Days = Annotated[int, Field(ge=0, le=100_000)]
-_Share = Annotated[float, Field(gt=0, lt=1)]
-
-
-class KellyPool(Section):
-    """`kelly = { ... }` under `[strategy]`: scale exposure by Kelly on the latest closed holdings."""
-
-    months: _Count | list[_Count] = 24
-    """The pool holds this many months of closed holdings, paper ones too."""
-    fraction: KellyFraction = 0.5
-    """The share of full Kelly."""
-    cap: float = Field(default=1.0, gt=0, le=4)
-    """The most exposure."""
-
-
-class KillSwitch(Section):
-    """`kill_switch = { ... }` under `[strategy]`: go flat while paper equity is deep under its peak."""
-
-    drawdown: _Share | list[_Share] = 0.2
-    """The limit. Trading resumes at half of it."""
 
 
 class Strategy(Section):
-    """What `backtest` trades. Days are trading days, and a month is 21. A list makes a grid of variants."""
+    """What `backtest` trades. Days are trading days, and a monthly bar is 21. A list makes a grid of variants."""
 
     kind: Any = "momentum"
     """`momentum`, `mean-reversion`, `model`, `weights`, or your function or class as `"file.py:name"`."""
     lookback: _Count | list[_Count] | None = None
-    """Days of returns that a built-in signal ranks on. Left out, 252 for momentum and 21 for mean reversion."""
+    """Days of returns that a built-in signal ranks on. Left out, a year for momentum and a month for mean reversion."""
     skip: _Days | list[_Days] | None = None
-    """The latest days that it leaves out. Left out, 21 for momentum (if the lookback is longer) and 0 otherwise."""
+    """The latest days that it leaves out. Left out, a month for momentum (if the lookback is longer) and 0 otherwise."""
     holdings: _Count | list[_Count] = 50
-    """Names held at equal weights, on each side."""
+    """Names that the `top` book holds, on each side."""
     long_short: bool = False
-    """Also short the lowest scores, for 100% long and 100% short."""
-    rebalance: Literal["monthly", "weekly", "daily"] = "monthly"
-    """Signals are taken at the last close of each such period."""
-    same_close: bool = False
-    """For monthly data only: trade at the signal's own close, not a whole month later."""
+    """The `top` book also shorts the lowest scores, for 100% long and 100% short."""
+    rebalance: Literal["monthly", "weekly", "daily"] | None = None
+    """Signals are taken at the last close of each such period. Left out, at each formation of the schedule."""
+    same_close: bool | None = None
+    """For weekly or monthly data: trade at the signal's own close, not a bar later. Left out, only the model does."""
     weights: Location | None = None
     """For `kind = "weights"`: a table of `date, asset, weight`, dated when decided."""
-    book: Literal["plain", "kelly"] = "plain"
-    """For `kind = "model"`: which of its books."""
+    book: Any = None
+    """`top`, `plain`, `deciles`, the model's `kelly`, or an `outsample.Constructor`. Left out, `plain` for the model, else `top`."""
     kelly: KellyPool | None = None
     """The Kelly pool; see below."""
     kill_switch: KillSwitch | None = None
@@ -76,14 +57,28 @@ class Strategy(Section):
             raise ValueError(
                 f"the grid has {count:,} variants, and 1 to {MOST_VARIANTS} are allowed. Shorten its lists."
             )
+        named_book = isinstance(self.book, str) and self.book in (*CONSTRUCTORS, "kelly")
+        if not (self.book is None or named_book or isinstance(self.book, Constructor)):
+            raise ValueError(f"book = {self.book!r} is unknown. Give one of {', '.join(CONSTRUCTORS)} or kelly.")
+        if self.book == "kelly" and self.kind != "model":
+            raise ValueError('book = "kelly" needs the classifier of kind = "model". For any other, set kelly = {}.')
         return self
 
     @property
-    def window(self) -> tuple[Any, Any]:
+    def chosen_book(self) -> Any:
+        """`book`, or its default for this kind."""
+        if self.book is not None:
+            return self.book
+        return "plain" if self.kind == "model" else "top"
+
+    def window(self, days_per_year: int) -> tuple[Any, Any]:
         """The lookback and skip of one variant of a built-in signal."""
-        momentum, month = self.kind == "momentum", TRADING_DAYS_A_MONTH
-        lookback: Any = self.lookback or (12 * month if momentum else month)
-        return lookback, month * (momentum and lookback > month) if self.skip is None else self.skip
+        month = round(days_per_year / 12)
+        if self.kind != "momentum":
+            return self.lookback or month, self.skip or 0
+        lookback: Any = self.lookback or days_per_year
+        usual_skip = month if lookback > month else 0
+        return lookback, usual_skip if self.skip is None else self.skip
 
     def _axes(self) -> dict[str, list[Any]]:
         given = {key: getattr(self, key) for key in ("lookback", "skip", "holdings")}

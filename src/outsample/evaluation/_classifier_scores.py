@@ -13,10 +13,6 @@ from outsample.models import SIDES, STEPS, Forecasts, Probabilities
 from outsample.portfolio import TradeCosts
 
 
-def step_of(probability: Floats) -> Ints:
-    return (probability * STEPS + 0.5).astype(np.int32)
-
-
 @dataclass(frozen=True)
 class ClassifierScores:
     """Over one window. Each table has a `side`."""
@@ -30,13 +26,13 @@ class ClassifierScores:
     roc: pl.DataFrame
 
 
-def monthly_advantage(forecasts: Forecasts, found: Probabilities) -> Floats:
-    """For each month, the full model's AUC less the cost-only one's, averaged over both sides."""
+def advantage_by_period(sample: OutOfSample, found: Probabilities) -> Floats:
+    """For each period, the full model's AUC less the cost-only one's, averaged over both sides."""
 
     def of_side(side: str) -> Floats:
-        gain = stats.centred_ranks(np.where(found.scored, found.of[side, "full"], np.nan), forecasts.month_edges)
-        gain -= stats.centred_ranks(np.where(found.scored, found.of[side, "cost_only"], np.nan), forecasts.month_edges)
-        hit, starts = found.labels[side] & found.scored, forecasts.month_edges[:-1]
+        gain = stats.centred_ranks(np.where(found.scored, found.of[side, "full"], np.nan), sample.forecasts.edges)
+        gain -= stats.centred_ranks(np.where(found.scored, found.of[side, "cost_only"], np.nan), sample.forecasts.edges)
+        hit, starts = found.labels[side] & found.scored, sample.forecasts.edges[:-1]
         rows, hits = (np.add.reduceat(each, starts, dtype=float) for each in (found.scored, hit))
         # An AUC is ½ plus the hits' mean centred rank over the share of misses.
         return ratio(np.add.reduceat(np.where(hit, gain, 0), starts, dtype=float) * rows, hits * (rows - hits))
@@ -44,12 +40,12 @@ def monthly_advantage(forecasts: Forecasts, found: Probabilities) -> Floats:
     return np.mean(list(in_threads(of_side, SIDES)), axis=0)
 
 
-def advantage(forecasts: Forecasts, monthly: Floats, months: Flags) -> stats.Estimate:
-    """Paired, with each month as one observation, and put to the skill test with the plain book's hedge returns."""
-    return skill_test_of(forecasts.months.with_columns(lead=monthly).filter(months), forecasts.factors, "lead")
+def advantage(sample: OutOfSample, by_period: Floats, periods: Flags) -> stats.Estimate:
+    """Paired, with each period as one observation, and put to the skill test with the plain book's hedge returns."""
+    return skill_test_of(sample.periods.with_columns(lead=by_period).filter(periods), sample.panel.factors, "lead")
 
 
-def auc_by_cut(forecasts: Forecasts, found: Probabilities) -> pl.DataFrame:
+def auc_by_fold(sample: OutOfSample, found: Probabilities) -> pl.DataFrame:
     def value(side: str, model: str, rows: slice) -> float:
         scored = found.scored[rows]
         ranks, hit = stats.centred_ranks(found.of[side, model][rows][scored]), found.labels[side][rows][scored]
@@ -60,23 +56,23 @@ def auc_by_cut(forecasts: Forecasts, found: Probabilities) -> pl.DataFrame:
         for side in SIDES
         for model in ("full", "cost_only")
     }
-    columns = in_threads(lambda key: [value(*key, rows) for rows in forecasts.by_cut], names.values())
+    columns = in_threads(lambda key: [value(*key, rows) for rows in sample.forecasts.rows_by_fold], names.values())
     return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
 
 def score_classifier(
-    forecasts: Forecasts, found: Probabilities, costs: TradeCosts, monthly: Floats, role: str
+    sample: OutOfSample, found: Probabilities, costs: TradeCosts, by_period: Floats, role: str
 ) -> ClassifierScores | None:
     """None if the window has no probabilities, or its labels are all of one class."""
-    inside = found.scored & forecasts.with_role(role)
+    inside = found.scored & sample.has_role(role)
     if any(np.all(label[inside]) or not np.any(label[inside]) for label in found.labels.values()):
         return None
-    month = forecasts.month[inside]
+    period = sample.forecasts.period[inside]
 
     def of_side(side: str) -> list[pl.DataFrame]:
         label = found.labels[side][inside]
         scores = {model: step_of(values[inside]) for (own, model), values in found.of.items() if own == side}
-        areas = {model: stats.auc(label, values, month) for model, values in scores.items()}
+        areas = {model: stats.auc(label, values, period) for model, values in scores.items()}
         rows = [
             (
                 model,
@@ -89,7 +85,7 @@ def score_classifier(
         ]
         tables = [
             pl.DataFrame(rows, ["model", "auc", "error", "clustered_error", "z"], orient="row"),
-            _decisions(forecasts, found, costs, side, role),
+            _decisions(sample, found, costs, side, role),
             _calibration(label, scores["full"]),
             pl.concat(_roc(label, scores[model]).with_columns(model=pl.lit(model)) for model in ("full", "cost_only")),
         ]
@@ -97,7 +93,7 @@ def score_classifier(
 
     auc, *others = (pl.concat(tables) for tables in zip(*in_threads(of_side, SIDES), strict=True))
     return ClassifierScores(
-        auc, advantage(forecasts, monthly, (forecasts.months["role"] == role).to_numpy()).t, *others
+        auc, advantage(sample, by_period, (sample.periods["role"] == role).to_numpy()).t, *others
     )
 
 
@@ -106,11 +102,11 @@ def _tally(label: Flags, steps: Ints) -> Floats:
     return np.bincount(2 * steps + label, minlength=2 * STEPS).reshape(STEPS, 2).T.astype(float)
 
 
-def _decisions(forecasts: Forecasts, found: Probabilities, costs: TradeCosts, side: str, role: str) -> pl.DataFrame:
-    """F1 and its companions, at thresholds that each cut took from the cuts before it."""
+def _decisions(sample: OutOfSample, found: Probabilities, costs: TradeCosts, side: str, role: str) -> pl.DataFrame:
+    """F1 and its companions, at thresholds that each fold took from the folds before it."""
     earlier, payoffs = np.zeros((2, STEPS)), np.zeros(2)
     said_yes, thresholds, everything = np.zeros((4, 2)), [], np.zeros(2)
-    for cut, rows in zip(forecasts.cuts, forecasts.by_cut, strict=True):
+    for cut, rows in zip(sample.data.folds, sample.forecasts.rows_by_fold, strict=True):
         scored = found.scored[rows]
         label = found.labels[side][rows][scored]
         now = _tally(label, step_of(found.of[side, "full"][rows][scored]))
@@ -127,7 +123,7 @@ def _decisions(forecasts: Forecasts, found: Probabilities, costs: TradeCosts, si
             everything += now.sum(axis=1)
             thresholds.append(steps)
         earlier += now
-        net = (SIDES[side] * forecasts.residual[rows] - costs.one_way[rows])[scored]
+        net = (SIDES[side] * sample.traded_residual[rows] - costs.one_way[rows])[scored]
         payoffs += np.bincount(label, np.abs(net), 2)
     (false, true), (misses, hits) = said_yes.T, everything
     return pl.DataFrame(
@@ -141,11 +137,6 @@ def _decisions(forecasts: Forecasts, found: Probabilities, costs: TradeCosts, si
             "accuracy": ratio(true + misses - false, misses + hits),
         }
     )
-
-
-def deciles_of(counts: Floats) -> Ints:
-    """The decile of each step, by the middle of its rows, so that equal probabilities stay together."""
-    return np.minimum(10 * (counts.cumsum() - counts / 2) // max(counts.sum(), 1), 9).astype(np.int64)
 
 
 def _calibration(label: Flags, steps: Ints) -> pl.DataFrame:

@@ -18,6 +18,14 @@ from outsample.models import Fit, Forecasts, Model
 from outsample.models.elastic_net import tables
 
 _MANY_EXITS = 20
+_OF_A_FOLD = {
+    "test_first": "first",
+    "test_last": "last",
+    "r2_out": "r2",
+    "ic": "ic",
+    "rank_ic": "rank_ic",
+    "decile_spread": "decile_spread",
+}
 
 
 @dataclass(frozen=True)
@@ -26,23 +34,29 @@ class Findings:
     without_largest: Scores
     """The same without the ten outcomes that are largest in size."""
     evidence: Evidence
-    """On the plain book in the development months."""
+    """On the plain book in the development periods."""
     adjusted: pl.DataFrame
-    """For each development `month`, its return less what the skill test's controls explain, as `value`."""
+    """For each development period, the `month` that it ends in, and its return less what the skill test's controls explain, as `value`."""
     book_loadings: dict[str, float]
     """The slopes of the unhedged plain book's development returns on the factors."""
     holdout: Scores | None
     holdout_evidence: Evidence | None
     holdout_change: stats.Estimate | None
     """The holdout's alpha less that of development."""
-    elastic_net: Scores | None
-    """Its development scores, if the forecasts are from a user's own model."""
+    periods_per_year: float
+    unit: str
+    """What a period is called."""
+    fill: str
+    """Where orders were filled: "same close", "next open" or "next close"."""
     selection: dict[str, float]
     """The development cuts' live count and keep-rate, and those and the IC without skill."""
     cuts: pl.DataFrame
-    months: pl.DataFrame
+    periods: pl.DataFrame
     forecasts: pl.DataFrame
+    profits: pl.DataFrame
+    """Each forecast's `profit` in the plain book, from its fill to the next."""
     coefficients: pl.DataFrame
+    """This table and the five after it are empty for any forecaster but the elastic net."""
     columns: pl.DataFrame
     penalties: pl.DataFrame
     path: pl.DataFrame
@@ -50,134 +64,144 @@ class Findings:
     halves: pl.DataFrame
     """For each cut and pair, a bit for each bucket of its first half."""
     factors: pl.DataFrame
-    """The factor returns of each row of `months`."""
+    """The factor returns of each row of `periods`."""
     slices: Slices
     warnings: list[str]
 
 
-def summarise(forecasts: Forecasts, fits: Sequence[Fit], changes: Mapping[str, Floats], settings: Model) -> Findings:
-    """`changes` are the `stressed_changes` of the panel."""
-    panel, factors, months = forecasts.panel, forecasts.factors, forecasts.months
-    names, last, quoted = list(panel.columns), tables.last_quoted(fits), months.filter(role="development")
-    trimmed = _without_largest(forecasts, "development")
-    evidence, adjusted = _evidence(forecasts, "development", trimmed, changes)
-    has_holdout = fits[-1].cut.role == "holdout"
+    @property
+    def months(self) -> pl.DataFrame:
+        """`periods`, under the name that suits a monthly schedule."""
+        return self.periods
 
-    by_cut = [score_window(months.filter(cut=number), factors) for number in range(len(fits))]
-    copied = {
-        "test_first": "first",
-        "test_last": "last",
-        "r2_out": "r2",
-        "ic": "ic",
-        "rank_ic": "rank_ic",
-        "decile_spread": "decile_spread",
-    }
-    cuts = tables.cut_table(fits, names, settings).hstack(
-        [pl.Series(name, [getattr(each, key) for each in by_cut]) for name, key in copied.items()]
-    )
-    failed = cuts["failed"].to_numpy() & (forecasts.elastic_net is None)
-    cut_of_row = span_of_rows(forecasts.cut_edges, np.uint32)
-    table = panel.keys(forecasts.rows).with_columns(
-        cuts["role"].gather(cut_of_row),
-        forecast=pl.Series(np.where(failed[cut_of_row], np.nan, forecasts.forecast), nan_to_null=True),
-        residual=pl.Series(forecasts.residual, nan_to_null=True),
-    )
-    net = forecasts.elastic_net
-    slopes = stats.slopes(quoted["unhedged"].to_numpy(), factors.at(quoted["month"].to_numpy()))
+    @property
+    def is_elastic_net(self) -> bool:
+        return not self.columns.is_empty()
+
+
+def summarise(sample: OutOfSample, fits: FitTables, changes: Mapping[str, Floats], settings: Model) -> Findings:
+    """`changes` are the `stressed_changes` of the panel."""
+    factors = sample.panel.factors
+    periods = sample.periods
+    quoted = periods.filter(role="development")
+    score = partial(score_window, factors=factors, periods_per_year=sample.schedule.periods_per_year)
+    evidence, adjusted, trimmed = _evidence(sample, "development", changes)
+    by_fold = [score(periods.filter(cut=number)) for number in range(len(sample.data.folds))]
+    folds = fits.folds.hstack([pl.Series(name, [getattr(scores, key) for scores in by_fold]) for name, key in _OF_A_FOLD.items()])
+    selection = fits.selection
+    if not selection:
+        folds, selection = _with_null_ics(folds, periods, settings)
+    has_holdout = sample.data.folds[-1].role == "holdout"
+    slopes = stats.slopes(quoted["unhedged"].to_numpy(), factors.at(quoted["period"].to_numpy()))
+    profit = sample.active_weight() * or_zero(sample.traded_residual)
     return Findings(
-        development=score_window(quoted, factors),
-        without_largest=score_window(trimmed, factors),
+        development=score(quoted),
+        without_largest=score(trimmed),
         evidence=evidence,
         adjusted=adjusted,
         book_loadings=dict(zip(factors.names, slopes.tolist(), strict=True)),
-        holdout=by_cut[-1] if has_holdout else None,
-        holdout_evidence=(
-            _evidence(forecasts, "holdout", _without_largest(forecasts, "holdout"), changes)[0] if has_holdout else None
-        ),
-        holdout_change=_holdout_change(forecasts) if has_holdout else None,
-        elastic_net=score_window(net.months.filter(role="development"), factors) if net else None,
-        selection=tables.selection(fits),
-        cuts=cuts,
-        months=months,
-        forecasts=table,
-        coefficients=tables.coefficient_table(fits, names, settings.skill_level),
-        columns=tables.column_table(fits, names, settings),
-        penalties=tables.penalty_table(fits),
-        path=tables.path_table(last, names, settings),
-        loadings=tables.loading_table(last, names, factors.names),
-        halves=_halves(fits),
-        factors=pl.DataFrame(forecasts.factor_returns, factors.names, orient="row"),
-        slices=slice_sample(forecasts),
-        warnings=_warnings(cuts, int(np.isnan(forecasts.residual).sum()), settings) + _unheld_exits(panel),
+        holdout=by_fold[-1] if has_holdout else None,
+        holdout_evidence=_evidence(sample, "holdout", changes)[0] if has_holdout else None,
+        holdout_change=_holdout_change(periods, factors) if has_holdout else None,
+        periods_per_year=sample.schedule.periods_per_year,
+        unit=sample.schedule.unit,
+        fill=sample.engine.fills.name,
+        selection=selection,
+        cuts=folds,
+        periods=periods,
+        forecasts=_forecast_table(sample, folds),
+        profits=pl.DataFrame({"profit": profit}),
+        coefficients=fits.coefficients,
+        columns=fits.columns,
+        penalties=fits.penalties,
+        path=fits.path,
+        loadings=fits.loadings,
+        halves=fits.halves,
+        factors=pl.DataFrame(factors.at(sample.earned_in), factors.names, orient="row"),
+        slices=slice_sample(sample, profit),
+        warnings=[*fits.warnings, *_vanished(sample), *_unheld_exits(sample.panel), *without_market_value(sample.rules, sample.forecasts)],
     )
 
 
-def _without_largest(forecasts: Forecasts, role: str) -> pl.DataFrame:
-    """The months of one role, scored without its ten outcomes that are largest in size."""
-    largest = largest_outcomes(forecasts.panel.outcome[forecasts.rows], forecasts.with_role(role))
-    trimmed = forecasts.residual.copy()
-    trimmed[largest] = np.nan
-    redone = forecasts.scored(np.flatnonzero(np.isin(forecasts.month, forecasts.month[largest])), trimmed)
-    return forecasts.months.filter(role=role).update(redone, on="month")
+def _forecast_table(sample: OutOfSample, folds: pl.DataFrame) -> pl.DataFrame:
+    forecasts = sample.forecasts
+    failed = folds["failed"].to_numpy()
+    values = np.where(failed[forecasts.fold], np.nan, forecasts.value) if failed.any() else forecasts.value
+    return sample.panel.keys(sample.rows).with_columns(
+        folds["role"].gather(forecasts.fold),
+        forecast=pl.Series(values, nan_to_null=True),
+        residual=pl.Series(sample.residual, nan_to_null=True),
+    )
 
 
-def _evidence(
-    forecasts: Forecasts, role: str, trimmed: pl.DataFrame, changes: Mapping[str, Floats]
-) -> tuple[Evidence, pl.DataFrame]:
-    """On the plain book in the months of one role, and its adjusted returns."""
-    inside = (forecasts.months["role"] == role).to_numpy()
-    months, factors = forecasts.months.filter(inside), forecasts.factors
-    by_month = {name: forecasts.weights.earned(change[forecasts.rows])[inside] for name, change in changes.items()}
-    by_month["few outcomes"] = (trimmed["book"] - months["book"]).to_numpy()
-    book, earned = np.where(months["scored"] > 0, months["book"], np.nan), months["month"].to_numpy()
+def _with_null_ics(folds: pl.DataFrame, periods: pl.DataFrame, settings: Model) -> tuple[pl.DataFrame, dict[str, float]]:
+    """The range of the IC when each month of these very forecasts gets a random sign."""
+    month = periods["month"].to_numpy()
+    signs = np.random.default_rng([settings.seed, 1]).choice([-1.0, 1.0], (np.ptp(month) + 1, 1 + settings.sign_flips))
+    flipped = signs[month - month.min()] * periods["ic"].to_numpy()[:, None]
+
+    def band(inside: pl.Series) -> dict[str, float]:
+        return null_band("ic", flipped[inside.to_numpy()].mean(axis=0))
+
+    by_fold = pl.DataFrame([band(periods["cut"] == number) for number in range(folds.height)])
+    return folds.hstack(by_fold), band(periods["role"] == "development")
+
+
+def _evidence(sample: OutOfSample, role: str, changes: Mapping[str, Floats]) -> tuple[Evidence, pl.DataFrame, pl.DataFrame]:
+    """On the plain book in the periods of one role; its adjusted returns; and its scores without the largest outcomes."""
+    factors = sample.panel.factors
+    inside = (sample.periods["role"] == role).to_numpy()
+    weight = sample.active_weight()
+    largest = largest_outcomes(sample.data.panel.outcome[sample.rows], sample.has_role(role))
+    without_largest = np.zeros(len(weight), np.float32)
+    without_largest[largest] = -sample.traded_residual[largest]
+    by_row = {name: change[sample.rows] for name, change in changes.items()} | {"few outcomes": without_largest}
+    by_period = {name: _when_earned(sample, sample.by_formation(weight * change)) for name, change in by_row.items()}
+
+    periods = sample.periods.filter(inside)
+    earned_in = periods["period"].to_numpy()
     ((evidence, test),) = examine(
-        book[:, None],
-        factors.at(earned),
-        hedges_of(months)[:, None],
-        {name: change[:, None] for name, change in by_month.items()},
-        factors.others_at(earned),
+        np.where(periods["scored"] > 0, periods["book"], np.nan)[:, None],
+        factors.at(earned_in),
+        hedges_of(periods)[:, None],
+        {name: change[inside, None] for name, change in by_period.items()},
+        factors.others_at(earned_in),
     )
-    scores = score_window(months, factors)
-    evidence = replace(evidence, ic=scores.ic, ic_t=scores.ic_t, sharpe=scores.sharpe)
-    return evidence, pl.DataFrame({"month": earned, "value": test.adjusted})
+    scores = score_window(periods, factors, sample.schedule.periods_per_year)
+    evidence = replace(evidence, ic=scores.traded_ic, ic_t=scores.traded_ic_t, sharpe=scores.sharpe)
+
+    touched = np.unique(sample.forecasts.formation[largest])
+    rescored = sample.forecast_scores(touched, largest).with_columns(period=sample.earned_in[touched])
+    trimmed = periods.update(rescored, on="period").with_columns(
+        pl.col("book", "unhedged") + pl.Series(by_period["few outcomes"][inside])
+    )
+    return evidence, periods.select("month", value=test.adjusted), trimmed
 
 
-def _holdout_change(forecasts: Forecasts) -> stats.Estimate:
+def _when_earned(sample: OutOfSample, by_formation: Floats) -> Floats:
+    """A daily book that is filled at the next close earns in the period after the next."""
+    late = sample.engine.fills.share_before_fill[sample.earned_in] > 0.5
+    row = np.arange(len(late)) + late
+    return np.bincount(row, by_formation, len(late) + 1)[:-1].astype(float)
+
+
+def _holdout_change(periods: pl.DataFrame, factors: FactorReturns) -> stats.Estimate:
     # A holdout is too short to fit the controls' slopes, so both windows share them.
-    months = forecasts.months.filter(pl.col("role").is_in(["development", "holdout"]), pl.col("scored") > 0)
-    adjusted, later = skill_test_of(months, forecasts.factors).adjusted, (months["role"] == "holdout").to_numpy()
+    both = periods.filter(pl.col("role").is_in(["development", "holdout"]), pl.col("scored") > 0)
+    adjusted = skill_test_of(both, factors).adjusted
+    later = (both["role"] == "holdout").to_numpy()
     return stats.change_in_mean(adjusted[~later], adjusted[later])
 
 
-def _halves(fits: Sequence[Fit]) -> pl.DataFrame:
-    bits = [np.packbits(fit.halves, axis=1, bitorder="little").view("<u8")[:, 0] for fit in fits]
-    return pl.DataFrame({"train_end": map(tables.train_end, fits), "buckets": bits})
-
-
-def _warnings(cuts: pl.DataFrame, vanished: int, settings: Model) -> list[str]:
-    found = []
-    reasons = {"dropped": "no variance is left after partialling", "barred": "it repeats the quality column"}
-    for key, reason in reasons.items():
-        times = cuts[key].explode().drop_nulls().value_counts(name="times").sort(key)
-        for (count,), group in times.group_by("times", maintain_order=True):
-            where = "every cut" if count == cuts.height else f"{count} of {cuts.height} cuts"
-            found.append(f"Dropped {listing((repr(name) for name in group[key]), 20)} at {where}: {reason}.")
-    if len(failed := cuts.filter("failed")["test_year"]):
-        found.append(
-            f"The fit for {listing(failed, 10)} hit the cap of {settings.max_iterations:,} iterations. It is "
-            "not used, and those years hold nothing. Raise max_iterations under [model]."
-        )
-    if vanished:
-        found.append(
-            f"{counted(vanished, 'forecast')} found no return for the next month, because the name vanished or "
-            "its price broke. They are held, earn zero and are left out of the scores."
-        )
-    if settings.residuals == "in-window":
-        found.append(
-            "In-window residuals bias the coefficients of columns made from past prices. They are for "
-            "reproducing published work; forecasts are still scored on the tradable residual."
-        )
-    return found
+def _vanished(sample: OutOfSample) -> list[str]:
+    count = int(np.isnan(sample.residual).sum())
+    if not count:
+        return []
+    return [
+        f"{counted(count, 'forecast')} found no return for the next {sample.schedule.unit}, because the name was "
+        "halted, vanished or its price broke. They are left out of the IC. A book keeps such a name, earns zero on it "
+        "meanwhile, and takes its return if it trades again."
+    ]
 
 
 def _unheld_exits(panel: Panel) -> list[str]:
@@ -189,5 +213,5 @@ def _unheld_exits(panel: Panel) -> list[str]:
     return [
         f"Of {counted(len(rows), 'name')} that vanish with no delisting return, {incomplete:,} lack a characteristic "
         "at their last close, so no book holds them as they go. Nobody knew that then. The check on missing "
-        "delistings charges their loss to the month before."
+        "delistings charges their loss to the period before."
     ]

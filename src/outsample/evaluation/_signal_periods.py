@@ -18,15 +18,15 @@ _TASK_CELLS = 1 << 23
 
 
 @dataclass(frozen=True)
-class SignalMonths:
+class SignalPeriods:
     """Formations × signals, and for some a third axis. NaN where a signal has under three names, or one value."""
 
     book: Floats
-    """× horizons: its plain book's hedged return in each later month, with the names and loadings of the formation."""
+    """× horizons: its plain book's hedged return in each later period, with the names and loadings of the formation."""
     covariance: Floats
-    """× horizons: with that month's residual, over the signal's deviation."""
+    """× horizons: with that period's residual, over the signal's deviation."""
     deviation: Floats
-    """× horizons: of the residuals summed up to that month."""
+    """× horizons: of the residuals summed up to that period."""
     rank_ic: Floats
     deciles: Floats
     """× deciles: the mean residual, less that of all its names."""
@@ -38,21 +38,21 @@ class SignalMonths:
     """Everything that the book buys and sells."""
 
 
-def signal_months(
+def signal_periods(
     panel: Panel, residuals: Residuals, others: Sequence[Floats], formations: Ints, progress: Progress
-) -> SignalMonths:
+) -> SignalPeriods:
     """For some of the panel's formations, by their places, in order. `others` are more returns for each row."""
     cells = np.diff(panel.edges)[formations].cumsum() * len(panel.columns)
     tasks = np.split(formations, np.flatnonzero(np.diff(cells // _TASK_CELLS)) + 1)
-    found: list[SignalMonths] = []
+    found: list[SignalPeriods] = []
     with serial_blas():
-        for some in in_threads(lambda task: _some_months(panel, residuals, others, task), tasks):
+        for some in in_threads(lambda task: _some_formations(panel, residuals, others, task), tasks):
             found += some
             progress("Taking each signal alone", len(found), len(formations))
-    return SignalMonths(*(np.array([getattr(month, each.name) for month in found]) for each in fields(SignalMonths)))
+    return SignalPeriods(*(np.array([getattr(formation, each.name) for formation in found]) for each in fields(SignalPeriods)))
 
 
-def _some_months(panel: Panel, residuals: Residuals, others: Sequence[Floats], formations: Ints) -> list[SignalMonths]:
+def _some_formations(panel: Panel, residuals: Residuals, others: Sequence[Floats], formations: Ints) -> list[SignalPeriods]:
     # The formation before the first is needed for its turnover.
     start = max(formations[0] - 1, 0)
     first, edges = panel.edges[start], panel.edges
@@ -66,13 +66,13 @@ def _some_months(panel: Panel, residuals: Residuals, others: Sequence[Floats], f
         unscored = np.flatnonzero(np.isnan(residuals.residual[rows]))
         _weigh(values, unscored, before, place[panel.asset[rows]], weights, sums)
         if at in formations:
-            found.append(_month(panel, residuals, others, rows, values, weights, sums))
+            found.append(_one_formation(panel, residuals, others, rows, values, weights, sums))
         place.fill(-1)
         place[panel.asset[rows]], before = np.arange(weights.shape[1]), weights
     return found
 
 
-def _month(
+def _one_formation(
     panel: Panel,
     residuals: Residuals,
     others: Sequence[Floats],
@@ -80,7 +80,7 @@ def _month(
     values: Floats,
     weights: Floats,
     sums: Floats,
-) -> SignalMonths:
+) -> SignalPeriods:
     scored, total, squares, known, traded = sums
     later = _later_residuals(panel, residuals, rows)
     each_row = np.column_stack([later, residuals.loadings[rows], *(or_zero(each[rows]) for each in others)])
@@ -93,7 +93,7 @@ def _month(
     scatter = squares - ratio(total**2, scored)
     usable = np.where((scored >= 3) & (scatter > 1e-10 * squares), 1.0, np.nan)
     ranked = stats.rank_scores(values, residuals.residual[rows], groups=DECILES)
-    return SignalMonths(
+    return SignalPeriods(
         book * usable[:, None],
         (book - total[:, None] * mean) / np.sqrt(scored * scatter * usable)[:, None],
         np.sqrt(np.maximum(square - mean.cumsum(axis=1) ** 2, 0)),
@@ -106,11 +106,10 @@ def _month(
 
 
 def _later_residuals(panel: Panel, residuals: Residuals, rows: slice) -> Floats:
-    """Rows × horizons. From its first month without a return, a name earns zero."""
-    assert panel.factors is not None
-    months = panel.month[rows.start] + np.arange(1, HORIZONS + 1)
-    hedge = panel.factors.risk_free_at(months) + residuals.loadings[rows] @ panel.factors.at(months).T
-    later = panel.formations.history.onward(panel.formations.cell[rows], HORIZONS) - hedge
+    """Rows × horizons. From its first period without a return, a name earns zero."""
+    periods = panel.period[rows.start] + np.arange(1, HORIZONS + 1)
+    hedge = panel.factors.risk_free_at(periods) + residuals.loadings[rows] @ panel.factors.at(periods).T
+    later = panel.formations.history.onward(panel.returns, panel.formations.cell[rows], HORIZONS) - hedge
     gone = np.isnan(later)
     later[gone] = 0.0
     if panel.sector_neutral and panel.sectors:

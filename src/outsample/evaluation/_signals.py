@@ -13,7 +13,7 @@ from outsample._core.dates import end_dates, month_label, year_of
 from outsample._core.progress import Progress
 from outsample._core.threads import in_threads, serial_blas
 from outsample.evaluation._evidence import Evidence, examine
-from outsample.evaluation._signal_periods import DECILES, HORIZONS, SignalMonths, signal_months
+from outsample.evaluation._signal_periods import DECILES, HORIZONS, SignalPeriods, signal_periods
 from outsample.evaluation._stresses import largest_outcomes
 from outsample.features import Panel
 from outsample.models import Fit, last_quoted
@@ -41,6 +41,8 @@ class Signals:
     first: str
     last: str
     """The first and last month in which outcomes were earned."""
+    months: pl.DataFrame
+    """The calendar `month` in which each row of `books` ends."""
     figures: pl.DataFrame
     """Each `signal`'s `figure` at each `step` (a horizon, decile, year or factor): its `value`; the `premium`, or
     the part of it that the factors explain; and the `error` and `degrees` of freedom of the rest."""
@@ -58,32 +60,28 @@ class Signals:
         return self.books.columns[1:]
 
 
-def quotable_months(panel: Panel, residuals: Residuals, cuts: Cuts) -> Ints:
+def quotable_formations(panel: Panel, loadings: Floats, cuts: Cuts) -> Ints:
     """The places of the formations whose outcomes may be quoted. One signal needs no training, so no warm-up."""
-    year = year_of(panel.formations.months + 1)
-    hedged = np.logical_and.reduceat(~np.isnan(residuals.hedge), panel.edges[:-1])
+    year = panel.schedule.year(panel.formations.periods + 1)
+    hedged = np.logical_and.reduceat(~np.isnan(loadings[:, 0]), panel.edges[:-1])
     return np.flatnonzero(hedged & (year >= (cuts.first_test or 0)) & ~np.isin(year, cuts.gap_years))
 
 
 def whole_horizons(earned: Ints, horizons: int) -> Flags:
-    """Months × horizons: whether that many months from each of `earned` are all among them."""
+    """Formations × horizons: whether that many periods from each of `earned` are all among them."""
     return np.logical_and.accumulate(np.isin(earned[:, None] + np.arange(horizons), earned), axis=1)
 
 
-def assess_signals(
-    panel: Panel,
-    residuals: Residuals,
-    fits: Sequence[Fit],
-    changes: Mapping[str, Floats],
-    cuts: Cuts,
-    progress: Progress,
-) -> Signals:
-    """On a panel that ends before the holdout. `changes` are its `stressed_changes`."""
-    assert panel.factors is not None
-    formations, names = quotable_months(panel, residuals, cuts), list(panel.columns)
+def assess_signals(data: FoldData, fits: FitTables, changes: Mapping[str, Floats], cuts: Cuts) -> Signals:
+    """On a panel that ends before the holdout, from fill to fill. `changes` are its `stressed_changes`."""
+    panel = data.panel
+    residuals = data.residuals
+    schedule = panel.schedule
+    names = data.columns
+    formations = quotable_formations(panel, residuals.loadings, cuts)
     changes = {**changes, "few outcomes": _less_the_largest(panel, residuals, formations)}
-    found = signal_months(panel, residuals, [*changes.values(), panel.outcome], formations, progress)
-    earned = panel.formations.months[formations] + 1
+    found = signal_periods(panel, residuals, [*changes.values(), panel.outcome], formations, data.progress)
+    earned = panel.formations.periods[formations] + 1
     factors, rows = panel.factors.at(earned), np.diff(panel.edges)[formations]
     examined = examine(
         found.book[:, :, 0],
@@ -92,23 +90,25 @@ def assess_signals(
         {name: found.others[:, :, at] for at, name in enumerate(changes)},
         panel.factors.others_at(earned),
     )
-    whole, years = whole_horizons(earned, HORIZONS), run_edges(year_of(earned))[:-1]
-    quoted = [fit for fit in fits if fit.cut.role == "development"]
-    losses = np.hstack([fit.monthly_ic[0] - fit.ic_without for fit in quoted]).T
-    test_months = np.concatenate([fit.test_months for fit in quoted])
-    tested = earned.searchsorted(test_months)
-    loss = _beside_no_skill(losses, factors[tested], found.loadings[tested] * factors[tested, None])
+    whole = whole_horizons(earned, HORIZONS)
+    year = schedule.year(earned)
+    years = run_edges(year)[:-1]
+    loss: Sequence[_Figure] = [(None, None, None, None)] * len(names)
+    if fits.ic_losses:
+        tested = earned.searchsorted(fits.ic_losses.periods)
+        loss = _beside_no_skill(fits.ic_losses.values, factors[tested], found.loadings[tested] * factors[tested, None])
+
     figures: list[_Figure] = []
-    alone = [SignalMonths(*(values[:, at] for values in vars(found).values())) for at in range(len(names))]
+    alone = [SignalPeriods(*(values[:, at] for values in vars(found).values())) for at in range(len(names))]
     batches = [alone[first : first + _SIGNALS_A_TASK] for first in range(0, len(names), _SIGNALS_A_TASK)]
     with serial_blas():
-        by_signal = list(chain.from_iterable(in_threads(lambda some: _figures(some, earned, factors, whole), batches)))
+        by_signal = list(chain.from_iterable(in_threads(lambda some: _figures(some, year, factors, whole), batches)))
     for at, name in enumerate(names):
         known = panel.known[at, formations]
         by_year = np.add.reduceat(known, years) / np.add.reduceat(rows, years)
         plain = [
             ("coverage", 0, known.sum() / rows.sum()),
-            *zip(["coverage_by_year"] * len(years), year_of(earned[years]), by_year, strict=True),
+            *zip(["coverage_by_year"] * len(years), year[years], by_year, strict=True),
         ]
         figures += [(name, *each, None, None, None) for each in plain]
         figures += [(name, *each) for each in by_signal[at]]
@@ -117,48 +117,50 @@ def assess_signals(
     ics = table.filter(figure="ic", step=1).select("value", t=(pl.col("value") - pl.col("premium")) / pl.col("error"))
 
     def dated(series: Iterable[Floats]) -> pl.DataFrame:
-        return pl.DataFrame({"date": end_dates(earned), **dict(zip(names, series, strict=True))})
+        return pl.DataFrame({"date": schedule.date(earned), **dict(zip(names, series, strict=True))})
 
     return Signals(
-        first=month_label(earned[0]),
-        last=month_label(earned[-1]),
+        first=month_label(schedule.month(earned[0])),
+        last=month_label(schedule.month(earned[-1])),
+        months=pl.DataFrame({"month": schedule.month(earned)}),
         figures=table,
-        nearest=_nearest(last_quoted(fits).problem.gram, names),
+        nearest=_nearest(fits.correlations, names),
         books=dated(found.book[:, :, 0].T),
         adjusted=dated(test.adjusted for _, test in examined),
         evidence=[
-            replace(evidence, ic=float(ic), ic_t=float(t), sharpe=stats.sharpe(book, 12))
+            replace(evidence, ic=float(ic), ic_t=float(t), sharpe=stats.sharpe(book, schedule.periods_per_year))
             for (evidence, _), (ic, t), book in zip(examined, ics.to_numpy(), found.book[:, :, 0].T, strict=True)
         ],
     )
 
 
 def _less_the_largest(panel: Panel, residuals: Residuals, formations: Ints) -> Floats:
-    largest = largest_outcomes(panel.outcome, np.isin(panel.formations.formation, formations))
+    quotable = np.isin(np.arange(len(panel.edges) - 1), formations)
+    largest = largest_outcomes(panel.outcome, quotable.repeat(np.diff(panel.edges)))
     change = np.zeros(len(panel.outcome), np.float32)
     change[largest] = -residuals.residual[largest]
     return change
 
 
-def _figures(signals: list[SignalMonths], earned: Ints, factors: Floats, whole: Flags) -> list[list[_Figure]]:
-    """Several signals at a time, since series that cover the same months share most of a regression."""
+def _figures(signals: list[SignalPeriods], year: Ints, factors: Floats, whole: Flags) -> list[list[_Figure]]:
+    """Several signals at a time, since series that cover the same periods share most of a regression."""
     series, hedges = zip(*(_tested_series(own, factors, whole) for own in signals), strict=True)
     results = iter(_beside_no_skill(np.hstack(series), factors, np.hstack(hedges)))
     figures = []
     for own, values in zip(signals, series, strict=True):
         tested = {key: next(results) for key in _TESTED}
         rows = [(*key, *figure) for key, figure in tested.items()]
-        figures.append([*rows, *_described(own, tested, values[:, 0], earned, factors)])
+        figures.append([*rows, *_described(own, tested, values[:, 0], year, factors)])
     return figures
 
 
-def _tested_series(own: SignalMonths, factors: Floats, whole: Flags) -> tuple[Floats, Floats]:
-    """Months × `_TESTED`, and the hedge returns of each."""
+def _tested_series(own: SignalPeriods, factors: Floats, whole: Flags) -> tuple[Floats, Floats]:
+    """Periods × `_TESTED`, and the hedge returns of each."""
     formed = whole & ~np.isnan(own.book[:, :1])
-    ic = _ic_by_calendar_month(own, formed)
-    book = _by_calendar_month(np.where(formed, own.book, np.nan))
-    # Months × horizons × factors: the hedge returns of the book that was formed that long ago.
-    hedges = _by_calendar_month(np.where(formed[:, :, None], own.loadings[:, None], np.nan)) * factors[:, None]
+    ic = _ic_by_period_earned(own, formed)
+    book = _by_period_earned(np.where(formed, own.book, np.nan))
+    # Periods × horizons × factors: the hedge returns of the book that was formed that long ago.
+    hedges = _by_period_earned(np.where(formed[:, :, None], own.loadings[:, None], np.nan)) * factors[:, None]
     filled = ~np.isnan(own.deciles)
     ends = np.column_stack([filled.argmax(axis=1), DECILES - 1 - filled[:, ::-1].argmax(axis=1)])
     spread = np.diff(np.take_along_axis(own.deciles, ends, 1))
@@ -167,33 +169,34 @@ def _tested_series(own: SignalMonths, factors: Floats, whole: Flags) -> tuple[Fl
 
 
 def _described(
-    own: SignalMonths,
+    own: SignalPeriods,
     tested: Mapping[tuple[str, int], tuple[float, float, float, int]],
     ic: Floats,
-    earned: Ints,
+    year: Ints,
     factors: Floats,
 ) -> Iterator[_Figure]:
-    months = ~np.isnan(own.book[:, 0])
-    if not months.any():
+    periods = ~np.isnan(own.book[:, 0])
+    if not periods.any():
         return
-    (value, premium, error, degrees), traded = tested["book", 1], own.traded[months].mean()
+    (value, premium, error, degrees), traded = tested["book", 1], own.traded[periods].mean()
     yield "turnover", 0, traded / 4, None, None, None
     yield "break_even_bps", 0, *ratio([value - premium, 0, error], traded * BASIS_POINT), degrees
     unhedged = own.others[:, -1]
     yield from (("loading", at, each, None, None, None) for at, each in enumerate(stats.slopes(unhedged, factors)))
     textbook = stats.alpha(unhedged, factors)
     yield "textbook_alpha", 0, textbook.value, 0.0, textbook.error, textbook.degrees
-    yield "hedge_profit", 0, (own.book[:, 0] - unhedged)[months].mean(), None, None, None
-    monthly, year = ic[months], year_of(earned[months])
+    yield "hedge_profit", 0, (own.book[:, 0] - unhedged)[periods].mean(), None, None, None
+    by_period = ic[periods]
+    year = year[periods]
     edges = run_edges(year)
-    for start, total, count in zip(edges, np.add.reduceat(monthly, edges[:-1]), np.diff(edges), strict=False):
-        yield "ic_by_year", year[start], total / count, tested["ic", 1][1], monthly.std() / count**0.5, degrees
+    for start, total, count in zip(edges, np.add.reduceat(by_period, edges[:-1]), np.diff(edges), strict=False):
+        yield "ic_by_year", year[start], total / count, tested["ic", 1][1], by_period.std() / count**0.5, degrees
 
 
-def _ic_by_calendar_month(own: SignalMonths, formed: Flags) -> Floats:
-    """Months × horizons, whose mean is the mean IC with residuals summed over that horizon.
+def _ic_by_period_earned(own: SignalPeriods, formed: Flags) -> Floats:
+    """Periods × horizons, whose mean is the mean IC with residuals summed over that horizon.
 
-    Overlapping sums share their months. Booking each month's part of every sum to that month (Hodrick, 1992) leaves a
+    Overlapping sums share their periods. Booking each period's part of every sum to that period (Hodrick, 1992) leaves a
     series with no overlap, whose error is right even when the sample holds few whole horizons.
     """
     parts = or_zero(ratio(own.covariance[:, :, None], own.deviation[:, None, :]))
@@ -206,8 +209,8 @@ def _ic_by_calendar_month(own: SignalMonths, formed: Flags) -> Floats:
     return np.where(counts > 0, booked * ratio((counts > 0).sum(axis=0), enough), np.nan)
 
 
-def _by_calendar_month(values: Floats) -> Floats:
-    """From formations × horizons to the months in which they were earned."""
+def _by_period_earned(values: Floats) -> Floats:
+    """From formations × horizons to the periods in which they were earned."""
     booked = np.full(values.shape, np.nan)
     for later in range(min(HORIZONS, len(values))):
         booked[later:, later] = values[: len(values) - later, later]
@@ -215,7 +218,7 @@ def _by_calendar_month(values: Floats) -> Floats:
 
 
 def _beside_no_skill(series: Floats, factors: Floats, hedges: Floats) -> list[tuple[float, float, float, int]]:
-    """For each of months × series: its mean, the controls' part of that, and the error and degrees of the rest."""
+    """For each of periods × series: its mean, the controls' part of that, and the error and degrees of the rest."""
     counts = (~np.isnan(series)).sum(axis=0)
     means = ratio(np.nansum(series, axis=0), np.where(counts >= _FEWEST_FORMATIONS, counts, 0))
     found = stats.skill_tests(series, factors, hedges)

@@ -1,4 +1,4 @@
-"""Whether the development result holds in each part of the sample, and how much of it a few months or names made."""
+"""Whether the development result holds in each part of the sample, and how much of it a few periods or names made."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -20,86 +20,91 @@ _FEWEST_NAMES = 3
 @dataclass(frozen=True)
 class Slices:
     parts: pl.DataFrame
-    """For each `part` of each `cut` of the sample: `names` a month, `months`, `ic`, and the plain book's alpha as
+    """For each `part` of each `cut` of the sample: `names` at a formation, `periods`, `ic`, and the plain book's alpha as
     `value`, with its `error` and `degrees` of freedom."""
     tries: float
     """How many independent tests the parts amount to."""
     concentration: dict[str, float]
-    """The plain book's summed return, and what its best five months and names made of it."""
+    """The plain book's summed return, and what its best five periods and names made of it."""
 
 
 class _Part(NamedTuple):
     row: dict[str, Any]
-    months: Ints
+    periods: Ints
     adjusted: Floats
 
 
-def slice_sample(forecasts: Forecasts) -> Slices:
-    panel, quoted = forecasts.panel, forecasts.months.filter(role="development")
-    halves = quoted[: quoted.height // 2], quoted[quoted.height // 2 :]
+def slice_sample(sample: OutOfSample, profit: Floats) -> Slices:
+    """`profit` is each forecast's in the plain book."""
+    panel = sample.panel
+    quoted = sample.periods.filter(role="development")
     parts = [
-        _part(forecasts, "half", f"{half['date'][0]:%Y-%m} to {half['date'][-1]:%Y-%m}", half)
-        for half in halves
+        _part("half", span_label(half["month"][0], half["month"][-1]), half, panel.factors)
+        for half in (quoted[: quoted.height // 2], quoted[quoted.height // 2 :])
         if half.height
     ]
-    if size := panel.formations.history.size_field:
-        ranks = stats.centred_ranks(panel.trading(size, forecasts.rows), forecasts.month_edges)
-        third = np.nan_to_num((ranks + 0.5) * 3, nan=3).astype(np.int64)
-        parts += _inside(forecasts, SIZES[size], _SIZE_GROUPS, third)
+    size_field = panel.formations.history.size_field
+    if size_field:
+        ranks = stats.centred_ranks(panel.field(size_field, sample.rows), sample.forecasts.edges)
+        third = np.nan_to_num((ranks + 0.5) * 3, nan=3).astype(np.int8)
+        parts += _inside_groups(sample, SIZES[size_field], _SIZE_GROUPS, third)
     if panel.sectors:
-        parts += _inside(forecasts, "sector", panel.sectors.names, panel.sectors.code[forecasts.rows])
-    profit = forecasts.weights.profit(forecasts.residual) * forecasts.with_role("development")
-    concentration = {
-        "total": profit.sum(),
-        "best_months": np.sort(quoted["book"].to_numpy())[-BEST:].sum(),
-        "best_names": np.sort(np.bincount(forecasts.asset, profit))[-BEST:].sum(),
-    }
-    parts = [part for part in parts if part.row["months"]]
-    table, months = pl.DataFrame([part.row for part in parts]).fill_nan(None), quoted["month"].to_numpy()
-    series = np.full((len(months), len(parts)), np.nan)
+        parts += _inside_groups(sample, "sector", panel.sectors.names, panel.sectors.code[sample.rows])
+    parts = [part for part in parts if part.row["periods"]]
+    series = np.full((quoted.height, len(parts)), np.nan)
     for column, part in zip(series.T, parts, strict=True):
-        column[months.searchsorted(part.months)] = part.adjusted
+        column[quoted["period"].to_numpy().searchsorted(part.periods)] = part.adjusted
+
+    by_name = np.bincount(sample.forecasts.asset, profit * sample.has_role("development"))
     return Slices(
-        table,
-        stats.effective_tries(series, months, sides=2),
-        {key: float(value) for key, value in concentration.items()},
+        parts=pl.DataFrame([part.row for part in parts]).fill_nan(None),
+        tries=stats.effective_tries(series, quoted["month"].to_numpy(), sides=2),
+        concentration={
+            "total": float(quoted["book"].to_numpy().sum()),
+            "best_months": float(np.sort(quoted["book"].to_numpy())[-BEST:].sum()),
+            "best_names": float(np.sort(by_name)[-BEST:].sum()),
+        },
     )
 
 
-def _inside(forecasts: Forecasts, cut: str, labels: list[str], code: Ints) -> list[_Part]:
-    """The book formed afresh inside each group. A `code` past the labels is in none."""
-    shape = (len(forecasts.month_edges) - 1, len(labels) + 1)
-    groups, scored = forecasts.weights.groups * shape[1] + code, ~np.isnan(forecasts.residual)
-    x, y = (
-        or_zero(demeaned(np.where(scored, each, np.nan), groups)) for each in (forecasts.forecast, forecasts.residual)
-    )
-    weights = replace(forecasts.weights, groups=groups)
+def _inside_groups(sample: OutOfSample, cut: str, labels: list[str], code: Ints) -> list[_Part]:
+    """The book formed afresh inside each group, from fill to fill. A `code` past the labels is in none."""
+    factors = sample.data.panel.factors
+    shape = (len(sample.earned_in), len(labels) + 1)
+    groups = sample.forecasts.formation * shape[1] + code
+    residual = sample.traded_residual
+    scored = ~np.isnan(residual)
 
     def summed(values: np.ndarray) -> Floats:
         return np.bincount(groups, values, shape[0] * shape[1]).reshape(shape).astype(float)
 
-    count, book = summed(scored), summed(weights.profit(forecasts.residual))
+    x = or_zero(demeaned(np.where(scored, sample.forecasts.value, np.nan), groups))
+    y = or_zero(demeaned(residual, groups))
     ic = or_zero(ratio(summed(x * y), np.sqrt(summed(x * x) * summed(y * y))))
-    exposures = np.stack([summed(weights.profit(each)) for each in forecasts.loadings_by_factor()], axis=2)
-    tables = (
-        forecasts.months.select(
-            "month",
-            "role",
-            *hedge_columns(exposures[:, at] * forecasts.factor_returns, forecasts.factors),
-            scored=count[:, at],
-            book=book[:, at],
-            ic=ic[:, at],
-        )
-        for at in range(len(labels))
-    )
-    return [
-        _part(forecasts, cut, label, table.filter(pl.col("scored") >= _FEWEST_NAMES, role="development"))
-        for label, table in zip(labels, tables, strict=True)
-    ]
+    del x, y
+    weight = sample.active_weight(groups)
+    count = summed(scored)
+    book = summed(weight * or_zero(residual))
+    exposures = np.stack([summed(weight * column[sample.rows]) for column in sample.residuals.loadings.T], axis=2)
+    parts = []
+    for at, label in enumerate(labels):
+        hedges = hedge_columns(exposures[:, at] * factors.at(sample.earned_in), factors)
+        table = sample.periods.select("period", "month", "role", *hedges, scored=count[:, at], book=book[:, at], ic=ic[:, at])
+        parts.append(_part(cut, label, table.filter(pl.col("scored") >= _FEWEST_NAMES, role="development"), factors))
+    return parts
 
 
-def _part(forecasts: Forecasts, cut: str, label: str, months: pl.DataFrame) -> _Part:
-    alpha = skill_test_of(months, forecasts.factors)
-    means = {"names": months["scored"].mean(), "months": months.height, "ic": months["ic"].mean()}
-    row = {"cut": cut, "part": label, **means, "value": alpha.value, "error": alpha.error, "degrees": alpha.degrees}
-    return _Part(row, months["month"].to_numpy(), alpha.adjusted)
+def _part(cut: str, label: str, periods: pl.DataFrame, factors: FactorReturns) -> _Part:
+    alpha = skill_test_of(periods, factors)
+    row = {
+        "cut": cut,
+        "part": label,
+        "names": periods["scored"].mean(),
+        "months": periods["month"].n_unique(),
+        "periods": periods.height,
+        "ic": periods["ic"].mean(),
+        "value": alpha.value,
+        "error": alpha.error,
+        "degrees": alpha.degrees,
+    }
+    return _Part(row, periods["period"].to_numpy(), alpha.adjusted)

@@ -7,18 +7,22 @@ from outsample._core.arrays import Flags, Floats, Ints, or_zero, spans
 from outsample.features import Panel
 
 LARGEST = 10
+_UNFILLED_ORDERS = 2
 # A close that is off by 2× shows as a return beyond these.
-_BAD_TICK_UP, _BAD_TICK_DOWN = 0.6, -0.375
+_BAD_TICK_UP = 0.6
+_BAD_TICK_DOWN = -0.375
 
 
-def stressed_changes(panel: Panel, residual: Floats, missing_delisting: float) -> dict[str, Floats]:
-    """For "own close" and "missing delistings": the change in each row's residual, where a missing one is zero."""
-    fields = panel.formations.history.fields
-    last = [panel.formations.by_row(fields[name]) for name in ("ret", "final_day") if name in fields]
-    return {
-        "own close": without_last_return(residual, last, panel.edges),
-        "missing delistings": _with_delistings(panel, missing_delisting),
-    }
+def stressed_changes(data: FoldData, fills: Fills, missing_delisting: float) -> dict[str, Floats]:
+    """For each doubt that can arise: the change in each row's residual, where a missing one is zero."""
+    panel = data.panel
+    changes = {}
+    if fills.may_get_own_close:
+        fields = panel.formations.history.fields
+        last = [panel.formations.by_row(fields[name]) for name in ("ret", "final_day") if name in fields]
+        changes["own close"] = without_last_return(data.residuals.residual, last, panel.edges)
+    changes["missing delistings"] = _with_delistings(panel, fills, missing_delisting)
+    return changes
 
 
 def without_last_return(outcome: Floats, last_returns: list[Floats], edges: Ints) -> Floats:
@@ -49,11 +53,17 @@ def without_last_return(outcome: Floats, last_returns: list[Floats], edges: Ints
     return change
 
 
-def _with_delistings(panel: Panel, loss: float) -> Floats:
-    history, row_of_cell = panel.formations.history, panel.formations.row_of_cell
-    cells, held = history.vanishing, np.append(panel.complete, False)
-    # A name's last row is often incomplete because it is about to go, which nobody knew. Then the one before pays.
-    cells = np.where(held[row_of_cell[cells]] | (history.age[cells] == 0), cells, cells - 1)
+def _with_delistings(panel: Panel, fills: Fills, loss: float) -> Floats:
+    history = panel.formations.history
+    row_of_cell = panel.formations.row_of_cell
+    held = np.append(panel.complete, False)
+    cells = history.vanishing
+    if not fills.at_same_close:
+        # An order from a name's last closes is never filled, so it is the last one that was which takes the loss.
+        held[:-1] &= ~np.isnan(panel.outcome)
+    # A name's last row is often incomplete because it is about to go, which nobody knew. Then an earlier one pays.
+    for _ in range(1 if fills.at_same_close else 1 + _UNFILLED_ORDERS):
+        cells = np.where(held[row_of_cell[cells]] | (history.age[cells] == 0), cells, cells - 1)
     rows = row_of_cell[cells]
     rows = rows[rows < len(panel.complete)]
     change = np.zeros(len(panel.complete), np.float32)

@@ -36,13 +36,12 @@ def read_borrow(location: Any, context: PanelContext) -> tuple[dict[str, Floats]
     return {"hard_to_borrow": hard.astype(np.float32), "borrow_fee": fees}, replace(notes, role="borrow")
 
 
-def yearly_fees(location: Any, tape: Tape, folder: Path) -> tuple[Floats, list[str]]:
-    """Months × assets: the borrow fee as it was known at each close; and any warnings."""
-    history = tape.history
-    rows, layout = Formations.everywhere(history), digest({"assets": history.assets, "month": history.month})
-    borrow, notes = read_borrow(location, PanelContext(rows, None, folder, {"layout": layout}, ""))
-    fees = rows.by_cell(np.where(borrow["hard_to_borrow"] == 1, borrow["borrow_fee"], 0.0))
-    unpriced = ["Some names are hard to borrow but have no fee, so shorting them is taken to be free."] * bool(
-        np.isnan(fees).any()
-    )
-    return tape.by_month(fees), notes.warnings + unpriced
+def yearly_borrow_fees(location: Any, universe: TradableUniverse, folder: Path) -> tuple[Floats, SourceNotes]:
+    """By cell of the universe's history, as known at its close: zero for a name that is easy to borrow.
+
+    The fee is NaN for a name that is hard to borrow and has none.
+    """
+    rows = Formations.of(universe.history, universe.history.fields["closes"] == 1)
+    context = PanelContext.of(universe, rows, folder)
+    borrow, notes = read_borrow(location, context)
+    return rows.by_cell(np.where(borrow["hard_to_borrow"] == 1, borrow["borrow_fee"], 0.0), missing=0.0), notes

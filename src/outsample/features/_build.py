@@ -41,6 +41,8 @@ class PanelBuild:
     sources: dict[str, str]
     """The file behind each of `digests`."""
     origins: dict[str, Origin]
+    feature_rows: Formations
+    """The same rows, on the history from which characteristics were made."""
 
 
 @dataclass
@@ -72,8 +74,8 @@ class _Gathered:
 
 
 def build_panel(
-    prices: MarketData,
-    universe: Universe,
+    universe: TradableUniverse,
+    settings: Universe,
     sources: Sequence[Characteristics],
     folder: Path,
     progress: Progress = silent,
@@ -82,94 +84,97 @@ def build_panel(
     sector_neutral: bool = False,
     borrow: Any = None,
 ) -> PanelBuild:
-    got = _Gathered(deepcopy(prices.readings), dict(prices.digests), {each.role: each.name for each in prices.readings})
-    history, barred, breaks = apply_breaks(prices.history, universe, got.readings[0])
-    member, members, sectors = None, None, None
-    if universe.membership is not None:
-        member, members, notes = read_membership(universe, history, folder)
-        got.read("membership", notes, digest({"member": member[history.month < history.last_month]}))
-    rows, funnel = select(history, universe, member, barred, prices.factors, got.readings[0], prices.live)
-    as_read = PanelContext(rows, prices.factors, folder, dict(got.digests), got.names["returns"])
-    context = replace(as_read, fill=universe.missing == "median")
-    if universe.sectors is not None:
-        sectors, notes = read_sectors(universe, rows, folder)
-        got.read("sectors", notes, digest({"names": sectors.names, "code": sectors.code}))
+    """Date every source, and give each row of the universe what was known at its formation."""
+    rows = universe.rows
+    file_names = {notes.role: notes.name for notes in universe.readings}
+    gathered = _Gathered(deepcopy(universe.readings), dict(universe.digests), file_names)
+    as_read = PanelContext.of(universe, rows, folder)
+    context = replace(as_read, fill=settings.missing == "median")
+    sectors = None
+    if settings.sectors is not None:
+        sectors, notes = read_sectors(settings, rows, folder)
+        gathered.read("sectors", notes, digest({"names": sectors.names, "code": sectors.code}))
         if sector_neutral:
-            context = replace(context, digests=dict(got.digests), groups=sectors.groups)
-
-    over_zero = _characteristics(sources or [Characteristics(builtin=["default"])], derived, context, got, progress)
-    fees: dict[str, Floats] = {}
+            context = replace(context, digests=dict(gathered.digests), groups=sectors.groups)
+    sources = sources or [Characteristics(builtin=["default"])]
+    over_zero = _characteristics(sources, derived, context, gathered, progress)
     if borrow is not None:
         fees, notes = read_borrow(borrow, as_read)
-        got.read("borrow", notes, digest(fees))
+        gathered.read("borrow", notes, digest(fees))
 
-    complete, missing = count_missing(got.columns, rows.edges, context.fill)
-    columns = {name: values for each in got.columns for name, values in each.values.items()}
-    known = np.vstack([each.known for each in got.columns])
+    complete, missing = count_missing(gathered.columns, rows.edges, context.fill)
+    columns = {name: values for source in gathered.columns for name, values in source.values.items()}
     panel = Panel(
-        rows,
-        columns,
-        complete,
-        known,
-        prices.factors,
-        universe.winsorize,
-        sectors,
-        sector_neutral,
-        _rivals(sources, columns),
-        fees,
+        formations=rows,
+        columns=columns,
+        complete=complete,
+        known=np.vstack([source.known for source in gathered.columns]),
+        returns=universe.history.fields["ret"],
+        factors=universe.factors,
+        winsorized_share=settings.winsorize,
+        sectors=sectors,
+        sector_neutral=sector_neutral,
+        rivals=_rivals(sources, columns),
     )
-    if over_zero.any():
-        funnel.append(
-            (f"After division by zero in {counted(int(over_zero.sum()), 'row')}", int((complete | ~over_zero).sum()))
-        )
-    steps = [
-        ("Rows read", prices.rows_read),
-        *funnel,
-        ("Every characteristic known", int(complete.sum())),
-        ("Outcome known", int((complete & ~np.isnan(panel.outcome)).sum())),
-    ]
-    flaws = find_flaws(history, member, members, universe, prices.close_only, got.readings[0])
-    warnings = dict.fromkeys(warning for notes in got.readings for warning in notes.warnings)
+    file_warnings = dict.fromkeys(warning for notes in gathered.readings for warning in notes.warnings)
     audit = Audit(
-        got.readings,
-        pl.DataFrame(steps, ["step", "rows"], orient="row"),
-        missing,
-        _coverage(panel, members),
-        breaks,
-        flaws,
-        [*flaws.values(), *got.leaks, *warnings, *_on_gaps(complete, missing)],
+        readings=gathered.readings,
+        funnel=_funnel(universe, panel, over_zero),
+        missing=missing,
+        coverage=_coverage(panel, universe.members),
+        breaks=universe.breaks,
+        flaws=universe.flaws,
+        warnings=[*universe.flaws.values(), *gathered.leaks, *file_warnings, *_on_gaps(complete, missing)],
     )
-    return PanelBuild(panel, audit, got.leaks, got.digests, got.names, got.origins)
+    return PanelBuild(
+        panel=panel,
+        audit=audit,
+        leaks=gathered.leaks,
+        digests=gathered.digests,
+        sources=gathered.names,
+        origins=gathered.origins,
+        feature_rows=context.rows,
+    )
+
+
+def _funnel(universe: TradableUniverse, panel: Panel, over_zero: Flags) -> pl.DataFrame:
+    steps = [("Rows read", universe.market.rows_read), *universe.funnel]
+    if over_zero.any():
+        step = f"After division by zero in {counted(int(over_zero.sum()), 'row')}"
+        steps.append((step, int((panel.complete | ~over_zero).sum())))
+    steps.append(("Every characteristic known", int(panel.complete.sum())))
+    steps.append(("Outcome known", int((panel.complete & ~np.isnan(panel.outcome)).sum())))
+    return pl.DataFrame(steps, ["step", "rows"], orient="row")
 
 
 def _characteristics(
     sources: Sequence[Characteristics],
     derived: Mapping[str, str],
     context: PanelContext,
-    got: _Gathered,
+    gathered: _Gathered,
     progress: Progress,
 ) -> Flags:
-    """Adds them to `got`, and returns the rows that a division by zero left without a value."""
+    """Adds them to `gathered`, and returns the rows that a division by zero left without a value."""
     over_zero = np.zeros(len(context.rows), bool)
     for at, source in enumerate(sources):
         progress("Dating characteristics", at, len(sources))
         if source.builtin is not None:
             columns = builtin_columns(source.builtin, source.transform != "none", context)
-            got.add(columns, dict.fromkeys(columns.values, Origin([context.returns_name])))
+            gathered.add(columns, dict.fromkeys(columns.values, Origin([context.returns_name])))
         elif source.use != []:
             columns, origin, notes = read_source(source, context)
-            got.read(f"characteristics[{at + 1}]", notes, columns.digest)
-            got.add(columns, dict.fromkeys(columns.values, origin))
-            got.leaks += columns.leaks
+            gathered.read(f"characteristics[{at + 1}]", notes, columns.digest)
+            gathered.add(columns, dict.fromkeys(columns.values, origin))
+            gathered.leaks += columns.leaks
     if derived:
         made = derive(derived, sources, context)
-        got.readings += made.readings[:-1]
-        got.read("derived", made.readings[-1], made.columns.digest)
-        got.add(made.columns, made.origins)
-        got.leaks += [leak for leak in made.columns.leaks if leak not in got.leaks]
+        gathered.readings += made.readings[:-1]
+        gathered.read("derived", made.readings[-1], made.columns.digest)
+        gathered.add(made.columns, made.origins)
+        gathered.leaks += [leak for leak in made.columns.leaks if leak not in gathered.leaks]
         over_zero = made.over_zero
     progress("Dating characteristics", 1, 1)
-    if not got.origins:
+    if not gathered.origins:
         raise InputError("The study has no characteristic. Name some under 'use' or 'builtin', or in [derived].")
     return over_zero
 
@@ -179,7 +184,7 @@ def _on_gaps(complete: Flags, missing: pl.DataFrame) -> list[str]:
         raise InputError(f"No row is left after deleting incomplete ones. {costliest(missing, len(complete))}")
     warnings = []
     if filled := int(missing["filled"].sum()):
-        warnings.append(f"Filled {counted(filled, 'missing value')} with the month's median.")
+        warnings.append(f"Filled {counted(filled, 'missing value')} with the median of its date.")
     if complete.mean() < 0.5:
         warnings.append(f"Only {complete.mean():.0%} of the rows are complete. {costliest(missing, len(complete))}")
     return warnings
@@ -196,12 +201,12 @@ def _rivals(sources: Sequence[Characteristics], columns: Collection[str]) -> dic
 
 
 def _coverage(panel: Panel, members: pl.DataFrame | None) -> pl.DataFrame:
-    by_month = {
-        "year": year_of(panel.formations.months).astype(np.int64),
+    by_formation = {
+        "year": panel.schedule.year(panel.formations.periods).astype(np.int64),
         "names": np.diff(panel.edges),
         "complete": np.add.reduceat(panel.complete, panel.edges[:-1], dtype=np.int64),
     }
-    coverage = pl.DataFrame(by_month).group_by("year", maintain_order=True).mean()
+    coverage = pl.DataFrame(by_formation).group_by("year", maintain_order=True).mean()
     if members is None:
         return coverage
     return coverage.join(members.cast({"year": pl.Int64}), "year", "left", maintain_order="left")

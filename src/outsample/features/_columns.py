@@ -22,22 +22,38 @@ MOST_CHARACTERISTICS = 2000
 class PanelContext:
     """What every source is aligned to."""
 
+    universe: TradableUniverse
     rows: Formations
-    factors: FactorReturns | None
+    """On the history from which characteristics are made, whose periods are at most about a month."""
+    factors: FactorReturns
+    """On the same periods."""
     folder: Path
     digests: Mapping[str, str]
     """Of what `rows`, `factors` and `groups` were made from."""
-    returns_name: str
     fill: bool = False
-    """Whether a missing value takes the month's median."""
+    """Whether a missing value takes the median of its formation."""
     groups: Ints | None = None
-    """Each row's sector and month, if columns are to be demeaned inside those."""
+    """Each row's sector and formation, if columns are to be demeaned inside those."""
     store: ColumnStore = field(default_factory=ColumnStore)
+
+    @classmethod
+    def of(cls, universe: TradableUniverse, rows: Formations, folder: Path) -> "PanelContext":
+        """For some `rows` of the universe's history."""
+        history = universe.feature_history
+        return cls(universe, rows.on(history), universe.factors_on(history), folder, dict(universe.digests))
+
+    @property
+    def schedule(self) -> Schedule:
+        return self.rows.history.schedule
+
+    @property
+    def returns_name(self) -> str:
+        return self.universe.readings[0].name
 
     @cached_property
     def key(self) -> str:
         return digest(
-            {**self.digests, "rows": self.rows.row_of_cell, "fill": self.fill, "neutral": self.groups is not None}
+            {**self.digests, "closes": self.schedule.closes, "ends": self.schedule.ends, "rows": self.rows.row_of_cell, "fill": self.fill, "neutral": self.groups is not None}
         )
 
     @cached_property
@@ -60,7 +76,7 @@ class Columns:
     leaks: list[str]
 
     def to_cache(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-        """All but the values, which `finish` has written."""
+        """All but the values, which `finish_columns` has written."""
         arrays = {"known": self.known.ravel(), "gaps": self.gaps, "culprit": self.culprit}
         return arrays, {"digest": self.digest, "leaks": self.leaks}
 
@@ -80,7 +96,7 @@ class _Finished(NamedTuple):
     leak: str | None
 
 
-def finish(
+def finish_columns(
     make: Callable[[str], Iterable[tuple[str, Floats]]],
     names: Iterable[str],
     context: PanelContext,

@@ -1,4 +1,4 @@
-"""Finding a column that is the outcome, or another month's return, under another name."""
+"""Finding a column that is the outcome, or another period's return, under another name."""
 
 import numpy as np
 
@@ -6,26 +6,32 @@ from outsample._core.arrays import Floats, ratio, spans
 from outsample.market import Formations
 from outsample.stats import centred_ranks
 
-_MONTHS, _NAMES, _FEWEST_NAMES, _FEWEST_ROWS = 24, 200, 5, 100
+_FORMATIONS = 24
+_NAMES = 200
+_FEWEST_NAMES = 5
+_FEWEST_ROWS = 100
 _SAME = 0.95
-_AHEAD = ("the outcome itself", "the return two months ahead", "the return three months ahead")
 
 
 class LeakFinder:
     """Sets a sample of a column's rows against the returns that followed them."""
 
     def __init__(self, rows: Formations) -> None:
-        months = [month for month in spans(rows.edges) if month.stop - month.start >= _FEWEST_NAMES]
+        formations = [span for span in spans(rows.edges) if span.stop - span.start >= _FEWEST_NAMES]
         picked = [
-            np.arange(month.start, month.stop, -(-(month.stop - month.start) // _NAMES))
-            for month in months[:: max(1, len(months) // _MONTHS)]
+            np.arange(span.start, span.stop, math.ceil((span.stop - span.start) / _NAMES))
+            for span in formations[:: max(1, len(formations) // _FORMATIONS)]
         ]
-        self._sample, self._edges = np.concatenate([np.empty(0, int), *picked]), np.cumsum([0, *map(len, picked)])
-        later = rows.history.onward(rows.cell[self._sample], len(_AHEAD))
-        self._futures = dict(zip(_AHEAD, centred_ranks(later.T, self._edges), strict=True))
+        self._sample = np.concatenate([np.empty(0, int), *picked])
+        self._edges = np.cumsum([0, *map(len, picked)])
+        history = rows.history
+        unit = history.schedule.unit
+        meanings = ("the outcome itself", f"the return two {unit}s ahead", f"the return three {unit}s ahead")
+        later = history.onward(history.fields["ret"], rows.cell[self._sample], len(meanings))
+        self._futures = dict(zip(meanings, centred_ranks(later.T, self._edges), strict=True))
 
     def leak(self, name: str, values: Floats) -> str | None:
-        """A sentence, if the column orders assets as a future month's return does."""
+        """A sentence, if the column orders assets as a future period's return does."""
         ranks = centred_ranks(values[self._sample], self._edges)
         for meaning, future in self._futures.items():
             both = ~np.isnan(ranks + future)

@@ -1,113 +1,84 @@
-"""The out-of-sample forecasts of all cuts, laid end to end."""
+"""Forecasts: a value for each date and asset, the fold that made it, and nothing else."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Flags, Floats, Ints, run_edges, span_of_rows, spans
-from outsample.evaluation import hedge_columns, score_months
-from outsample.features import Panel
-from outsample.market import FactorReturns
-from outsample.models.elastic_net.moments import PERCENT
-from outsample.models.elastic_net.walk_forward import Fit
-from outsample.portfolio import Weighting, Weights, held_forecasts
-from outsample.risk import Residuals
-from outsample.schedule import Fold
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Forecasts:
-    """In order of formation and then asset. Every row before a cut's has its outcome by then."""
+    """What a forecaster or a strategy thought of each asset at each formation. Higher is better.
 
-    panel: Panel
-    factors: FactorReturns
-    cuts: list[Fold]
-    cut_edges: Ints
-    rows: Ints
-    """Each one's row in the panel."""
-    month: Ints
+    Rows are in order of formation and then asset.
+
+    Parameters
+    ----------
+    dates : ndarray of datetime64
+        The date of every formation.
+    assets : sequence of str
+        The name of every asset.
+    period : ndarray of int
+        Each row's place in `dates`.
+    asset : ndarray of int
+        Each row's place in `assets`.
+    value : ndarray of float
+        Each row's forecast, never NaN. A model's is the residual return of one period, in decimals.
+    fold : ndarray of int
+        The number of the fold that made each row, from 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from outsample import Forecasts
+    >>> dates = np.array(["2020-01-31"], "datetime64[D]")
+    >>> Forecasts.from_table(np.array([[0.2, np.nan, -0.1]]), dates, ["A", "B", "C"]).to_frame()["asset"].to_list()
+    ['A', 'C']
+    """
+
+    dates: np.ndarray
+    assets: Sequence[str]
+    period: Ints
     asset: Ints
-    forecast: Floats
-    residual: Floats
-    loadings: Floats
-    """By row of the panel."""
-    first_variance: float
-    """Of the residuals that the first cut trained on: all that is known of risk at first."""
-    rules: Weighting
-    elastic_net: "Forecasts | None" = None
-    """The elastic net's, if these are from a user's own model."""
+    value: Floats
+    fold: Ints
 
     @classmethod
-    def of(cls, panel: Panel, residuals: Residuals, fits: Sequence[Fit], rules: Weighting) -> "Forecasts":
-        assert panel.factors is not None
-        rows = np.concatenate([fit.rows for fit in fits])
-        return cls(
-            panel,
-            panel.factors,
-            [fit.cut for fit in fits],
-            np.cumsum([0, *(len(fit.rows) for fit in fits)]),
-            rows,
-            panel.month[rows],
-            panel.asset[rows],
-            np.concatenate([fit.forecast for fit in fits]),
-            residuals.residual[rows],
-            residuals.loadings,
-            fits[0].problem.variance / PERCENT**2,
-            rules,
-        )
+    def from_table(cls, scores: Floats, dates: np.ndarray, assets: Sequence[str]) -> "Forecasts":
+        """From dates × assets of scores that needed no fit. What is not finite is no forecast."""
+        known = np.isfinite(scores)
+        period, asset = np.nonzero(known)
+        return cls(dates, assets, period, asset, scores[known], fold=np.zeros(len(period), np.int16))
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    def __repr__(self) -> str:
+        return f"Forecasts({len(self):,} rows at {len(self.periods):,} formations)"
 
     @cached_property
-    def by_cut(self) -> list[slice]:
-        return list(spans(self.cut_edges))
+    def edges(self) -> Ints:
+        """Where each formation's rows start, and the number of rows."""
+        return run_edges(self.period)
+
+    @property
+    def periods(self) -> Ints:
+        """The formations that have rows."""
+        return self.period[self.edges[:-1]]
 
     @cached_property
-    def month_edges(self) -> Ints:
-        return run_edges(self.month)
+    def formation(self) -> Ints:
+        """Each row's place in `periods`."""
+        return span_of_rows(self.edges)
 
     @cached_property
-    def cut_of_month(self) -> Ints:
-        return np.searchsorted(self.cut_edges, self.month_edges[:-1], "right") - 1
+    def rows_by_fold(self) -> list[slice]:
+        """The rows of each fold."""
+        return list(spans(run_edges(self.fold)))
 
-    @cached_property
-    def weights(self) -> Weights:
-        rules, edges = self.rules, self.month_edges
-        stake = (
-            np.fmax(self.panel.trading("market_cap", self.rows), 0)
-            if rules.weighting == "value"
-            else np.ones(edges[-1])
-        )
-        held = held_forecasts(self.forecast, self.month, self.asset, edges, rules)
-        return Weights(held, stake, span_of_rows(edges), rules.long_only)
-
-    def with_role(self, role: str) -> Flags:
-        return np.repeat([cut.role == role for cut in self.cuts], np.diff(self.cut_edges))
-
-    def scored(self, some: slice | Ints, residual: Floats) -> pl.DataFrame:
-        overnight = None if self.panel.overnight is None else self.panel.overnight[self.rows[some]]
-        weights = self.weights
-        if not isinstance(some, slice):
-            weights = Weights(weights.score[some], weights.stake[some], weights.groups[some], weights.long_only)
-        outcome = self.panel.outcome[self.rows[some]]
-        return score_months(self.month[some], self.forecast[some], weights, residual[some], outcome, overnight)
-
-    @cached_property
-    def factor_returns(self) -> Floats:
-        """Formations × factors: what they earned in the month after each."""
-        return self.factors.at(self.month[self.month_edges[:-1]] + 1)
-
-    def loadings_by_factor(self) -> Iterator[Floats]:
-        return (column[self.rows] for column in self.loadings.T)
-
-    @cached_property
-    def months(self) -> pl.DataFrame:
-        """The scores of each month, with its `role`, the number of its `cut`, and the plain book's hedge returns."""
-        exposures = np.column_stack([self.weights.earned(each) for each in self.loadings_by_factor()])
-        return self.scored(slice(None), self.residual).with_columns(
-            hedge_columns(exposures * self.factor_returns, self.factors),
-            turnover=self.weights.turnover(self.month_edges, self.asset),
-            role=pl.Series([cut.role for cut in self.cuts]).gather(self.cut_of_month),
-            cut=self.cut_of_month,
-        )
+    def to_frame(self) -> pl.DataFrame:
+        """`date`, `asset`, `value` and `fold`."""
+        names = pl.Series(self.assets, dtype=pl.String).gather(self.asset)
+        return pl.DataFrame({"date": self.dates[self.period], "asset": names, "value": self.value, "fold": self.fold})

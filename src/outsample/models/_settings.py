@@ -8,10 +8,12 @@ from outsample._core.settings import Section
 
 
 class Model(Section):
-    """Residuals, the elastic net and the tests around it."""
+    """Residuals, the forecaster and the tests around it."""
 
+    kind: Any = "elastic-net"
+    """The forecaster: `elastic-net`, or in Python any `outsample.Forecaster`."""
     penalty: float | Literal["keep-rate", "validation"] = 0.02
-    """λ, for a target in percent a month; or a rule that picks it from earlier cuts."""
+    """λ, for a target in percent a month on any schedule; or a rule that picks it from earlier cuts."""
     l1_ratio: float = Field(default=0.85, gt=0, le=1)
     """α: the lasso's share of the penalty."""
     penalties: list[PositiveFloat] = Field(
@@ -23,7 +25,7 @@ class Model(Section):
     residuals: Literal["frozen", "in-window"] = "frozen"
     """`in-window` fits the textbook form, which is biased, to reproduce published work."""
     sector_neutral: bool = False
-    """Demean every column and residual inside each month's sectors, from `sectors` under `[universe]`."""
+    """Demean every column and residual inside each formation's sectors, from `sectors` under `[universe]`."""
     estimator: Any = None
     """Your own regressor in place of the elastic net: `"file.py:make_model"`, a function that returns a new one."""
     loadings: Literal["shrunk", "least-squares"] = "shrunk"
@@ -53,7 +55,7 @@ class Model(Section):
     leak_sharpe: float | None = Field(default=None, gt=0)
     """If set, a Sharpe ratio above this stands in for that IC. With many names a high one is honest."""
     seed: int = Field(default=0, ge=0, lt=2**32)
-    """Seeds the halves and the sign flips."""
+    """Seeds the halves, the sign flips and your own estimator."""
 
     @field_validator("penalty", mode="before")
     @classmethod
@@ -68,9 +70,25 @@ class Model(Section):
         named = isinstance(self.estimator, str) and ".py:" in self.estimator
         if not (self.estimator is None or named or callable(self.estimator) or hasattr(self.estimator, "fit")):
             raise ValueError(f'estimator = {self.estimator!r} names no model. Write "file.py:make_model".')
-        if self.estimator is not None and self.residuals == "in-window":
+        if not (isinstance(self.kind, str) or hasattr(self.kind, "forecast")):
+            raise ValueError(f"kind = {self.kind!r} has no method forecast(data). A regressor goes under 'estimator'.")
+        if self.estimator is not None and self.kind != "elastic-net":
+            raise ValueError("'kind' and 'estimator' both name a model. Remove one.")
+        if not self.is_elastic_net and self.residuals == "in-window":
             raise ValueError("in-window residuals are for the elastic net alone. Remove 'residuals' or 'estimator'.")
         return self
+
+    @property
+    def is_elastic_net(self) -> bool:
+        return self.kind == "elastic-net" and self.estimator is None
+
+    @property
+    def is_users_code(self) -> bool:
+        return self.estimator is not None or not isinstance(self.kind, str)
+
+    @property
+    def loading_method(self) -> LoadingMethod:
+        return LoadingMethod(shrunk=self.loadings == "shrunk", pooled_months=self.pooled_months)
 
 
 class Classifier(Section):
@@ -91,6 +109,6 @@ class Classifier(Section):
     strip_reader: bool = False
     """Let a small convolution over the last leftovers veto trades."""
     strip_months: int = Field(default=12, ge=3, le=60)
-    """How many leftovers it reads."""
+    """How many months of leftovers it reads."""
     strip_veto: float = Field(default=0.1, gt=0, lt=0.5)
     """It vetoes a trade if the strip is in this share that most argued for the other side."""

@@ -1,9 +1,29 @@
-"""From the sizes that Kelly wants to a book inside its limits. Every step only shrinks."""
+"""Bringing a book inside its limits. Every step only shrinks."""
 
 import numpy as np
 
 from outsample._core.arrays import Floats, ratio
 from outsample.portfolio._settings import Book
+
+
+_UNLIMITED = {"names": 2**31, "gross": np.inf, "name_cap": np.inf, "net": np.inf}
+
+
+def within_stated_limits(weights: Weights, settings: Book, dollar_volume: Callable[[Weights], Floats]) -> Weights:
+    """Applies the limits that the study sets, in the Kelly book's order. Their defaults are that book's alone."""
+    stated = settings.stated_limits
+    if not stated:
+        return weights
+    limits = settings.model_copy(
+        update={key: unlimited for key, unlimited in _UNLIMITED.items() if key not in stated}
+    )
+    weight = np.maximum(weights.weight, 0) if settings.long_only else weights.weight.copy()
+    volume = dollar_volume(weights) if stated & {"capital", "participation"} else np.full(len(weight), np.nan)
+    for entries in spans(weights.edges):
+        size = np.abs(weight[entries])
+        chosen = knapsack(weight[entries], size, size, limits)
+        weight[entries] = hold_net(cut_to_capacity(chosen, volume[entries], limits.capital, limits.participation), limits.net)
+    return replace(weights, weight=weight).only(weight != 0)
 
 
 def knapsack(wanted: Floats, edge: Floats, conviction: Floats, settings: Book) -> Floats:
@@ -14,7 +34,7 @@ def knapsack(wanted: Floats, edge: Floats, conviction: Floats, settings: Book) -
     candidates = np.flatnonzero(wanted)
     chosen = candidates[np.lexsort((-conviction[candidates], -edge[candidates]))[: settings.names]]
     weights = np.zeros(len(wanted))
-    weights[chosen] = wanted[chosen] * settings.gross / max(settings.gross, np.abs(wanted[chosen]).sum())
+    weights[chosen] = wanted[chosen] / max(1.0, np.abs(wanted[chosen]).sum() / settings.gross)
     return weights.clip(-settings.name_cap, settings.name_cap)
 
 

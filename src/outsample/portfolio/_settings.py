@@ -24,11 +24,11 @@ class Weighting(Section):
     """The keys of `[book]` that shape the plain book, on which skill is tested, and the decile book."""
 
     weighting: Literal["equal", "value"] = "equal"
-    """`value` scales the weights of the plain and decile books by market value."""
+    """`value` scales the weights of any book but Kelly's by market value."""
     long_only: bool = False
     """No book is short. Hedged returns are then net of the whole universe's, since being long is no skill."""
-    hold_months: int = Field(default=1, ge=1, le=120)
-    """In the plain and decile books, a name keeps the forecast it was traded on for this many months."""
+    hold_months: int | None = Field(default=None, ge=1, le=120)
+    """A name keeps the forecast it was traded on for this many months. Left out, for one period. Not for Kelly."""
     buffer: float = Field(default=0.0, ge=0, lt=1)
     """After that, it keeps it until its rank has moved by this share of the names, such as 0.1."""
 
@@ -48,14 +48,14 @@ class Costs(Section):
     """Charged when there is no quote, stated half-spread or dollar volume. The Kelly book then stays out."""
     borrow: Location | None = None
     """A dated table with `hard_to_borrow` and a yearly `fee` (or `fee_bps`). Other names are free to borrow."""
-    delay: float = Field(default=0.1, ge=0)
-    """The cost of delay, in GARCH scales of one trading day."""
+    delay: float | None = Field(default=None, ge=0)
+    """The cost of delay, in deviations of one trading day. Left out, 0.1 in the classifier's label and none for books."""
     garch_months: int = Field(default=60, ge=20)
-    """Leftovers that an asset needs for a GARCH fit of its own."""
+    """Months of leftovers that an asset needs for a GARCH fit of its own."""
 
 
 class Book(Weighting):
-    """The books. The keys from `kelly_fraction` on are the Kelly book's."""
+    """The books. The keys from `kelly_fraction` on are the Kelly book's. A limit that is set binds a backtest too."""
 
     kelly_fraction: KellyFraction = 0.5
     """The share of full Kelly. More than a half is refused."""
@@ -78,6 +78,36 @@ class Book(Weighting):
     participation: float = Field(default=0.05, gt=0)
     """A position over this share of daily dollar volume is cut, to zero at twice the share."""
     cvar_tail: float = Field(default=0.05, gt=0, lt=1)
-    """The share of worst months that CVaR averages."""
+    """The share of worst periods that CVaR averages."""
     equity_premium: float = 0.054
     """The hurdle is the risk-free rate plus beta times this. It is shown, and sizes nothing."""
+
+    @property
+    def stated_limits(self) -> set[str]:
+        """The keys that the study sets, of those that can limit any book."""
+        stated = self.model_fields_set & {"names", "gross", "name_cap", "net", "capital", "participation"}
+        return stated | {"long_only"} if self.long_only else stated
+
+
+_Count = Annotated[int, Field(ge=1, le=100_000)]
+_Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+class KellyPool(Section):
+    """`kelly = { ... }` under `[strategy]`: scale exposure by Kelly on the latest closed holdings."""
+
+    months: _Count | list[_Count] = 24
+    """The pool holds this many months of closed holdings, paper ones too."""
+    fraction: KellyFraction = 0.5
+    """The share of full Kelly."""
+    cap: float = Field(default=1.0, gt=0, le=4)
+    """The most exposure."""
+
+
+class KillSwitch(Section):
+    """`kill_switch = { ... }` under `[strategy]`: go flat while paper equity is deep under its peak."""
+
+    drawdown: _Share | list[_Share] = 0.2
+    """The limit. Trading resumes at half of it."""
+
+

@@ -12,26 +12,58 @@ from outsample.portfolio._engine import Grid, Targets, earn
 
 @dataclass(frozen=True)
 class Simulation:
-    """By date: pandas Series if the returns were a pandas frame, else arrays."""
+    """What `simulate_portfolio` found, by date: pandas Series if the returns were pandas, else arrays.
+
+    Attributes
+    ----------
+    returns : Series or ndarray
+        Net of costs and borrow.
+    gross : Series or ndarray
+        Before them.
+    costs : Series or ndarray
+        The difference.
+    turnover : Series or ndarray
+        Everything bought and sold, as a share of equity.
+    """
 
     returns: Any
-    """Net of costs and borrow."""
     gross: Any
     costs: Any
     turnover: Any
-    """Everything bought and sold, as a share of equity."""
 
 
 def simulate_portfolio(weights: Any, returns: Any, cost: Any = 0.0, borrow: Any = 0.0) -> Simulation:
-    """What `weights` earn from `returns`, both dates × assets, as arrays or frames.
+    """What weights earn, by the loop that runs and backtests use.
 
     Weights are dated when they are traded, at that date's close, and earn from the next date.
-    Between trades they drift. A row of NaN means hold; in any other row, NaN means none. pandas
-    frames are aligned by their labels, so `weights` may have only some of the dates and assets.
+    Between trades they drift. The rest is cash, which earns nothing.
 
-    `cost` is paid on what is traded and `borrow` each period on what is short; each is a number,
-    one for each asset, or dates × assets. A missing return earns nothing. The rest is cash at zero.
+    Parameters
+    ----------
+    weights : array, frame or Series
+        Dates × assets, or a Series indexed by date and asset. A row of NaN means hold; in any other
+        row, NaN means none. pandas objects are aligned by their labels, so they may have only some
+        of the dates and assets.
+    returns : array, frame or Series
+        Dates × assets, in decimals. A missing return earns nothing.
+    cost : float, array, Series or frame
+        Paid on what is traded: one number, one for each asset, or dates × assets.
+    borrow : float, array, Series or frame
+        Paid in each period on what is short, in the same shapes.
+
+    Returns
+    -------
+    Simulation
+
+    Examples
+    --------
+    >>> from outsample import simulate_portfolio
+    >>> nan = float("nan")
+    >>> simulate_portfolio([[1.0], [nan]], [[0.0], [0.1]], cost=0.001).returns.round(3).tolist()
+    [-0.001, 0.1]
     """
+    weights = _wide(weights)
+    returns = _wide(returns)
     labelled = hasattr(returns, "reindex")
     if labelled and hasattr(weights, "reindex"):
         if not (returns.index.is_monotonic_increasing and returns.index.is_unique):
@@ -46,11 +78,20 @@ def simulate_portfolio(weights: Any, returns: Any, cost: Any = 0.0, borrow: Any 
     ):
         raise InputError("A return is infinite or under −100%. Give decimals, with NaN where there is none.")
     periods, assets = earned.shape
-    rates = [
-        Grid.of(_rate(rate, name, returns, earned.shape), assets) for name, rate in (("cost", cost), ("borrow", borrow))
-    ]
-    result = earn(targets_of(wanted), Grid.of(earned, assets), rates[0], rates[1], periods)
-    series = result.net, result.gross, result.gross - result.net, result.traded
+    targets = Weights.from_table(wanted)
+    inputs = LoopInputs(
+        returns=Grid.of(earned, assets),
+        overnight=np.empty(0, np.float32),
+        member=np.empty(0, bool),
+        cost=Grid.of(_rate(cost, "cost", returns, earned.shape), assets),
+        borrow=Grid.of(_rate(borrow, "borrow", returns, earned.shape), assets),
+        rate_rows=np.arange(periods),
+        fills_at_start=False,
+        longest_halt=0,
+    )
+    accounts = keep_accounts(Orders(targets.periods, targets.edges, targets.asset, targets.weight), inputs)
+    net = np.maximum((1 + accounts.gross - accounts.borrow) * (1 - accounts.cost), 0) - 1
+    series = net, accounts.gross, accounts.gross - net, accounts.traded
     if labelled:
         import pandas as pd
 
@@ -58,34 +99,12 @@ def simulate_portfolio(weights: Any, returns: Any, cost: Any = 0.0, borrow: Any 
     return Simulation(*series)
 
 
-def targets_of(weights: Floats) -> Targets:
-    """From dates × assets, in which a row of NaN means hold."""
-    periods = np.flatnonzero(~np.isnan(weights).all(axis=1))
-    rows = np.ascontiguousarray(weights if len(periods) == len(weights) else weights[periods])
-    edges, asset, weight = (
-        np.zeros(len(periods) + 1, np.int64),
-        np.empty(rows.size + 1, np.uint32),
-        np.empty(rows.size + 1),
-    )
-    if (bad := _compress(Grid.of(rows, 0).values, rows.shape[1], edges, asset, weight)) >= 0:
-        raise InputError(f"A weight in row {periods[bad]} is infinite. Give finite weights.")
-    return Targets(periods, edges, asset[: edges[-1]], weight[: edges[-1]])
-
-
-@kernel
-def _compress(weights: Floats, assets: int, edges: Ints, asset: Ints, weight: Floats) -> int:
-    """Keep the weights that are neither zero nor NaN. Returns a row with an infinite one, or −1."""
-    count = np.uint64(0)
-    for row in range(len(edges) - 1):
-        values, infinite = weights[row * assets : (row + 1) * assets], False
-        for a in range(len(values)):
-            asset[count], weight[count] = a, values[a]
-            count += np.uint64(abs(values[a]) > 0)
-            infinite |= abs(values[a]) == np.inf
-        if infinite:
-            return row
-        edges[row + 1] = count
-    return -1
+def _wide(table: Any) -> Any:
+    """A Series indexed by date and asset, in either order, as dates × assets."""
+    if getattr(table, "ndim", 0) != 1 or getattr(getattr(table, "index", None), "nlevels", 0) != 2:
+        return table
+    dates_last = table.index.levels[1].dtype.kind == "M" or table.index.names[1] == "date"
+    return table.unstack(0 if dates_last else 1)
 
 
 def _aligned(weights: Any, returns: Any) -> Any:

@@ -1,81 +1,121 @@
-"""From forecasts to the weights of the plain book and the decile book, under the study's rules."""
+"""What a book is to hold after each formation, and the protocol of whatever decides that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from typing import Protocol, runtime_checkable
 
 import numpy as np
-
-from outsample import stats
-from outsample._core.arrays import Floats, Ints, demeaned, or_zero, ratio, spans
-from outsample.portfolio._settings import Weighting
+from numpy.typing import ArrayLike
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Weights:
-    """One book for each of `groups`, which are months unless the book is formed inside sectors or sizes."""
+    """Target weights as shares of equity, by order. An order replaces the whole book, and between orders it drifts.
 
-    score: Floats
-    """The forecast that each name is held on."""
-    stake: Floats
-    """1, or the market value."""
-    groups: Ints
-    long_only: bool
+    Parameters
+    ----------
+    periods : ndarray of int
+        The formation of each order, ascending.
+    edges : ndarray of int
+        Where each order's entries start, and the number of entries. An order with none sells everything.
+    asset : ndarray of int
+        Each entry's asset, by its place among the market's.
+    weight : ndarray of float
+        Each entry's weight; negative for a short.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from outsample import Weights
+    >>> weights = Weights.from_table(np.array([[0.6, 0.4], [np.nan, np.nan], [0.0, 1.0]]))
+    >>> weights.periods.tolist(), weights.weight.tolist()
+    ([0, 2], [0.6, 0.4, 1.0])
+    """
+
+    periods: Ints
+    edges: Ints
+    asset: Ints
+    weight: Floats
+
+    @classmethod
+    def of(cls, forecasts: Forecasts, weight: ArrayLike) -> "Weights":
+        """From one weight for each forecast."""
+        values = np.asarray(weight, float)
+        if values.shape != forecasts.value.shape or not np.isfinite(values).all():
+            raise InputError("A constructor must give one finite weight for each forecast. Give zero for none.")
+        every = cls(forecasts.periods, forecasts.edges, forecasts.asset, values)
+        return every if values.all() else every.only(values != 0)
+
+    @classmethod
+    def from_table(cls, table: Floats) -> "Weights":
+        """From formations × assets. A row of NaN is no order; in any other row, NaN is no position."""
+        periods = np.flatnonzero(~np.isnan(table).all(axis=1))
+        rows = np.ascontiguousarray(table if len(periods) == len(table) else table[periods])
+        edges = np.zeros(len(periods) + 1, np.int64)
+        asset = np.empty(rows.size + 1, np.int32)
+        weight = np.empty(rows.size + 1)
+        infinite = _compress(read_only(rows.ravel()), rows.shape[1], edges, asset, weight)
+        if infinite >= 0:
+            raise InputError(f"A weight in row {periods[infinite]} is infinite. Give finite weights.")
+        return cls(periods, edges, asset[: edges[-1]], weight[: edges[-1]])
+
+    def __repr__(self) -> str:
+        return f"Weights({len(self.weight):,} entries in {len(self.periods):,} orders)"
 
     @cached_property
-    def plain(self) -> Floats:
-        """The demeaned score, 100% long and 100% short, or its long side; nothing if all scores are equal."""
-        tilt = self.stake * or_zero(demeaned(self.score, self.groups, self.stake))
-        return self._shares(np.maximum(tilt, 0)) if self.long_only else 2 * self._shares(tilt)
+    def order(self) -> Ints:
+        """Each entry's place among the orders."""
+        return span_of_rows(self.edges)
 
-    def benchmark(self, residual: Floats) -> Floats:
-        """For each group, what a long-only book earns by being long at all, which is no skill; else zero."""
-        if not self.long_only:
-            return np.zeros(self.groups.max() + 1)
-        return np.bincount(self.groups, self._shares(self.stake) * or_zero(residual)).astype(float)
+    def only(self, kept: Flags) -> "Weights":
+        """The same orders, with only some of their entries."""
+        places = np.flatnonzero(kept)
+        return replace(self, edges=places.searchsorted(self.edges), asset=self.asset[places], weight=self.weight[places])
 
-    def profit(self, residual: Floats) -> Floats:
-        """Each row's part of the plain book's return. A name with no outcome earns zero."""
-        return self.plain * (or_zero(residual) - self.benchmark(residual)[self.groups])
-
-    def earned(self, returns: Floats) -> Floats:
-        """For each group, the plain book's return on `returns`, or its exposure if they are loadings."""
-        return np.bincount(self.groups, self.profit(returns)).astype(float)
-
-    def deciles(self, edges: Ints) -> Floats:
-        """The top tenth less the bottom tenth between each pair of `edges`, or the top alone."""
-
-        def tenth(scores: Floats) -> Floats:
-            chosen = [stats.top_weights(scores[month], (month.stop - month.start) / 10) for month in spans(edges)]
-            return self._shares(self.stake * np.concatenate(chosen))
-
-        return tenth(self.score) if self.long_only else tenth(self.score) - tenth(-self.score)
-
-    def turnover(self, edges: Ints, asset: Ints) -> Floats:
-        """For each formation, the share of the plain book that differs from the month before's."""
-        held, shares = np.zeros(int(asset.max()) + 1), [np.nan]
-        for before, now in pairwise(spans(edges)):
-            held[asset[before]] = self.plain[before]
-            kept = held[asset[now]]
-            shares.append(np.abs(self.plain[now] - kept).sum() + np.abs(self.plain[before]).sum() - np.abs(kept).sum())
-            held[asset[before]] = 0.0
-        return np.array(shares) / (2 if self.long_only else 4)
-
-    def _shares(self, amounts: Floats) -> Floats:
-        return amounts * or_zero(ratio(1, np.bincount(self.groups, np.abs(amounts))))[self.groups]
+    def by_order(self, values: Floats | Flags) -> Floats:
+        """The sum of each order's values, given one for each entry."""
+        sums = np.zeros(len(self.periods))
+        filled = np.diff(self.edges) > 0
+        sums[filled] = np.add.reduceat(values, self.edges[:-1][filled], dtype=float)
+        return sums
 
 
-def held_forecasts(forecast: Floats, month: Ints, asset: Ints, edges: Ints, rules: Weighting) -> Floats:
-    """A name keeps the forecast it was traded on for `hold_months`, and then until its rank leaves the `buffer`."""
-    if rules.hold_months == 1 and not rules.buffer:
-        return forecast
-    ranks, held = stats.centred_ranks(forecast, edges), forecast.copy()
-    traded_on, last_seen = np.zeros(asset.max() + 1, np.int64), np.full(asset.max() + 1, month[0] - 2)
-    for rows in spans(edges):
-        names, now = asset[rows], month[rows.start]
-        old = traded_on[names]
-        near = np.abs(ranks[rows] - ranks[old]) < rules.buffer
-        keeps = (last_seen[names] == now - 1) & ((now - month[old] < rules.hold_months) | near)
-        traded_on[names], last_seen[names] = np.where(keeps, old, np.arange(rows.start, rows.stop)), now
-        held[rows] = forecast[traded_on[names]]
-    return held
+@runtime_checkable
+class Constructor(Protocol):
+    """Anything that turns forecasts into weights. Give one as `book` under `[strategy]`.
+
+    It is shown every date at once, so each formation's weights must depend on no later one's
+    forecasts. outsample checks that by asking again with the later ones left out.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from outsample import Forecasts, Weights
+    >>> class BySign:
+    ...     def weights(self, forecasts):
+    ...         return Weights.of(forecasts, 0.01 * np.sign(forecasts.value))
+    >>> dates = np.array(["2020-01-31"], "datetime64[D]")
+    >>> BySign().weights(Forecasts.from_table(np.array([[0.2, -0.1]]), dates, ["A", "B"])).weight.tolist()
+    [0.01, -0.01]
+    """
+
+    def weights(self, forecasts: Forecasts) -> Weights:
+        """Usually `Weights.of(forecasts, values)`, with a value for each forecast."""
+
+
+@kernel
+def _compress(table: Floats, assets: int, edges: Ints, asset: Ints, weight: Floats) -> int:
+    """Keep the weights that are neither zero nor NaN. Returns a row with an infinite one, or −1."""
+    count = np.uint64(0)
+    for row in range(len(edges) - 1):
+        values = table[row * assets : (row + 1) * assets]
+        infinite = False
+        for at in range(len(values)):
+            asset[count] = at
+            weight[count] = values[at]
+            count += np.uint64(abs(values[at]) > 0)
+            infinite |= abs(values[at]) == np.inf
+        if infinite:
+            return row
+        edges[row + 1] = count
+    return -1

@@ -7,34 +7,75 @@ from outsample.models import Model
 from outsample.risk._drift import Drift
 
 
-def frozen_loadings(edges: Ints, asset: Ints, excess: Floats, factors: Floats, settings: Model) -> Floats:
+class LoadingMethod(NamedTuple):
+    shrunk: bool = True
+    """Whether least squares is shrunk towards the cross-section, and allowed to drift."""
+    pooled_months: int = 14
+    """An asset with no more history than this gets the typical asset's loadings."""
+
+
+def frozen_loadings(rows: Formations, excess: Floats, factors: Floats, method: LoadingMethod) -> Floats:
     """Rows × factors, each from earlier formations only. NaN before any fit exists.
 
-    The rows of each formation lie between two `edges`. `excess` is what each row went on to earn,
-    or NaN, and `factors` (formations × factors) is what the factors earned meanwhile.
+    `excess` is what each row went on to earn, or NaN, and `factors` (formations × factors) is what
+    the factors earned meanwhile. On any schedule, the regressions are solved once a month.
     """
-    names, width = int(asset.max(initial=0)) + 1, factors.shape[1]
-    months, means = np.zeros(names, np.int64), np.zeros((names, width + 1))
-    # Centred cross-products of [factors, return] for each asset; and their sum over every asset's first months,
-    # which gives the pooled fit with asset effects.
-    scatter, early = np.zeros((names, width + 1, width + 1)), np.zeros((width + 1, width + 1))
-    loadings, work = np.empty((len(asset), width)), np.empty((width + 1, width + 1))
-    drift = Drift(names, width)
-    for formation, rows in enumerate(spans(edges)):
-        present, slopes = asset[rows], loadings[rows]
-        noise, fitted = np.zeros((len(present), width, width)), months[present] > settings.pooled_months
-        _least_squares(present, months, scatter, work, fitted, slopes, noise)
-        if settings.loadings == "shrunk" and fitted.any():
-            typical, covariance = _prior(slopes[fitted], noise[fitted])
-            _shrink(typical, covariance, fitted, noise, work, slopes)
-        elif not solve_small(early[:width], work, typical := np.empty(width)):
-            typical[:] = np.nan
-        slopes[~fitted] = typical
-        if settings.loadings == "shrunk" and fitted.any():
-            drift.correct_and_learn(present, slopes, excess[rows], factors[formation])
+    schedule = rows.history.schedule
+    asset_count = len(rows.history.assets)
+    width = factors.shape[1]
+    regressions = _Regressions(asset_count, width, schedule.periods_in(method.pooled_months))
+    drift = Drift(asset_count, width, schedule.months_per_period)
+    starts_a_month = np.diff(schedule.month(rows.periods), prepend=np.iinfo(np.int32).min // 2) != 0
+    loadings = np.empty((len(rows), width))
+    for formation, span in enumerate(spans(rows.edges)):
+        assets = rows.asset[span]
+        if starts_a_month[formation] or np.isnan(regressions.typical[0]):
+            regressions.solve(assets, method.shrunk)
+        regressions.look_up(assets, loadings[span])
+        if method.shrunk and regressions.any_fitted:
+            drift.correct_and_learn(assets, loadings[span], excess[span], factors[formation])
         # Only now may the outcomes be seen.
-        _learn(present, excess[rows], factors[formation], settings.pooled_months, months, means, scatter, early)
+        regressions.learn(assets, excess[span], factors[formation])
     return loadings
+
+
+class _Regressions:
+    """Every asset's regression on the factors over its history so far."""
+
+    def __init__(self, asset_count: int, width: int, pooled_periods: int) -> None:
+        self._pooled_periods = pooled_periods
+        self._counts = np.zeros(asset_count, np.int64)
+        self._means = np.zeros((asset_count, width + 1))
+        # Centred cross-products of [factors, return] for each asset.
+        self._scatter = np.zeros((asset_count, width + 1, width + 1))
+        # Their sum over every asset's first periods, which gives the pooled fit with asset effects.
+        self._early_scatter = np.zeros((width + 1, width + 1))
+        self._slopes = np.full((asset_count, width), np.nan)
+        self.typical = np.full(width, np.nan)
+        self.any_fitted = False
+
+    def solve(self, assets: Ints, shrunk: bool) -> None:
+        width = len(self.typical)
+        work = np.empty((width + 1, width + 1))
+        slopes = np.empty((len(assets), width))
+        noise = np.zeros((len(assets), width, width))
+        fitted = self._counts[assets] > self._pooled_periods
+        _least_squares(assets, self._counts, self._scatter, work, fitted, slopes, noise)
+        self.any_fitted = bool(fitted.any())
+        if shrunk and self.any_fitted:
+            self.typical, covariance = _prior(slopes[fitted], noise[fitted])
+            _shrink(self.typical, covariance, fitted, noise, work, slopes)
+        elif not solve_small(self._early_scatter[:width], work, self.typical):
+            self.typical[:] = np.nan
+        slopes[~fitted] = np.nan
+        self._slopes[assets] = slopes
+
+    def look_up(self, assets: Ints, loadings: Floats) -> None:
+        self._slopes.take(assets, axis=0, out=loadings, mode="clip")
+        loadings[np.isnan(loadings[:, 0])] = self.typical
+
+    def learn(self, assets: Ints, excess: Floats, factors: Floats) -> None:
+        _learn(assets, excess, factors, self._pooled_periods, self._counts, self._means, self._scatter, self._early_scatter)
 
 
 def _prior(slopes: Floats, noise: Floats) -> tuple[Floats, Floats]:
@@ -52,7 +93,7 @@ def _prior(slopes: Floats, noise: Floats) -> tuple[Floats, Floats]:
 
 @kernel
 def _least_squares(
-    asset: Ints, months: Ints, scatter: Floats, work: Floats, fitted: Flags, slopes: Floats, noise: Floats
+    asset: Ints, counts: Ints, scatter: Floats, work: Floats, fitted: Flags, slopes: Floats, noise: Floats
 ) -> None:
     """Each `fitted` row's slopes, and their sampling covariance. A row whose fit is singular is unflagged."""
     width = slopes.shape[1]
@@ -76,7 +117,7 @@ def _least_squares(
                     amount, work[i, pivot] = work[i, pivot], 0.0
                     for j in range(width + 1):
                         work[i, j] -= amount * work[pivot, j]
-        variance = max(float(work[width, width]), 0.0) / max(int(months[own]) - width - 1, 1)
+        variance = max(float(work[width, width]), 0.0) / max(int(counts[own]) - width - 1, 1)
         for i in range(width):
             slopes[row, i] = work[i, width]
             for j in range(width):
@@ -107,21 +148,21 @@ def _learn(
     asset: Ints,
     excess: Floats,
     factors: Floats,
-    pooled_months: int,
-    months: Ints,
+    pooled_periods: int,
+    counts: Ints,
     means: Floats,
     scatter: Floats,
     early: Floats,
 ) -> None:
-    """Add one month to each asset's running means and cross-products (Welford's update)."""
+    """Add one period to each asset's running means and cross-products (Welford's update)."""
     width = len(factors)
     step = np.empty(width + 1)
     for row in range(len(asset)):
         if np.isnan(excess[row]):
             continue
         own = asset[row]
-        months[own] += 1
-        share = 1 / months[own]
+        counts[own] += 1
+        share = 1 / counts[own]
         for i in range(width + 1):
             step[i] = (factors[i] if i < width else excess[row]) - means[own, i]
             means[own, i] += step[i] * share
@@ -129,5 +170,5 @@ def _learn(
             for j in range(width + 1):
                 added = step[i] * step[j] * (1 - share)
                 scatter[own, i, j] += added
-                if months[own] <= pooled_months:
+                if counts[own] <= pooled_periods:
                     early[i, j] += added

@@ -4,35 +4,38 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outsample._core.arrays import Floats, demeaned, or_zero, spans
-from outsample.features import Panel
-from outsample.models import Model
-from outsample.risk._loadings import frozen_loadings
-from outsample.risk._tilts import add_tilts
-
 
 @dataclass(frozen=True)
 class Residuals:
-    """By row of the panel. Warm-up rows, from before any fit exists, are NaN."""
+    """By row of a panel. Warm-up rows, from before any fit exists, are NaN."""
 
     loadings: Floats
-    hedge: Floats
-    """Loadings · next month's factors, plus the sector's mean residual if neutral. Nobody can trade an intercept."""
     residual: Floats
-    """Outcome − hedge."""
+    """The outcome less loadings · factors, and less the sector's mean if neutral. Nobody can trade an intercept."""
+    sector_means: Floats | None
+    """Formations × sectors: that mean."""
 
 
-def residualize(panel: Panel, settings: Model) -> Residuals:
-    assert panel.factors is not None
-    factors = panel.factors.at(panel.formations.months + 1)
-    loadings = frozen_loadings(panel.edges, panel.asset, panel.winsorized, factors, settings)
-    if settings.loadings == "shrunk":
-        add_tilts(panel, factors, loadings)
-    hedge = np.empty(len(loadings))
+def estimate_loadings(panel: Panel, method: LoadingMethod) -> Floats:
+    """Rows × factors, as they were known at each formation."""
+    factors = panel.factors.at(panel.formations.periods + 1)
+    excess = panel.winsorized_outcome()
+    loadings = frozen_loadings(panel.formations, excess, factors, method)
+    if method.shrunk:
+        add_tilts(panel, excess, factors, loadings)
+    return loadings
+
+
+def residualize(panel: Panel, loadings: Floats) -> Residuals:
+    """What each row earns once its loadings are hedged."""
+    factors = panel.factors.at(panel.formations.periods + 1)
+    residual = panel.outcome.copy()
     for rows, earned in zip(spans(panel.edges), factors, strict=True):
-        hedge[rows] = np.einsum("ni,i->n", loadings[rows], earned)
-    if panel.sector_neutral and panel.sectors:
-        # Shorting the sector's equal-weighted residual is a hedge that someone could hold.
-        left = or_zero(panel.outcome - hedge)
-        hedge += left - demeaned(left, panel.sectors.groups)
-    return Residuals(loadings, hedge, panel.outcome - hedge)
+        residual[rows] -= np.einsum("ni,i->n", loadings[rows], earned)
+    if not (panel.sector_neutral and panel.sectors):
+        return Residuals(loadings, residual, None)
+    # Shorting the sector's equal-weighted residual is a hedge that someone could hold.
+    groups = panel.sectors.groups
+    size = len(factors) * len(panel.sectors.names)
+    means = or_zero(ratio(np.bincount(groups, or_zero(residual), size), np.bincount(groups, minlength=size)))
+    return Residuals(loadings, residual - means[groups], means.reshape(len(factors), -1))

@@ -10,7 +10,7 @@ from outsample._core.dates import year_of
 from outsample._core.threads import in_threads, serial_blas
 from outsample.features import Panel
 
-_FEWEST_MONTHS = 24
+_FEWEST_PERIODS = 24
 # In standard deviations of the chi-square, so that a column with no exposure almost never moves a loading.
 _SIGNIFICANT = 4
 _RIDGE = 0.01
@@ -19,59 +19,66 @@ _ROWS_FOR_CORRELATIONS = 5000
 
 
 class _Year(NamedTuple):
-    scores: list[Floats]
-    """For each formation, columns × rows: standardised, and zero where missing."""
     books: Floats
-    """Formations × columns: the mean of each one's scores times the residuals."""
+    """Formations × columns: the mean of each column's standard scores times the residuals."""
     products: Floats
-    """Of some rows' scores."""
+    """Of the scores of some rows."""
     rows: int
 
 
-def add_tilts(panel: Panel, factors: Floats, loadings: Floats) -> None:
-    """Corrects `loadings` in place. `factors` are what each formation went on to earn.
+def add_tilts(panel: Panel, excess: Floats, factors: Floats, loadings: Floats) -> None:
+    """Corrects `loadings` in place. `excess` and `factors` are what each row and each formation went on to earn.
 
     Shrinking pulls every asset towards one mean, so a book on size stays exposed to the size factor,
     and the model learns that premium as if it were alpha. Each year, the columns whose books have
     been exposed so far move the loadings by that exposure.
     """
-    years = list(spans(run_edges(year_of(panel.formations.months + 1))))
-    width, edges, outcome = len(panel.columns), panel.edges, panel.winsorized
-    books, products, rows = np.full((len(factors), width), np.nan), np.zeros((width, width)), 0
+    years = list(spans(run_edges(panel.schedule.year(panel.formations.periods + 1))))
+    width = len(panel.columns)
 
-    def read(formations: slice) -> _Year:
-        bounds = edges[formations.start : formations.stop + 1]
-        columns = [column[bounds[0] : bounds[-1]] for column in panel.columns.values()]
-        scores, earned = [], []
-        for month, returns in zip(spans(bounds - bounds[0]), factors[formations], strict=True):
-            scores.append(own := np.empty((width, month.stop - month.start)))
-            _standardise(np.array([column[month] for column in columns], float), own)
-            some = slice(bounds[0] + month.start, bounds[0] + month.stop)
-            residual = outcome[some] - loadings[some] @ returns
+    def measure(formations: slice) -> _Year:
+        books = []
+        products = np.zeros((width, width))
+        sampled = 0
+        for (rows, scores), earned in zip(_scores(panel, formations, range(width)), factors[formations], strict=True):
+            residual = excess[rows] - loadings[rows] @ earned
             known = ~np.isnan(residual)
-            # Clipped scores need not sum to zero, so the month's common residual is taken out.
+            # Clipped scores need not sum to zero, so the period's common residual is taken out.
             centred = or_zero(residual - ratio(residual[known].sum(), known.sum()))
-            earned.append(ratio(own @ centred, known.sum()))
-        sample = np.hstack(scores[: math.ceil(_ROWS_FOR_CORRELATIONS / scores[0].shape[1])])
-        return _Year(scores, np.array(earned), sample @ sample.T, sample.shape[1])
+            books.append(ratio(scores @ centred, known.sum()))
+            if sampled < _ROWS_FOR_CORRELATIONS:
+                products += scores @ scores.T
+                sampled += scores.shape[1]
+        return _Year(np.array(books), products, sampled)
+
+    def tilt(number: int) -> None:
+        earlier = measured[:number]
+        exposed, slopes = _exposures(np.vstack([year.books for year in earlier]), factors[: years[number].start])
+        if not len(exposed):
+            return
+        products = np.sum([year.products[np.ix_(exposed, exposed)] for year in earlier], axis=0)
+        correlations = products / sum(year.rows for year in earlier)
+        tilts = np.linalg.solve(correlations + _RIDGE * np.eye(len(exposed)), slopes)
+        for rows, scores in _scores(panel, years[number], exposed):
+            loadings[rows] += scores.T @ tilts
 
     with serial_blas():
-        for formations, year in zip(
-            years, in_threads(read, years, 12 * 12 * width * int(np.diff(edges).max())), strict=True
-        ):
-            exposed, slopes = _exposures(books, factors)
-            if len(exposed):
-                correlations = products[np.ix_(exposed, exposed)] / rows
-                tilts = np.linalg.solve(correlations + _RIDGE * np.eye(len(exposed)), slopes)
-                for scores, first in zip(year.scores, edges[formations], strict=True):
-                    loadings[first : first + scores.shape[1]] += scores[exposed].T @ tilts
-            books[formations], products, rows = year.books, products + year.products, rows + year.rows
+        measured = list(in_threads(measure, years[:-1]))
+        list(in_threads(tilt, range(1, len(years))))
+
+
+def _scores(panel: Panel, formations: slice, columns: Iterable[int]) -> Iterator[tuple[slice, Floats]]:
+    """For each formation, its rows and columns × rows of standard scores, which are zero where missing."""
+    for rows, values in panel.cross_sections(formations, columns):
+        scores = np.empty(values.shape)
+        _standardise(values, scores)
+        yield rows, scores
 
 
 def _exposures(books: Floats, factors: Floats) -> tuple[np.ndarray, Floats]:
     """The columns whose books have moved with the factors beyond chance, and their shrunk slopes on them."""
     known, count = ~np.isnan(books[:, 0]), factors.shape[1]
-    if known.sum() < _FEWEST_MONTHS + count:
+    if known.sum() < _FEWEST_PERIODS + count:
         return np.empty(0, int), np.empty((0, count))
     # Both are demeaned, or a true alpha would be taken for an exposure to factors with premia.
     y, x = (each[known] - each[known].mean(axis=0) for each in (books, factors))

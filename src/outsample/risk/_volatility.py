@@ -12,89 +12,99 @@ from outsample.models import Forecasts
 
 # An asset's own variance starts from this many months' worth of everyone's.
 _PRIOR_MONTHS = 6
-_POOLED_FROM, _POOLED_VALUES = 12, 12_000
+_POOLED_FROM = 12
+_POOLED_VALUES = 12_000
 _CLUSTERING_FROM = 24
+_MU, _OMEGA, _ALPHA, _BETA = range(4)
 
 
 class Leftovers:
-    """The known leftovers, with each asset's together and in order."""
+    """The known leftovers of some forecasts, with each asset's together and in order."""
 
-    def __init__(self, forecasts: Forecasts) -> None:
-        self._forecasts = forecasts
-        leftover = forecasts.residual - forecasts.forecast
-        order = stable_order(forecasts.asset)
+    def __init__(self, leftover: Floats, asset: Ints, asset_count: int) -> None:
+        self.by_row = leftover
+        self.asset = asset
+        order = stable_order(asset)
         known = ~np.isnan(leftover[order])
-        self.rows = order[known]
+        self.rows = order[known].astype(np.int32)
         self.values = leftover[self.rows]
-        counts = np.bincount(forecasts.asset[self.rows], minlength=len(forecasts.panel.assets))
+        counts = np.bincount(asset[self.rows], minlength=asset_count)
         self.starts = counts.cumsum() - counts
         """Where each asset's leftovers begin."""
-        self.stops = np.empty(len(order), np.int64)
+        self.stops = np.empty(len(order), np.int32)
         """For each forecast, where the leftovers that were known at its formation end."""
-        self.stops[order] = known.cumsum() - known
+        self.stops[order] = known.cumsum(dtype=np.int32) - known
 
-    def back(self, rows: slice | Ints, months: int) -> Floats:
-        """The leftover that was `months` from the latest at each formation; 0 if there was none."""
-        at = self.stops[rows] - 1 - months
-        return np.where(at >= self.starts[self._forecasts.asset[rows]], self.values.take(at, mode="clip"), 0.0)
+    def back(self, rows: slice | Ints, periods: int) -> Floats:
+        """The leftover that was `periods` from the latest at each formation; 0 if there was none."""
+        at = self.stops[rows] - 1 - periods
+        return np.where(at >= self.starts[self.asset[rows]], self.values.take(at, mode="clip"), 0.0)
 
 
 @dataclass(frozen=True)
 class Volatility:
-    """By forecast. A scale is a standard deviation for the coming month."""
+    """By forecast. A scale is a standard deviation for the coming period."""
 
     leftovers: Leftovers
     scale: Floats
     """From the asset's own fit, or the pooled one if it has none or its own is explosive."""
-    long_run: Floats
-    own: Flags
-    explosive: Flags
     cautious_scale: Floats
-    """The larger of `scale` and what an explosive fit says. It can only add to costs."""
+    """The larger of `scale` and what an explosive fit says. It can only veto a trade."""
+    has_own_fit: Flags
+    explosive: Flags
+    long_run: Floats
+    """By asset: the level to which the scale returns, in the last fold that had the asset."""
 
-    @cached_property
-    def latest_leftover(self) -> Floats:
-        return self.leftovers.back(slice(None), 0)
 
-
-def estimate_volatility(forecasts: Forecasts, own_from: int) -> Volatility:
-    leftovers, count = Leftovers(forecasts), len(forecasts.asset)
-    scale, long_run, cautious = np.empty((3, count))
-    own, explosive = np.zeros((2, count), bool)
-    squares, months = np.zeros((2, len(leftovers.starts)))
-    earlier, before = np.full((len(squares), 4), np.nan), forecasts.asset[:0]
-    for rows in forecasts.by_cut:
-        assets, place = np.unique(forecasts.asset[rows], return_inverse=True)
+def estimate_volatility(
+    leftovers: Leftovers, folds: Sequence[slice], first_variance: float, schedule: Schedule, own_from_months: int
+) -> Volatility:
+    """Refits GARCH(1,1) at the start of each fold's rows. `first_variance` is all that is known at the first."""
+    row_count = len(leftovers.asset)
+    asset_count = len(leftovers.starts)
+    result = Volatility(
+        leftovers,
+        scale=np.empty(row_count),
+        cautious_scale=np.empty(row_count),
+        has_own_fit=np.zeros(row_count, bool),
+        explosive=np.zeros(row_count, bool),
+        long_run=np.full(asset_count, np.nan),
+    )
+    squares = np.zeros(asset_count)
+    counts = np.zeros(asset_count, np.int64)
+    latest_fit = np.full((asset_count, 4), np.nan)
+    prior_periods = schedule.periods_in(_PRIOR_MONTHS)
+    # The pool is the last fold's names: which names this one will have is not known yet.
+    pool = leftovers.asset[:0]
+    for rows in folds:
+        asset = leftovers.asset[rows]
         # An exact sum, so that not even its rounding depends on names that list later.
-        everyone = math.fsum(squares) / months.sum() if months.any() else forecasts.first_variance
-        variances = (squares + _PRIOR_MONTHS * everyone) / (months + _PRIOR_MONTHS)
-        starts, variance = leftovers.starts[assets], variances[assets]
-        stops = starts + months[assets].astype(np.int64)
-        # The pool is the last cut's names: which names this one will have is not known yet.
-        pool = leftovers.starts[before]
-        alpha, beta = _pooled_persistence(
-            leftovers.values, pool, pool + months[before].astype(np.int64), variances[before]
-        )
-        before = assets
+        everyone = math.fsum(squares) / counts.sum() if counts.any() else first_variance
+        variance = (squares + prior_periods * everyone) / (counts + prior_periods)
+        starts = leftovers.starts
+        stops = starts + counts
+        alpha, beta = _pooled_persistence(leftovers.values, starts[pool], stops[pool], variance[pool])
         pooled = np.column_stack(np.broadcast_arrays(0.0, variance * (1 - alpha - beta), alpha, beta, variance))
 
-        fitted, long_enough = pooled.copy(), stops - starts >= own_from
-        fit = stats.garch_spans(leftovers.values, starts[long_enough], stops[long_enough], earlier[assets[long_enough]])
-        fitted[long_enough, :4] = earlier[assets[long_enough]] = np.column_stack(
-            [fit.mu, fit.omega, fit.alpha, fit.beta]
-        )
-        long_enough &= ~np.isnan(fitted[:, 2])
-        explodes = long_enough & (fitted[:, 2] + fitted[:, 3] >= 1)
-        usable = np.where((long_enough & ~explodes)[:, None], fitted, pooled)
-        for parameters, out in ((usable, scale), (np.where(explodes[:, None], fitted, usable), cautious)):
-            _filter(leftovers.values, starts.copy(), parameters.copy(), place, leftovers.stops[rows], out[rows])
-        long_run[rows] = np.sqrt(usable[:, 1] / (1 - usable[:, 2] - usable[:, 3]))[place]
-        own[rows], explosive[rows] = long_enough[place], explodes[place]
+        pool = np.flatnonzero(np.bincount(asset))
+        long_enough = pool[counts[pool] >= schedule.periods_in(own_from_months)]
+        fit = garch_spans(leftovers.values, starts[long_enough], stops[long_enough], latest_fit[long_enough])
+        latest_fit[long_enough] = np.column_stack([fit.mu, fit.omega, fit.alpha, fit.beta])
+        own = np.column_stack([latest_fit, variance])
+        persistence = own[:, _ALPHA] + own[:, _BETA]
+        usable = np.where((persistence < 1)[:, None], own, pooled)
+        cautious = np.where((persistence >= 1)[:, None], own, usable)
+        for parameters, scale in ((usable, result.scale), (cautious, result.cautious_scale)):
+            _filter(leftovers.values, starts.copy(), parameters.copy(), asset, leftovers.stops[rows], scale[rows])
+        result.long_run[pool] = np.sqrt(usable[pool, _OMEGA] / (1 - usable[pool, _ALPHA] - usable[pool, _BETA]))
+        result.has_own_fit[rows] = ~np.isnan(persistence)[asset]
+        result.explosive[rows] = (persistence >= 1)[asset]
 
-        leftover = forecasts.residual[rows] - forecasts.forecast[rows]
-        squares += np.bincount(forecasts.asset[rows], or_zero(leftover) ** 2, len(squares))
-        months += np.bincount(forecasts.asset[rows], ~np.isnan(leftover), len(squares))
-    return Volatility(leftovers, scale, long_run, own, explosive, np.maximum(scale, cautious))
+        leftover = leftovers.by_row[rows]
+        squares += np.bincount(asset, or_zero(leftover) ** 2, asset_count)
+        counts += np.bincount(asset[~np.isnan(leftover)], minlength=asset_count)
+    np.maximum(result.scale, result.cautious_scale, out=result.cautious_scale)
+    return result
 
 
 def _pooled_persistence(values: Floats, starts: Ints, stops: Ints, variance: Floats) -> tuple[float, float]:
@@ -118,17 +128,17 @@ def _filter(values: Floats, cursor: Ints, parameters: Floats, place: Ints, stops
         scale[row] = np.sqrt(parameters[a, 4])
 
 
-def clustering(forecasts: Forecasts, leftovers: Leftovers, inside: Flags) -> stats.Estimate:
+def clustering(leftovers: Leftovers, period: Ints, inside: Flags) -> stats.Estimate:
     """The lag-1 correlation of squared leftovers, each over its asset's mean, with a Newey-West error."""
     kept = inside[leftovers.rows]
     rows, squares = leftovers.rows[kept], leftovers.values[kept] ** 2
-    asset, month = forecasts.asset[rows], forecasts.month[rows]
+    asset = leftovers.asset[rows]
+    formed = period[rows]
     counts = np.bincount(asset)
     relative = squares * ratio(counts, np.bincount(asset, squares))[asset] - 1
     enough = (counts[asset] >= _CLUSTERING_FROM) & ~np.isnan(relative)
-    pairs = np.flatnonzero(enough[1:] & (np.diff(asset) == 0) & (np.diff(month) == 1))
+    pairs = np.flatnonzero(enough[1:] & (np.diff(asset) == 0) & (np.diff(formed) == 1))
     if not len(pairs):
         return stats.mean_test([])
-    period = month[pairs] - month.min()
-    sums = np.bincount(period, relative[pairs] * relative[pairs + 1])[np.bincount(period) > 0]
+    sums = np.bincount(formed[pairs], relative[pairs] * relative[pairs + 1])[np.bincount(formed[pairs]) > 0]
     return stats.mean_test(sums * len(sums) / (len(pairs) * np.mean(relative[enough] ** 2)))

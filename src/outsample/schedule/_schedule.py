@@ -10,6 +10,8 @@ from outsample._core.arrays import Ints
 from outsample._core.dates import FIRST_YEAR, LAST_YEAR, last_trading_day, month_end, month_of, year_of
 
 Every: TypeAlias = Literal["day", "week", "month", "quarter"] | int
+HOLDOUT_YEAR = 9999
+"""The holdout is forecast by one frozen model, so its periods count as one year, whatever their dates."""
 _MONTHS_IN = {"month": 1, "quarter": 3}
 _YEARS_OF_MARGIN = LAST_YEAR - FIRST_YEAR + 2
 
@@ -86,6 +88,11 @@ class Schedule:
     def year(self, periods: Any) -> Any:
         """The calendar year in which some periods end."""
         return year_of(self.month(periods))
+
+    def fold_year(self, periods: Ints, holdout_from: int | None) -> Ints:
+        """The year of some periods, or `HOLDOUT_YEAR` for those that end in the month `holdout_from` or later."""
+        years = self.year(periods)
+        return years if holdout_from is None else np.where(self.month(periods) >= holdout_from, HOLDOUT_YEAR, years)
 
     def period_of(self, days: Any) -> Any:
         """The periods that hold some days."""

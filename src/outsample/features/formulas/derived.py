@@ -8,7 +8,7 @@ import numpy as np
 from outsample._core.arrays import Flags, Floats
 from outsample._core.errors import InputError, listing, suggest
 from outsample.features._builtins import BUILTINS, builtin_columns
-from outsample.features._columns import Columns, PanelContext, finish
+from outsample.features._columns import Columns, PanelContext, finish_columns
 from outsample.features._origin import Origin
 from outsample.features.formulas.evaluator import Evaluator
 from outsample.features.formulas.parser import Node, parse
@@ -59,7 +59,7 @@ def derive(expressions: Mapping[str, str], sources: Sequence[Characteristics], c
         for column in (str(each.what) for each in node.columns()):
             parts |= {column: (found.values[column], origins[column]), **origins[column].inputs}
         origins[name] = Origin([f"= {expressions[name]}"], inputs=parts)
-    columns = finish(lambda name: [(name, rows.by_row(found.values[name]))], shown, context)
+    columns = finish_columns(lambda name: [(name, rows.by_row(found.values[name]))], shown, context)
     columns = replace(columns, leaks=leaks + columns.leaks)
     return Derived(columns, {name: origins[name] for name in shown}, [*readings, notes], over_zero)
 
@@ -117,7 +117,7 @@ def _inputs(
             columns = builtin_columns([name], False, everywhere)
             values[name] = everywhere.rows.by_cell(columns.values[name][:])
         elif name in _PRICE_FIELDS and name in history.fields:
-            values[name] = history.fields[name]
+            values[name] = history.fields.get(f"bridged_{name}", history.fields[name])
         else:
             choices = [
                 *(each for offer in offers for each in offer.names),

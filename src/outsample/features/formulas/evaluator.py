@@ -1,4 +1,4 @@
-"""The value of a derived expression in each month of every asset's history."""
+"""The value of a derived expression in each period of every asset's history."""
 
 import ast
 from collections.abc import Callable, Mapping
@@ -19,14 +19,15 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "where": lambda test, yes, no: np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no)),
     "coalesce": lambda first, second: np.where(np.isnan(first), second, first),
 }
-_OVER_A_WINDOW = {"sum": np.add, "min": np.minimum, "max": np.maximum}
 
 
 class Evaluator:
-    """A lag reaches months in which the asset was outside the universe; a rank counts only those inside."""
+    """A lag reaches periods in which the asset was outside the universe; a rank counts only those inside."""
 
     def __init__(self, rows: Formations, inputs: Mapping[str, Floats], over_zero: float = np.nan) -> None:
-        self._rows, self._age, self._over_zero = rows, rows.history.age, over_zero
+        self._rows = rows
+        self._windows = Windows(rows.history)
+        self._over_zero = over_zero
         self.values = dict(inputs)
         """By cell of the history."""
         self.met_zero = False
@@ -37,7 +38,7 @@ class Evaluator:
 
     def _value(self, node: Node) -> Floats:
         if node.arguments is None:
-            return self.values[node.what] if isinstance(node.what, str) else np.full(len(self._age), node.what)
+            return self.values[node.what] if isinstance(node.what, str) else np.full(self._rows.history.edges[-1], node.what)
         values = self._apply(node.what, node.arguments)
         return np.where(np.isfinite(values), values, np.nan)
 
@@ -51,16 +52,16 @@ class Evaluator:
             return np.where(np.isnan(operands[0]) | np.isnan(operands[-1]), np.nan, result)
         x = self._value(arguments[0])
         if len(arguments) == 1:
-            return self._across_the_month(what, x)
+            return self._across_assets(what, x)
         months: Any = arguments[1].what
-        return self._back_in_time(what, x, int(months))
+        return self._back_in_time(what, x, self._rows.history.schedule.periods_in(months))
 
     def _divide(self, top: Floats, bottom: Floats) -> Floats:
         zero = (bottom == 0) & ~np.isnan(top)
         self.met_zero |= bool(zero.any())
         return np.where(zero, self._over_zero, top / bottom)
 
-    def _across_the_month(self, what: str, x: Floats) -> Floats:
+    def _across_assets(self, what: str, x: Floats) -> Floats:
         rows = self._rows
         if what == "rank":
             return rows.by_cell(centred_ranks(rows.by_row(x), rows.edges))
@@ -70,38 +71,21 @@ class Evaluator:
         )
         return rows.by_cell(self._divide(centred, np.sqrt(ratio(squares, counts - 1))[rows.formation]))
 
-    def _back_in_time(self, what: str, x: Floats, months: int) -> Floats:
+    def _back_in_time(self, what: str, x: Floats, periods: int) -> Floats:
+        windows = self._windows
         match what:
             case "lag":
-                return self._lag(x, months)
+                return windows.lag(x, periods)
             case "change":
-                return x - self._lag(x, months)
+                return x - windows.lag(x, periods)
             case "growth":
-                return self._divide(x, self._lag(x, months)) - 1
-            case "mean":
-                return self._fold(np.add, x, months) / months
-            case "compound":
-                return self._fold(np.multiply, 1 + x, months) - 1
+                return self._divide(x, windows.lag(x, periods)) - 1
             case "std":
-                # From the latest value, so that a level that never moved has a deviation of exactly zero.
-                sums, squares = np.zeros((2, len(x)))
-                for back in range(1, min(months, len(x))):
-                    step = x[:-back] - x[back:]
-                    sums[back:] += step
-                    squares[back:] += step * step
-                return self._aged(np.sqrt(np.maximum(squares - sums**2 / months, 0) / (months - 1)), months - 1)
-        return self._fold(_OVER_A_WINDOW[what], x, months)
-
-    def _fold(self, combine: np.ufunc, x: Floats, months: int) -> Floats:
-        """Each window afresh: a running sum would carry the rounding of every earlier month and asset."""
-        total = x.copy()
-        for back in range(1, min(months, len(x))):
-            combine(total[back:], x[:-back], out=total[back:])
-        return self._aged(total, months - 1)
-
-    def _lag(self, x: Floats, months: int) -> Floats:
-        return self._aged(np.roll(x, months), months)
-
-    def _aged(self, values: Floats, months: int) -> Floats:
-        """Missing where so many months back lies in another asset's history."""
-        return np.where(self._age >= months, values, np.nan)
+                return windows.deviation(x, periods)
+            case "mean":
+                values = windows.sum(x, periods) / periods
+            case "compound":
+                values = windows.product(1 + x, periods) - 1
+            case _:
+                values = {"sum": windows.sum, "min": windows.min, "max": windows.max}[what](x, periods)
+        return windows.after(values, periods - 1)

@@ -34,14 +34,14 @@ FUNCTIONS = {
     "lag": ("xn", "the value n months before"),
     "change": ("xn", "x − lag(x, n)"),
     "growth": ("xn", "x / lag(x, n) − 1"),
-    "mean": ("xn", "over this month and the n − 1 before; missing unless all have a value"),
+    "mean": ("xn", "over the last n months; missing unless every period in them has a value"),
     "sum": ("xn", "likewise"),
     "std": ("xn", "likewise, the sample deviation"),
     "min": ("xn", "likewise"),
     "max": ("xn", "likewise"),
     "compound": ("xn", "likewise, the product of 1 + x, less 1"),
-    "rank": ("x", "among the month's universe, from −0.5 to 0.5"),
-    "zscore": ("x", "deviations from the mean of the month's universe"),
+    "rank": ("x", "among the formation's universe, from −0.5 to 0.5"),
+    "zscore": ("x", "deviations from the mean of the formation's universe"),
     "log": ("x", "missing unless x is positive"),
     "sqrt": ("x", "missing if x is negative"),
     "abs": ("x", "the size"),
@@ -111,7 +111,7 @@ class _Reader:
         match node:
             case ast.Name(id=name) | ast.Call(ast.Name(id="column"), [ast.Constant(str(name))], []):
                 if name in _FUTURE_COLUMNS:
-                    raise self._refuse(node, f"'{name}' is next month's, so this looks ahead. 'ret' is the last one's.")
+                    raise self._refuse(node, f"'{name}' is the next period's, so this looks ahead. 'ret' is the last one's.")
                 return Node(name, None, self.place(node))
             case ast.Constant(int(number) | float(number)) if abs(number) < 1e300:
                 return Node(float(number), None, self.place(node))

@@ -23,28 +23,32 @@ def days(dates: pl.Series) -> Ints:
     return dates.to_physical().to_numpy()
 
 
-def first_close_after(known: Ints) -> Ints:
-    """The first formation at whose close something filed on that day can have been read."""
-    month: Ints = month_of(known)
-    after_close: Ints = known >= last_trading_day(month)
-    return month + after_close
+def date_by_month(rows: pl.DataFrame, months: Ints, schedule: Schedule) -> pl.DataFrame:
+    """Each row stands for a calendar month, and counts from that month's end until the next one's."""
+    return rows.with_columns(
+        usable=schedule.period_of(month_end(months)), expires=schedule.period_of(month_end(months + 1)) - 1
+    )
 
 
-def date_by_formation(rows: pl.DataFrame, months_late: int = 0) -> pl.DataFrame:
-    month = month_of(days(rows["known"])) - months_late
-    return rows.with_columns(usable=month, expires=month)
+def date_by_period(rows: pl.DataFrame, schedule: Schedule) -> pl.DataFrame:
+    """Each row counts at the close of the period that holds its date, and at no other."""
+    period = schedule.period_of(days(rows["known"]))
+    return rows.with_columns(usable=period, expires=period)
 
 
-def date_by_filing(rows: pl.DataFrame, lag: int | Ints, stale: int | None) -> pl.DataFrame:
+def date_by_filing(rows: pl.DataFrame, schedule: Schedule, lag_months: int | Ints, stale_months: int | None) -> pl.DataFrame:
+    """Each row counts from the first close after it was known, but for accounts not before the lag has passed."""
     if "period" not in rows.columns:
-        usable = first_close_after(days(rows["known"]))
-        return rows.with_columns(usable=usable, expires=usable + (stale or _STALE_AFTER_KNOWN) - 1)
-    period = days(rows["period"])
-    after_filing = first_close_after(days(rows["known"].fill_null(rows["period"])))
-    after_lag = month_of(period) + lag
+        usable = schedule.first_close_after(days(rows["known"]))
+        life = schedule.periods_in(stale_months or _STALE_AFTER_KNOWN)
+        return rows.with_columns(usable=usable, expires=usable + life - 1)
+    period_end = days(rows["period"])
+    after_filing = schedule.first_close_after(days(rows["known"].fill_null(rows["period"])))
+    after_lag = schedule.period_of(month_end(month_of(period_end) + lag_months))
+    life = schedule.periods_in(stale_months or _STALE_AFTER_PERIOD)
     return rows.with_columns(
         usable=np.where(rows["known"].is_null(), after_lag, np.maximum(after_filing, after_lag)),
-        expires=first_close_after(period) + (stale or _STALE_AFTER_PERIOD) - 1,
+        expires=schedule.first_close_after(period_end) + life - 1,
     )
 
 
@@ -53,12 +57,22 @@ def one_date_a_month(known: pl.Series) -> bool:
     return len(np.unique(month_of(distinct))) == len(distinct)
 
 
-def months_between(rows: pl.DataFrame, dates: str) -> float:
-    """The usual number of months from one of an id's dates to its next; NaN if it has only one."""
-    some = rows.filter(pl.col("id").is_in(rows["id"].unique().cast(pl.String).sort().head(200).implode()))
-    distinct = some.select("id", dates).unique().sort(dates)
+def days_between(rows: pl.DataFrame, dates: str) -> float:
+    """The usual number of days from one of an id's dates to its next; NaN if it has only one."""
+    sample = rows.filter(pl.col("id").is_in(rows["id"].unique().cast(pl.String).sort().head(200).implode()))
+    distinct = sample.select("id", dates).unique().sort(dates)
     gaps = distinct.select(pl.col(dates).to_physical().diff().over("id"))[dates].drop_nulls()
-    return round(float(np.median(gaps.to_numpy())) / 30.44) if len(gaps) else np.nan
+    return float(np.median(gaps.to_numpy())) if len(gaps) else np.nan
+
+
+def months_between(rows: pl.DataFrame, dates: str) -> float:
+    return float(np.round(days_between(rows, dates) / 30.44))
+
+
+def one_date_a_period(rows: pl.DataFrame, schedule: Schedule) -> bool:
+    """Whether each id's rows come at the schedule's own pace."""
+    pace = days_between(rows, "known") * schedule.periods_per_year / 365.25
+    return 0.65 < pace < 1.35
 
 
 class Vintages:
@@ -87,10 +101,10 @@ class Vintages:
         # Among rows that have arrived, the latest period stands, and then its latest vintage.
         self._standing = np.maximum.accumulate(by_arrival)
 
-    def standing(self, ids: Ints, months: Ints) -> Ints:
+    def standing(self, ids: Ints, periods: Ints) -> Ints:
         """For each id (a place in `self.ids`) and formation, the row that stood then, or −1."""
         rows = np.empty(len(ids), np.int32)
-        _standing(self._arrivals, self._first_arrival, self._standing, self._expires, ids, months, rows)
+        _standing(self._arrivals, self._first_arrival, self._standing, self._expires, ids, periods, rows)
         return rows
 
     def source_rows(self, standing: Ints) -> Ints:
@@ -124,20 +138,20 @@ class Vintages:
 
 
 @kernel
-def _standing(arrivals: Ints, edges: Ints, standing: Ints, expires: Ints, ids: Ints, months: Ints, rows: Ints) -> None:
-    """Each id's `arrivals` lie between two `edges`. A search goes on from the last, which suits ascending months."""
+def _standing(arrivals: Ints, edges: Ints, standing: Ints, expires: Ints, ids: Ints, periods: Ints, rows: Ints) -> None:
+    """Each id's `arrivals` lie between two `edges`. A search goes on from the last, which suits ascending periods."""
     own, first, stop, arrived = -1, 0, 0, 0
     for at in range(len(ids)):
-        if ids[at] != own or months[at] < months[at - 1]:
+        if ids[at] != own or periods[at] < periods[at - 1]:
             own = ids[at]
             first, stop = (edges[own], edges[own + 1]) if own >= 0 else (0, 0)
             arrived, step = first, stop - first
             while step := step // 2:
-                arrived += step * (arrivals[arrived + step] <= months[at])
-        while arrived < stop and arrivals[arrived] <= months[at]:
+                arrived += step * (arrivals[arrived + step] <= periods[at])
+        while arrived < stop and arrivals[arrived] <= periods[at]:
             arrived += 1
         row = standing[arrived - 1] if arrived > first else -1
-        rows[at] = row if row >= 0 and expires[row] >= months[at] else -1
+        rows[at] = row if row >= 0 and expires[row] >= periods[at] else -1
 
 
 def _pack(first: Ints, *others: Ints) -> Ints:

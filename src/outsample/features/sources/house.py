@@ -42,15 +42,13 @@ def house_column(table: Table) -> str | None:
     return "revision_breadth" if table.find("analyst", "analys", "analyst_id") else None
 
 
-def revision_breadth(
-    tables: Sequence[Table], settings: Characteristics, last_month: int, notes: SourceNotes
-) -> Records:
+def revision_breadth(tables: Sequence[Table], settings: Characteristics, context: PanelContext, notes: SourceNotes) -> Records:
     shape = replace(read_plain(tables[0], settings), period=None)
     details = {f"={name}": Field(name, "name") for name in raw_columns(tables[0], shape)}
-    rows = cut_rows(read_rows(tables, shape, settings, details), shape, last_month, notes)
+    rows = cut_rows(read_rows(tables, shape, settings, details), shape, context.schedule, notes)
     if details:  # With keys alone, two rows of one day may be two analysts.
         rows = rows.drop("row", "file", strict=False).unique()
-    arrivals = rows.select("id", month=dating.first_close_after(dating.days(rows["known"])))
+    arrivals = rows.select("id", month=_months(context).first_close_after(dating.days(rows["known"])))
     ages = pl.DataFrame({"age": np.arange(settings.stale_months or _COVERED_MONTHS, dtype=np.int32)})
     counts = (
         arrivals.group_by("id", "month")
@@ -63,12 +61,10 @@ def revision_breadth(
         f"Counts revisions in the {settings.revision_months} months before formation. A firm with "
         f"none in {ages.height} months is not covered, and is missing."
     )
-    return _monthly_records(counts, "revision_breadth", shape.id or "asset")
+    return _monthly_records(counts, "revision_breadth", shape.id or "asset", context)
 
 
-def revenue_concentration(
-    tables: Sequence[Table], settings: Characteristics, last_month: int, notes: SourceNotes
-) -> Records:
+def revenue_concentration(tables: Sequence[Table], settings: Characteristics, context: PanelContext, notes: SourceNotes) -> Records:
     table = tables[0]
     shape = read_plain(table, settings)
     if shape.period is None:
@@ -77,9 +73,9 @@ def revenue_concentration(
         "segment": Field(table.require("segment", "segment", "sid", "snms"), "name"),
         "sales": Field(table.require("sales", "sales", "revenue"), "number"),
     }
-    rows = cut_rows(read_rows(tables, shape, settings, fields), shape, last_month, notes)
+    rows = cut_rows(read_rows(tables, shape, settings, fields), shape, context.schedule, notes)
     rows = collapse(rows.drop("row", "file", strict=False), ["id", "period", "known", "segment"], notes.name)
-    rows, _, quarterly = date_rows(rows, shape, settings, [], notes)
+    rows, _, quarterly = date_rows(rows, shape, settings, context.schedule, notes)
     filings = rows.group_by("id", "period", "known", "usable", "expires").agg("segment", "sales")
     filings = filings.sort(pl.col("id").cast(pl.String), "usable", "period", "known")
     values, breaks = _concentrations(filings, 4 if quarterly else 1)
@@ -106,42 +102,35 @@ def _concentrations(filings: pl.DataFrame, periods: int) -> tuple[list[float], l
     return values, breaks
 
 
-def news_leftover(
-    tables: Sequence[Table],
-    settings: Characteristics,
-    last_month: int,
-    factors: FactorReturns | None,
-    folder: Path,
-    notes: SourceNotes,
-) -> Records:
-    if factors is None:
-        raise InputError(f"{notes.name}: news_leftover regresses out the market. Add a [factors] section.")
+def news_leftover(tables: Sequence[Table], settings: Characteristics, context: PanelContext, notes: SourceNotes) -> Records:
+    months = _months(context)
+    factors = context.universe.factors_on(context.universe.market.monthly)
     table = tables[0]
     known = table.named(settings.known) if settings.known else date_column(table, *KNOWN)
     shape = CharacteristicsLayout("sector polarity", table.require("sector", *SECTOR), known)
     fields = {"value": Field(table.require("polarity", *POLARITY), "number")}
-    rows = cut_rows(read_rows(tables, shape, settings, fields), shape, last_month, notes)
-    rows, _, _ = date_rows(rows.fill_nan(None).drop_nulls("value").sort("known", "value"), shape, settings, [], notes)
+    rows = cut_rows(read_rows(tables, shape, settings, fields), shape, context.schedule, notes)
+    rows, _, _ = date_rows(rows.fill_nan(None).drop_nulls("value").sort("known", "value"), shape, settings, months, notes)
     monthly = rows.group_by("id", month="usable").agg(pl.col("value").mean()).sort("month")
     monthly = monthly.with_columns(market=factors.market_at(monthly["month"].to_numpy()))
     if settings.macro is not None:
-        monthly = monthly.join_asof(_macro(settings, last_month, folder), on="month", tolerance=11)
+        monthly = monthly.join_asof(_macro(settings, months, context.folder), on="month", tolerance=11)
     sectors = monthly.fill_nan(None).drop_nulls().partition_by("id")
     if not sectors:
         raise InputError(f"{notes.name}: no month has polarity, market and macro series. Check their dates.")
     notes.facts.append("Regresses the market and any macro series out of each sector's past polarity.")
-    return _monthly_records(pl.concat(map(_leftovers, sectors)), "news_leftover", str(shape.id))
+    return _monthly_records(pl.concat(map(_leftovers, sectors)), "news_leftover", str(shape.id), context)
 
 
-def _macro(settings: Characteristics, last_month: int, folder: Path) -> pl.DataFrame:
+def _macro(settings: Characteristics, months: Schedule, folder: Path) -> pl.DataFrame:
     tables = open_tables(settings.macro, Source(date_order=settings.date_order, decimal=settings.decimal), folder)
     date = date_column(tables[0], *KNOWN)
     series = {f"={name}": Field(name, "number") for name in tables[0].columns if name not in ("", date)}
     rows = read_all((table, {"known": Field(date, "date")} | series) for table in tables).drop_nulls("known")
-    rows = collapse(rows.filter(month_of(dating.days(rows["known"])) <= last_month), ["known"], tables[0].label)
+    rows = collapse(rows.filter(dating.days(rows["known"]) <= months.ends[-1]), ["known"], tables[0].label)
     rows = rows.sort("known")
     known = dating.days(rows["known"])
-    month = month_of(known) if dating.one_date_a_month(rows["known"]) else dating.first_close_after(known)
+    month = months.period_of(known) if dating.one_date_a_month(rows["known"]) else months.first_close_after(known)
     return rows.drop("known").fill_nan(None).fill_null(strategy="forward").with_columns(month=month)
 
 
@@ -156,6 +145,19 @@ def _leftovers(sector: pl.DataFrame) -> pl.DataFrame:
     return sector.select("id", "month", value=leftover)
 
 
-def _monthly_records(rows: pl.DataFrame, name: str, id_name: str) -> Records:
-    dated = rows.select("id", usable="month", expires="month").with_row_index("row")
+def _months(context: PanelContext) -> Schedule:
+    """Revisions are counted, and news is averaged, by month on any schedule. A `month` here is a period of this one."""
+    return context.universe.market.monthly.schedule
+
+
+def _monthly_records(rows: pl.DataFrame, name: str, id_name: str, context: PanelContext) -> Records:
+    months = _months(context).month(rows["month"].to_numpy())
+    dated = dating.date_by_month(rows.select("id"), months, context.schedule).with_row_index("row")
     return Records(dated, True, [name], lambda _: rows["value"].cast(pl.Float64), id_name)
+
+
+HOUSE_COLUMNS = {
+    "revision_breadth": revision_breadth,
+    "revenue_concentration": revenue_concentration,
+    "news_leftover": news_leftover,
+}

@@ -77,6 +77,8 @@ def linked(tables: Sequence[Table], id_name: str, history: History, notes: Sourc
     links = reliable_links(links)
     # Where spells overlap, the one that began last is written last and stands.
     links = links.sort("start", pl.col("id").cast(pl.String))
+    first, last = spell_periods(links, history.schedule)
+    links = links.with_columns(first=first, last=last)
     if "end" not in parts[0][1]:  # Or a table with a row for every month would cost the square of its months.
         links = links.with_columns(last=(pl.col("first").shift(-1).over("asset") - 1).fill_null(pl.col("last")))
     names, rows = factorize(links["id"])

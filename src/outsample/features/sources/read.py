@@ -11,7 +11,7 @@ import polars as pl
 from outsample._core.arrays import Floats, Ints, kernel
 from outsample._core.dates import month_label
 from outsample._core.errors import InputError, counted, listing
-from outsample.features._columns import MOST_CHARACTERISTICS, Columns, PanelContext, finish
+from outsample.features._columns import MOST_CHARACTERISTICS, Columns, PanelContext, finish_columns
 from outsample.features._origin import Origin
 from outsample.features.sources import accounting, house, identifiers
 from outsample.features.sources.dating import Vintages
@@ -98,13 +98,9 @@ def _records(
     context: PanelContext,
     notes: SourceNotes,
 ) -> Records:
-    history = context.rows.history
-    if shape is not None:
-        return read_records(tables, shape, settings, history.last_month, "market_cap" in history.fields, notes)
-    if settings.house == "news_leftover":
-        return house.news_leftover(tables, settings, history.last_month, context.factors, context.folder, notes)
-    make = house.revision_breadth if settings.house == "revision_breadth" else house.revenue_concentration
-    return make(tables, settings, history.last_month, notes)
+    if shape is None:
+        return house.HOUSE_COLUMNS[str(settings.house)](tables, settings, context, notes)
+    return read_records(tables, shape, settings, context.schedule, "market_cap" in context.rows.history.fields, notes)
 
 
 def _align(
@@ -134,7 +130,7 @@ def _align(
             values /= np.where(cap > 0, cap, np.nan)
         return [(name, centred_ranks(values, rows.edges) if name in ranked else values)]
 
-    columns = finish(column, records.names, context, entry)
+    columns = finish_columns(column, records.names, context, entry)
     if vintages.restated:
         notes.facts.append(
             f"Holds restated history: {counted(vintages.restated, 'later vintage')}, each used only from its own date."
@@ -153,10 +149,10 @@ def _standing(
     else:
         ids = identifiers.by_map(mapping, records.id_name, vintages.ids, history, settings, context.folder, notes)
     # Searching in the order of the cells keeps each firm's rows together, which is much faster.
-    standing = rows.by_row(vintages.standing(ids, history.month))
+    standing = rows.by_row(vintages.standing(ids, history.period))
     if (standing < 0).all():
-        dates = pl.Series(records.rows["usable"].to_numpy().astype("datetime64[M]").astype(str))
-        formations = f"run from {month_label(rows.month[0])} to {month_label(history.last_month)}"
+        dates = pl.Series(context.schedule.date(records.rows["usable"].to_numpy()).astype("datetime64[M]").astype(str))
+        formations = f"run from {context.schedule.label(rows.periods[0])} to {context.schedule.label(history.last_period)}"
         raise no_dates_in_common(notes.name, dates, formations)
     return standing
 

@@ -59,7 +59,7 @@ def read_records(
     tables: Sequence[Table],
     shape: CharacteristicsLayout,
     settings: Characteristics,
-    last_month: int,
+    schedule: Schedule,
     has_market_cap: bool,
     notes: SourceNotes,
 ) -> Records:
@@ -87,8 +87,8 @@ def read_records(
         rows = read_rows(tables, shape, settings, {**inputs, **values}, set_aside)
         held = {key: rows.drop_in_place(key) for key in values if key not in pieces}
     height = rows.height
-    rows = cut_rows(rows, shape, last_month, notes)
-    rows, by_formation, quarterly = date_rows(rows, shape, settings, raw_columns(table, shape), notes)
+    rows = cut_rows(rows, shape, schedule, notes)
+    rows, by_formation, quarterly = date_rows(rows, shape, settings, schedule, notes, raw_columns(table, shape))
     if standard:
         made = accounting.standard_characteristics(rows, shape, quarterly, {n: formulas[n] for n in standard})
         held |= {f"={each.name}": each.clear(height).scatter(rows["row"], each) for each in made}
@@ -129,7 +129,7 @@ def read_rows(
     return rows if shape.known is not None else rows.with_columns(known=pl.lit(None, pl.Date))
 
 
-def cut_rows(rows: pl.DataFrame, shape: CharacteristicsLayout, last_month: int, notes: SourceNotes) -> pl.DataFrame:
+def cut_rows(rows: pl.DataFrame, shape: CharacteristicsLayout, schedule: Schedule, notes: SourceNotes) -> pl.DataFrame:
     """The rows that can be placed, pass the vendor's screens and were known before the holdout."""
     anchor = "known" if shape.period is None else "period"
     dated = rows.drop_nulls(anchor)
@@ -137,9 +137,9 @@ def cut_rows(rows: pl.DataFrame, shape: CharacteristicsLayout, last_month: int, 
         raise InputError(f"{notes.name}: no row has a date in '{shape.period or shape.known}'. Add dates.")
     if undated := rows.filter(pl.col(anchor).is_null(), pl.col("id").is_not_null()).height:
         notes.warn(f"left out {counted(undated, 'row')} with no date in '{shape.period or shape.known}'.")
-    rows = dated.filter(pl.max_horizontal(anchor, "known") <= as_date(month_end(last_month)))
+    rows = dated.filter(pl.max_horizontal(anchor, "known") <= as_date(schedule.ends[-1]))
     if rows.is_empty():
-        raise no_dates_in_common(notes.name, dated[anchor], f"end in {month_label(last_month)}")
+        raise no_dates_in_common(notes.name, dated[anchor], f"end in {schedule.label(len(schedule) - 1)}")
     read = rows.height
     rows = rows.drop_nulls("id")
     rows = shape.screen(rows) if shape.screen else rows
@@ -158,13 +158,7 @@ def no_dates_in_common(label: str, dates: pl.Series, formations: str) -> InputEr
     )
 
 
-def date_rows(
-    rows: pl.DataFrame,
-    shape: CharacteristicsLayout,
-    settings: Characteristics,
-    names: Sequence[str],
-    notes: SourceNotes,
-) -> tuple[pl.DataFrame, bool, bool]:
+def date_rows(rows: pl.DataFrame, shape: CharacteristicsLayout, settings: Characteristics, schedule: Schedule, notes: SourceNotes, names: Sequence[str] = ()) -> tuple[pl.DataFrame, bool, bool]:
     """The dated rows, whether they count for their own month only, and whether flows are quarterly."""
     timing = shape.timing or settings.timing
     if shape.period is None and timing is None and _on_period_ends(rows, str(shape.known)):
@@ -182,11 +176,16 @@ def date_rows(
         if accounts:
             rows = rows.with_columns(period="known", known=pl.lit(None, pl.Date))
     if "period" not in rows.columns:
-        if timing == "formation" or (timing is None and dating.one_date_a_month(rows["known"])):
+        monthly = dating.one_date_a_month(rows["known"])
+        if timing != "filed" and (monthly or (timing == "formation" and schedule.every == "month")):
             notes.facts.append('timing = "formation": no lag, and a row counts for its own month only.')
-            return dating.date_by_formation(rows, shape.months_late), True, False
+            months = month_of(dating.days(rows["known"])) - shape.months_late
+            return dating.date_by_month(rows, months, schedule), True, False
+        if timing == "formation" or (timing is None and _dated_by_formation(rows, str(shape.known), schedule)):
+            notes.facts.append(f'timing = "formation": no lag, and a row counts for its own {schedule.unit} only.')
+            return dating.date_by_period(rows, schedule), False, False
         notes.facts.append(f"timing = \"filed\": a row is usable from the day after '{shape.known}'.")
-        return dating.date_by_filing(rows, 0, settings.stale_months), False, False
+        return dating.date_by_filing(rows, schedule, 0, settings.stale_months), False, False
 
     quarterly = dating.months_between(rows, "period") < 9
     lag = next(
@@ -200,7 +199,13 @@ def date_rows(
     notes.facts.append(f'timing = "filed": a row is usable from {filed}{wait} after its period ends.')
     lags = lag if isinstance(lag, int) else rows.select(lag.cast(pl.Int32)).to_series().to_numpy()
     flows_quarterly = quarterly if shape.flows is None else shape.flows == "quarter"
-    return dating.date_by_filing(rows, lags, settings.stale_months), False, flows_quarterly
+    return dating.date_by_filing(rows, schedule, lags, settings.stale_months), False, flows_quarterly
+
+
+def _dated_by_formation(rows: pl.DataFrame, column: str, schedule: Schedule) -> bool:
+    """Whether a table has a row for each day or week of such a schedule, under dates that are no filing dates."""
+    named_as_filing = header_key(column) in map(header_key, KNOWN)
+    return schedule.every != "month" and not named_as_filing and dating.one_date_a_period(rows, schedule)
 
 
 def _on_period_ends(rows: pl.DataFrame, column: str) -> bool:

@@ -1,4 +1,4 @@
-"""The chance that a trade beats its cost, from boosters that saw earlier cuts' forecasts only.
+"""The chance that a trade beats its cost, from boosters that saw earlier folds' forecasts only.
 
 The few inputs are binned on fixed edges, so a booster is fitted to a few thousand weighted cells
 and not to millions of rows.
@@ -52,37 +52,54 @@ class Probabilities:
     """Rows with an outcome and every probability."""
 
 
-def classify(forecasts: Forecasts, volatility: Volatility, costs: TradeCosts, settings: Classifier) -> Probabilities:
-    inputs = {
-        "forecast": forecasts.forecast,
-        "leftover": volatility.latest_leftover,
-        "scale": volatility.scale,
-        "illiquid": _above_median(costs.half_spread, forecasts.month_edges),
+def classify(
+    data: FoldData, forecasts: Forecasts, volatility: Volatility, half_spread: Floats, cost: Floats, settings: Classifier
+) -> Probabilities:
+    """`half_spread` and the one-way `cost` are by forecast."""
+    months = data.panel.schedule.months_per_period
+    # The edges are for a month. Means grow with the length of a period, and deviations with its root.
+    inputs: dict[str, Callable[[], Floats | Flags]] = {
+        "forecast": lambda: forecasts.value / months,
+        "leftover": lambda: volatility.leftovers.back(slice(None), 0) / months**0.5,
+        "scale": lambda: volatility.scale / months**0.5,
+        "illiquid": lambda: _above_median(half_spread, forecasts.edges),
     }
-    if (news := forecasts.panel.columns.get("news_leftover")) is not None:
-        inputs["news"] = stats.centred_ranks(news[forecasts.rows], forecasts.month_edges)
-    bins = dict(
-        zip(
-            inputs,
-            in_threads(lambda name: np.searchsorted(_EDGES[name], inputs[name]).astype(np.int16), inputs),
-            strict=True,
-        )
-    )
-    known = ~np.isnan(forecasts.residual)
-    labels = {side: sign * forecasts.residual > costs.one_way for side, sign in SIDES.items()}
+    models = ["full", "cost_only"]
+    if "news_leftover" in data.panel.columns:
+        news = data.panel.columns["news_leftover"]
+        inputs["news"] = lambda: stats.centred_ranks(news[data.test_rows], forecasts.edges)
+        models.append("no_news")
+
+    def binned(name: str) -> Ints:
+        return np.searchsorted(_EDGES[name], inputs[name]()).astype(np.int8)
+
+    bins = dict(zip(inputs, in_threads(binned, inputs), strict=True))
+    residual = data.residuals.residual[data.test_rows]
+    known = ~np.isnan(residual)
+    labels = {side: sign * residual > cost for side, sign in SIDES.items()}
 
     def predict(side_and_model: tuple[str, str]) -> Floats:
         side, model = side_and_model
-        used: dict[str, Ints] = {name: bins[name] for name in _INPUTS[model] if name in bins}
+        used = {name: bins[name] for name in _INPUTS[model] if name in bins}
         return _walk(forecasts, used, known, labels[side], SIDES[side], settings)
 
-    wanted = [(side, model) for model in _INPUTS if model != "no_news" or news is not None for side in SIDES]
-    found = dict(zip(wanted, in_threads(predict, wanted), strict=True))
-    return Probabilities(labels, found, known & ~np.isnan(found["long", "full"] + found["short", "full"]))
+    wanted = [(side, model) for model in models for side in SIDES]
+    probabilities = dict(zip(wanted, in_threads(predict, wanted), strict=True))
+    fitted = ~np.isnan(probabilities["long", "full"] + probabilities["short", "full"])
+    return Probabilities(labels, probabilities, known & fitted)
+
+
+def step_of(probability: Floats) -> Ints:
+    return (probability * STEPS + 0.5).astype(np.int32)
+
+
+def deciles_of(counts: Floats) -> Ints:
+    """The decile of each step, by the middle of its rows, so that equal probabilities stay together."""
+    return np.minimum(10 * (counts.cumsum() - counts / 2) // max(counts.sum(), 1), 9).astype(np.int64)
 
 
 def _above_median(values: Floats, edges: Ints) -> Flags:
-    return np.concatenate([values[month] > np.median(values[month]) for month in spans(edges)])
+    return np.concatenate([values[rows] > np.median(values[rows]) for rows in spans(edges)])
 
 
 def _walk(
@@ -95,16 +112,16 @@ def _walk(
     # A higher forecast may never lower the chance of a long trade, nor raise that of a short.
     rising = [sign * (name == "forecast") for name in bins]
     probability = np.full(len(cell), np.nan)
-    for cut in forecasts.by_cut:
+    for fold in forecasts.rows_by_fold:
         if min(hits.sum(), (rows - hits).sum()) >= _FEWEST_OF_A_CLASS:
             seen = rows > 0
             booster = fit_cells(grid[seen], hits[seen] / rows[seen], rows[seen], rising, settings)
-            asked = np.bincount(cell[cut], minlength=len(grid)) > 0
+            asked = np.bincount(cell[fold], minlength=len(grid)) > 0
             by_cell = np.empty(len(grid))
             by_cell[asked] = np.rint(booster.predict(grid[asked], num_threads=1) * STEPS).clip(1, STEPS - 1) / STEPS
-            probability[cut] = by_cell[cell[cut]]
-        rows += np.bincount(cell[cut], known[cut], len(grid))
-        hits += np.bincount(cell[cut], label[cut], len(grid))
+            probability[fold] = by_cell[cell[fold]]
+        rows += np.bincount(cell[fold], known[fold], len(grid))
+        hits += np.bincount(cell[fold], label[fold], len(grid))
     return probability
 
 

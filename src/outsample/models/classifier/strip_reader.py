@@ -12,23 +12,32 @@ _FILTERS, _WIDTH = 4, 3
 _FEWEST_ROWS, _MOST_ROWS, _BATCH, _STEPS, _RATE = 500, 20_000, 256, 200, 0.02
 
 
-def strip_vetoes(forecasts: Forecasts, volatility: Volatility, settings: Classifier) -> Flags:
-    """Trades whose strip is among those that, on earlier cuts, most argued for the other side."""
+def strip_vetoes(data: FoldData, forecasts: Forecasts, volatility: Volatility, settings: Classifier) -> Flags:
+    """Trades whose strip is among those that, on earlier folds, most argued for the other side."""
+    schedule = data.panel.schedule
+    periods_each = schedule.periods_in(1)
+    length = max(_WIDTH, schedule.periods_in(settings.strip_months) // periods_each)
 
     def strips(rows: Ints) -> Floats:
-        leftovers = np.column_stack([volatility.leftovers.back(rows, back) for back in range(settings.strip_months)])
-        return sliding_window_view(np.clip(leftovers / volatility.scale[rows, None], -4, 4), _WIDTH, axis=1)
+        """One leftover for each month, or for each period if those are longer."""
+        strip = np.zeros((len(rows), length))
+        for back in range(length * periods_each):
+            strip[:, back // periods_each] += volatility.leftovers.back(rows, back)
+        scale = volatility.scale[rows, None] * periods_each**0.5
+        return sliding_window_view(np.clip(strip / scale, -4, 4), _WIDTH, axis=1)
 
-    vetoed, known = np.zeros(len(forecasts.rows), bool), np.flatnonzero(~np.isnan(forecasts.residual))
-    for cut, rows in zip(forecasts.cuts, forecasts.by_cut, strict=True):
+    residual = data.residuals.residual[data.test_rows]
+    known = np.flatnonzero(~np.isnan(residual))
+    vetoed = np.zeros(len(forecasts), bool)
+    for fold, rows in zip(data.folds, forecasts.rows_by_fold, strict=True):
         if len(earlier := known[: np.searchsorted(known, rows.start)]) < _FEWEST_ROWS:
             continue
-        random = np.random.default_rng([settings.seed, cut.test_year])
+        random = np.random.default_rng([settings.seed, fold.test_year])
         sample = random.choice(earlier, min(len(earlier), _MOST_ROWS), replace=False)
-        filters, readout = _train(seen := strips(sample), forecasts.residual[sample] > 0, random)
+        filters, readout = _train(seen := strips(sample), residual[sample] > 0, random)
         low, high = np.quantile(_read(seen, filters, readout)[1], [settings.strip_veto, 1 - settings.strip_veto])
         score = _read(strips(np.arange(rows.start, rows.stop)), filters, readout)[1]
-        vetoed[rows] = np.where(forecasts.forecast[rows] > 0, score < low, score > high)
+        vetoed[rows] = np.where(forecasts.value[rows] > 0, score < low, score > high)
     return vetoed
 
 

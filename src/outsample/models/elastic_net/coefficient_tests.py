@@ -12,14 +12,15 @@ from outsample._core.arrays import Floats, Ints, or_zero
 _RIDGE = 1e-4
 
 
-class MonthlyProducts(NamedTuple):
-    """Each month's sums of products of the characteristics, demeaned in that month."""
+class PeriodProducts(NamedTuple):
+    """Each period's sums of products of the characteristics, demeaned in that period."""
 
+    periods: Ints
     months: Ints
     with_residual: Floats
-    """Months × characteristics, in percent."""
+    """Periods × characteristics, in percent."""
     with_hedges: Floats
-    """Months × factors × characteristics: with each row's loading times the factor's return, in percent."""
+    """Periods × factors × characteristics: with each row's loading times the factor's return, in percent."""
     factors: Floats
 
 
@@ -35,10 +36,10 @@ class CoefficientTests(NamedTuple):
 
 
 def assess_coefficients(
-    years: Sequence[MonthlyProducts], gram: Floats, scale: Floats, rows: int, some: Ints | slice = slice(None)
+    years: Sequence[PeriodProducts], gram: Floats, scale: Floats, rows: int, some: Ints | slice = slice(None)
 ) -> CoefficientTests:
     """For `some` of the characteristics, as if there were no others. `gram` and `scale` are of the training `rows`."""
-    months, with_residual, with_hedges, factors = (np.concatenate(each) for each in zip(*years, strict=True))
+    _, months, with_residual, with_hedges, factors = (np.concatenate(each) for each in zip(*years, strict=True))
     gram, scale = gram[some][:, some], scale[some]
     to_books = np.linalg.inv(gram + _RIDGE * np.eye(len(gram))) / scale[:, None] * len(months) / rows
     books, hedges = with_residual[:, some] @ to_books, with_hedges[:, :, some] @ to_books

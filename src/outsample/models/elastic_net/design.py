@@ -1,20 +1,13 @@
 """The one pass over the rows: a year of the panel in, its cross-products out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from outsample._core.arrays import Floats, Ints, kernel, run_edges, spans, stable_order
-from outsample._core.dates import year_of
-from outsample.features import Panel
-from outsample.models._settings import Model
 from outsample.models.elastic_net import draws
-from outsample.models.elastic_net.coefficient_tests import MonthlyProducts
-from outsample.models.elastic_net.moments import PERCENT, Moments, robust_centre
-from outsample.risk import Residuals
-from outsample.schedule import HOLDOUT, Fold
 
 
 @dataclass(frozen=True)
@@ -23,118 +16,115 @@ class YearSums:
 
     moments: Moments
     signs: Floats
-    """Repeats × months."""
-    by_month: Floats
-    """Each month's cross-products, with the unclipped residual as the target."""
-    months: Ints
-    products: MonthlyProducts
+    """Repeats × periods."""
+    by_period: Floats
+    """Each period's cross-products, with the unclipped residual as the target."""
+    products: PeriodProducts
 
 
 class ColumnBlock(NamedTuple):
-    """The characteristics from row `first` on, for a year or so. No more than that need be in memory."""
+    """The characteristics from row `first` on, for a batch of rows. No more than that need be in memory."""
 
     first: int
     columns: list[Floats]
 
 
 class Design:
-    """The rows that can be forecast and trained on, by the year in which outcomes are earned."""
+    """The matrix [1, factors, characteristics, target], a batch of rows at a time."""
 
-    def __init__(self, panel: Panel, residuals: Residuals, settings: Model, last: Fold) -> None:
-        assert panel.factors is not None
-        self.panel, self.residuals, self.settings, self.factors = (panel, residuals, settings, panel.factors)
-        self.controls = 1 + len(panel.factors.names)
-        self._keys = draws.asset_keys(panel.assets, settings.seed)
-        rows = np.flatnonzero(panel.complete & ~np.isnan(residuals.loadings[:, 0]))
-        self._holdout_from = last.train_end + 1
-        years = year_of(panel.month[rows] + 1)
-        if last.test_year == HOLDOUT:
-            years[panel.month[rows] >= last.train_end] = HOLDOUT
-        self.forecastable = {int(years[span.start]): rows[span] for span in spans(run_edges(years)) if len(rows)}
-        known = {year: rows[~np.isnan(panel.outcome[rows])] for year, rows in self.forecastable.items()}
-        self.trainable = {year: rows for year, rows in known.items() if len(rows)}
+    def __init__(self, data: FoldData, settings: Model) -> None:
+        self.data = data
+        self.panel = data.panel
+        self.settings = settings
+        self.controls = 1 + len(self.panel.factors.names)
+        self.width = self.controls + len(self.panel.columns) + 1
+        self.to_monthly_percent = PERCENT / self.panel.schedule.months_per_period
+        """In these units a penalty has the same strength on every schedule."""
+        self._target = data.target
+        self._asset_keys = draws.asset_keys(self.panel.assets, settings.seed)
 
     @property
     def year_bytes(self) -> int:
         """About what the sums of one year take while they are made."""
-        width = self.controls + len(self.panel.columns) + 1
-        return width * (
-            16 * max(map(len, self.forecastable.values())) + 8 * draws.BUCKETS * (width + self.settings.sign_flips)
-        )
+        rows = min(max(map(len, self.data.forecastable.values())), 2 * ROWS_AT_A_TIME)
+        return self.width * (16 * rows + 8 * draws.BUCKETS * (self.width + self.settings.sign_flips))
 
-    def slab(self, rows: Ints) -> ColumnBlock:
-        first = int(rows.min())
-        return ColumnBlock(first, [column[first : rows.max() + 1] for column in self.panel.columns.values()])
+    def batches(self, year: int) -> Iterator[tuple[Ints, ColumnBlock]]:
+        """A year's trainable rows, in whole formations."""
+        rows = self.data.trainable[year]
+        edges = run_edges(self.panel.period[rows])
+        for formations in spans(run_edges(edges[:-1] // ROWS_AT_A_TIME)):
+            batch = rows[edges[formations.start] : edges[formations.stop]]
+            yield batch, ColumnBlock(batch[0], [column[batch[0] : batch[-1] + 1] for column in self.panel.columns.values()])
 
-    def centre(self, year: int, slab: ColumnBlock) -> Floats:
-        sample = self.trainable[year][:: max(1, len(self.trainable[year]) // 31)] - slab.first
-        typical = [robust_centre(column[sample]) for column in slab.columns]
+    def centre(self, rows: Ints, block: ColumnBlock) -> Floats:
+        """A typical value of each column, to subtract so that no digits are lost."""
+        sample = rows[:: max(1, len(rows) // 31)] - block.first
+        typical = [robust_centre(column[sample]) for column in block.columns]
         return np.array([0.0] * self.controls + typical + [0.0])
 
-    def gather(self, slab: ColumnBlock, rows: Ints, centre: Floats, target: Floats) -> Floats:
-        """Columns × rows of [1, factors, characteristics − centre, target in percent]."""
-        block, places = np.empty((len(centre), len(rows))), rows - slab.first
-        block[0] = 1.0
-        block[1 : self.controls] = self.factors.at(self.panel.month[rows] + 1).T
-        for at, column in enumerate(slab.columns, self.controls):
-            _take_centred(column, places, centre[at], block[at])
-        block[-1] = PERCENT * target
-        return block
+    def matrix(self, block: ColumnBlock, centre: Floats, target: Floats, rows: Ints) -> Floats:
+        """Columns × rows, less the `centre`. `target` is by row of the panel, in decimals."""
+        matrix = np.empty((self.width, len(rows)))
+        matrix[0] = 1.0
+        matrix[1 : self.controls] = self.panel.factors.at(self.panel.period[rows] + 1).T
+        places = rows - block.first
+        for at, column in enumerate(block.columns, self.controls):
+            _take_centred(column, places, centre[at], matrix[at])
+        matrix[-1] = self.to_monthly_percent * target[rows]
+        return matrix
 
     def year_sums(self, year: int) -> YearSums | None:
-        """None for the months of a live forecast, if none of their outcomes is known."""
-        if year not in self.trainable:
+        """None for the periods of a live forecast, if none of their outcomes is known."""
+        if year not in self.data.trainable:
             return None
-        rows = self.trainable[year]
-        centre = self.centre(year, slab := self.slab(rows))
-        earned = self.panel.month[rows] + 1
-        edges = run_edges(earned)
-        months = earned[edges[:-1]]
-        by_month, with_loadings = [], []
-        for month in spans(edges):
-            block = self.gather(slab, rows[month], centre, self.residuals.residual[rows[month]])
-            by_month.append(block @ block.T)
-            with_loadings.append(block @ self.residuals.loadings[rows[month]])
-        sums = np.stack(by_month)
-
-        def for_fitting(some: Ints) -> Floats:
-            return self.gather(slab, some, centre, self.panel.winsorized[some] - self.residuals.hedge[some])
-
-        signs, place = self._signs(year, months)
-        products = self._demeaned_products(months, sums, np.stack(with_loadings))
-        return YearSums(self.moments(year, centre, for_fitting), signs[:, place], sums, months, products)
-
-    def _demeaned_products(self, months: Ints, sums: Floats, with_loadings: Floats) -> MonthlyProducts:
-        """From months × columns × columns, and months × columns × factors. The first column is the constant."""
-        both = np.concatenate([sums[:, :, -1:], PERCENT * with_loadings], axis=2)
-        means = sums[:, self.controls : -1, :1] / sums[:, :1, :1]
-        centred, factors = both[:, self.controls : -1] - means * both[:, :1], self.factors.at(months)
-        return MonthlyProducts(
-            months, centred[:, :, 0], centred[:, :, 1:].swapaxes(1, 2) * factors[:, :, None], factors
+        residuals = self.data.residuals
+        by_bucket = BucketSums(self, year)
+        centre = None
+        formed, by_period, with_loadings = [], [], []
+        for rows, block in self.batches(year):
+            centre = self.centre(rows, block) if centre is None else centre
+            by_bucket.add(rows, partial(self.matrix, block, centre, self._target))
+            whole = self.matrix(block, centre, residuals.residual, rows)
+            for span in spans(run_edges(self.panel.period[rows])):
+                matrix = whole[:, span]
+                formed.append(self.panel.period[rows[span.start]])
+                by_period.append(matrix @ matrix.T)
+                with_loadings.append(matrix @ residuals.loadings[rows[span]])
+        assert centre is not None
+        earned = np.array(formed) + 1
+        sums = np.stack(by_period)
+        return YearSums(
+            moments=by_bucket.moments(centre),
+            signs=by_bucket.signs[:, by_bucket.month_of(earned)],
+            by_period=sums,
+            products=self._demeaned_products(earned, sums, np.stack(with_loadings)),
         )
 
-    def moments(self, year: int, centre: Floats, block_of: Callable[[Ints], Floats]) -> Moments:
-        """Sum one year's rows by bucket, where `block_of` gives the columns of some rows."""
-        rows = self.trainable[year]
-        bucket = draws.buckets(self._keys[self.panel.asset[rows]], year)
-        rows = rows[stable_order(bucket)]
-        edges = np.append(0, np.bincount(bucket, minlength=draws.BUCKETS).cumsum())
-        block, width = block_of(rows), len(centre)
-        signs, month = self._signs(year, self.panel.month[rows] + 1)
-        gram = np.empty((draws.BUCKETS, width, width))
-        with_target = np.empty((draws.BUCKETS, signs.shape[1], width))
-        by_month = np.zeros((signs.shape[1], len(rows)))
-        by_month[month, np.arange(len(rows))] = block[-1]
-        for at, span in enumerate(spans(edges)):
-            part = block[:, span]
-            np.matmul(part, part.T, out=gram[at])
-            np.matmul(by_month[:, span], part.T, out=with_target[at])
-        return Moments(centre, gram, signs @ with_target)
+    def _demeaned_products(self, earned: Ints, sums: Floats, with_loadings: Floats) -> PeriodProducts:
+        """From periods × columns × columns, and periods × columns × factors. The first column is the constant."""
+        both = np.concatenate([sums[:, :, -1:], self.to_monthly_percent * with_loadings], axis=2)
+        means = sums[:, self.controls : -1, :1] / sums[:, :1, :1]
+        centred = both[:, self.controls : -1] - means * both[:, :1]
+        factors = self.panel.factors.at(earned)
+        return PeriodProducts(
+            periods=earned,
+            months=self.panel.schedule.month(earned),
+            with_residual=centred[:, :, 0],
+            with_hedges=centred[:, :, 1:].swapaxes(1, 2) * factors[:, :, None],
+            factors=factors,
+        )
+
+    def buckets(self, year: int) -> Ints:
+        """Each asset's bucket in one year."""
+        return draws.buckets(self._asset_keys, year)
 
     def forecast(self, year: int, mean: Floats, weights: Floats) -> Floats:
         """(characteristic − mean) · weights for the year's rows, whatever became of them."""
-        rows = self.forecastable[year]
-        total, centred, places = np.zeros(len(rows)), np.empty(len(rows)), rows - rows[0]
+        rows = self.data.forecastable[year]
+        places = rows - rows[0]
+        total = np.zeros(len(rows))
+        centred = np.empty(len(rows))
         for column, centre, weight in zip(self.panel.columns.values(), mean, weights, strict=True):
             if weight:
                 _take_centred(column[rows[0] : rows[-1] + 1], places, centre, centred)
@@ -142,11 +132,45 @@ class Design:
                 total += centred
         return total
 
-    def _signs(self, year: int, earned: Ints) -> tuple[Floats, Ints]:
-        """Repeats × months of the year, and the place among those of each of `earned`."""
-        place = earned - self._holdout_from if year == HOLDOUT else earned % 12
-        months = max(12, int(place.max()) + 1)
-        return draws.signs(self.settings.seed, year, self.settings.sign_flips, months), place
+
+class BucketSums:
+    """One year's cross-products by bucket of assets. The target's are also by month, whose sign a repeat may flip."""
+
+    def __init__(self, design: Design, year: int) -> None:
+        self._panel = design.panel
+        self._bucket_of_asset = design.buckets(year)
+        schedule = design.panel.schedule
+        self._first_month = december(year - 1) + 1
+        if year == HOLDOUT_YEAR:
+            self._first_month = schedule.month(design.data.folds[-1].train_end + 1)
+        last_earned = design.panel.period[design.data.trainable[year][-1]] + 1
+        months = max(12, int(self.month_of(last_earned)) + 1)
+        self.signs = draws.signs(design.settings.seed, year, design.settings.sign_flips, months)
+        """Repeats × months."""
+        self._gram = np.zeros((draws.BUCKETS, design.width, design.width))
+        self._with_target = np.zeros((draws.BUCKETS, months, design.width))
+
+    def month_of(self, periods: Ints) -> Ints:
+        """Counted from the year's first."""
+        return self._panel.schedule.month(periods) - self._first_month
+
+    def add(self, rows: Ints, matrix_of: Callable[[Ints], Floats]) -> None:
+        """`matrix_of` gives columns × rows for some of `rows`."""
+        bucket = self._bucket_of_asset[self._panel.asset[rows]]
+        rows = rows[stable_order(bucket)]
+        matrix = matrix_of(rows)
+        month = self.month_of(self._panel.period[rows] + 1)
+        months = slice(month.min(), month.max() + 1)
+        target_by_month = np.zeros((months.stop - months.start, len(rows)))
+        target_by_month[month - months.start, np.arange(len(rows))] = matrix[-1]
+        edges = np.append(0, np.bincount(bucket, minlength=draws.BUCKETS).cumsum())
+        for at, span in enumerate(spans(edges)):
+            part = matrix[:, span]
+            self._gram[at] += part @ part.T
+            self._with_target[at, months] += target_by_month[:, span] @ part.T
+
+    def moments(self, centre: Floats) -> Moments:
+        return Moments(centre, self._gram, self.signs @ self._with_target)
 
 
 @kernel

@@ -13,39 +13,39 @@ from outsample.models.elastic_net.moments import Moments
 
 def in_window_moments(design: Design, years: Sequence[int]) -> Moments:
     """Cross-products of the return and the characteristics, each regressed asset by asset."""
-    panel, controls, centre = (
-        design.panel,
-        design.controls,
-        design.centre(years[0], design.slab(design.trainable[years[0]])),
-    )
-
-    def raw(rows: Ints) -> Floats:
-        return design.gather(design.slab(rows), rows, centre, panel.winsorized[rows])
-
-    sums = np.zeros((len(panel.assets), controls, len(centre)))
+    panel = design.panel
+    excess = panel.winsorized_outcome()
+    centre = design.centre(*next(design.batches(years[0])))
+    sums = np.zeros((len(panel.assets), design.controls, design.width))
     for year in years:
-        rows = design.trainable[year]
-        _add_by_asset(np.ascontiguousarray(raw(rows).T), panel.asset[rows], sums)
-    slopes = _slopes(sums, controls, design.settings.pooled_months)
+        for rows, block in design.batches(year):
+            _add_by_asset(np.ascontiguousarray(design.matrix(block, centre, excess, rows).T), panel.asset[rows], sums)
+    slopes = _slopes(sums, design.controls, panel.schedule.periods_in(design.settings.pooled_months))
 
-    def residuals(rows: Ints) -> Floats:
-        block = np.ascontiguousarray(raw(rows).T)
-        _subtract_fits(block, panel.asset[rows], slopes)
-        return block.T
+    def residuals(block: ColumnBlock, rows: Ints) -> Floats:
+        matrix = np.ascontiguousarray(design.matrix(block, centre, excess, rows).T)
+        _subtract_fits(matrix, panel.asset[rows], slopes)
+        return matrix.T
 
-    each_year = in_threads(partial(design.moments, centre=centre, block_of=residuals), years, design.year_bytes)
+    def moments_of(year: int) -> Moments:
+        by_bucket = BucketSums(design, year)
+        for rows, block in design.batches(year):
+            by_bucket.add(rows, partial(residuals, block))
+        return by_bucket.moments(centre)
+
+    each_year = in_threads(moments_of, years, design.year_bytes)
     total = next(each_year)
     for later in each_year:
         total.add(later)
     return total
 
 
-def _slopes(sums: Floats, controls: int, pooled_months: int) -> Floats:
+def _slopes(sums: Floats, controls: int, pooled_periods: int) -> Floats:
     """Assets × controls × columns. Short histories share factor slopes and keep an intercept."""
-    months = sums[:, 0, 0]
-    means = sums[:, 0] / np.maximum(months, 1)[:, None]
+    counts = sums[:, 0, 0]
+    means = sums[:, 0] / np.maximum(counts, 1)[:, None]
     scatter = sums[:, 1:] - sums[:, 1:, :1] * means[:, None]
-    short = months <= pooled_months
+    short = counts <= pooled_periods
     scatter[short] = scatter[short].sum(axis=0)
     slopes = np.linalg.pinv(scatter[:, :, 1:controls], 1e-11, hermitian=True) @ scatter[:, :, controls:]
     intercepts = means[:, None, controls:] - means[:, None, 1:controls] @ slopes

@@ -13,7 +13,7 @@ from outsample.models._settings import Model
 from outsample.models.elastic_net.coefficient_tests import size_of_luck
 from outsample.models.elastic_net.path import log_grid
 from outsample.models.elastic_net.solver import solve
-from outsample.models.elastic_net.walk_forward import Fit
+from outsample.models.elastic_net.walk_forward import FoldFit
 
 _PATH_STEPS = 40
 
@@ -25,11 +25,7 @@ def null_band(name: str, repeats: Floats) -> dict[str, Any]:
     return {f"null_{name}_low": low, f"null_{name}": middle, f"null_{name}_high": high}
 
 
-def train_end(fit: Fit) -> Any:
-    return as_date(month_end(fit.cut.train_end))
-
-
-def cut_table(fits: Sequence[Fit], names: Sequence[str], settings: Model) -> pl.DataFrame:
+def fold_table(fits: Sequence[FoldFit], names: Sequence[str], settings: Model) -> pl.DataFrame:
     live = _live(fits)
     rows = []
     for at, fit in enumerate(fits):
@@ -41,11 +37,6 @@ def cut_table(fits: Sequence[Fit], names: Sequence[str], settings: Model) -> pl.
         sizes = sizes[sizes > 1e-10]  # Exact dependencies, such as a full set of dummies, aside.
         rows.append(
             {
-                "train_end": train_end(fit),
-                "train_start": fit.cut.train_years[0],
-                "test_year": year_of(fit.cut.train_end + 1),
-                "role": fit.cut.role,
-                "n_train": problem.rows,
                 "penalty": fit.grid[fit.picks[0]],
                 "failed": bool(np.isnan(fit.coefficients[0]).any()),
                 "kkt": fit.kkt,
@@ -61,18 +52,18 @@ def cut_table(fits: Sequence[Fit], names: Sequence[str], settings: Model) -> pl.
                 **null_band("live", 1.0 * count),
                 **null_band("stable", 1.0 * stable),
                 **null_band("keep_rate", kept),
-                **null_band("ic", fit.monthly_ic.mean(axis=1)),
+                **null_band("ic", fit.period_ic.mean(axis=1)),
             }
         )
     return pl.DataFrame(rows, schema_overrides=dict.fromkeys(("dropped", "barred"), pl.List(pl.String)))
 
 
-def coefficient_table(fits: Sequence[Fit], names: Sequence[str], level: float) -> pl.DataFrame:
+def coefficient_table(fits: Sequence[FoldFit], train_ends: pl.Series, names: Sequence[str], level: float) -> pl.DataFrame:
     sizes = in_threads(lambda fit: size_of_luck(fit.coefficients[0], *fit.coefficient_tests(), level), fits)
     return pl.concat(
         pl.DataFrame(
             {
-                "train_end": [train_end(fit)] * len(names),
+                "train_end": [train_end] * len(names),
                 "column": names,
                 "coefficient": fit.coefficients[0],
                 "frequency": fit.frequency,
@@ -82,16 +73,16 @@ def coefficient_table(fits: Sequence[Fit], names: Sequence[str], level: float) -
                 "scale": np.where(np.isinf(fit.problem.scale), np.nan, fit.problem.scale),
             }
         )
-        for fit, size in zip(fits, sizes, strict=True)
+        for fit, train_end, size in zip(fits, train_ends, sizes, strict=True)
     ).fill_nan(None)
 
 
-def penalty_table(fits: Sequence[Fit]) -> pl.DataFrame:
+def penalty_table(fits: Sequence[FoldFit]) -> pl.DataFrame:
     """Averages over the development cuts. A keep-rate counts each one against the cut before."""
     live, quoted = np.stack([fit.live for fit in fits]), _quoted(fits)
     kept, at_risk = (count.sum(axis=-1) for count in _kept(live, quoted))
     counts, rates = live[quoted].sum(axis=-1).mean(axis=0), ratio(kept, at_risk)
-    r2 = np.mean([fit.r2_in for fit in fits if fit.cut.role == "development"], axis=0)
+    r2 = np.mean([fit.r2_in for fit in fits if fit.fold.role == "development"], axis=0)
     rows = [
         {"penalty": penalty, "live": counts[0, at], "keep_rate": rates[0, at], "r2_in": r2[at]}
         | null_band("live", counts[:, at])
@@ -101,18 +92,18 @@ def penalty_table(fits: Sequence[Fit]) -> pl.DataFrame:
     return pl.DataFrame(rows).reverse()
 
 
-def selection(fits: Sequence[Fit]) -> dict[str, float]:
+def selection(fits: Sequence[FoldFit]) -> dict[str, float]:
     """The live count, keep-rate and IC over the development cuts, at each cut's own penalty."""
     live, quoted = _live(fits), _quoted(fits)
     kept, at_risk = (count.sum(axis=-1) for count in _kept(live, quoted))
-    ic = np.hstack([fit.monthly_ic for fit in fits if fit.cut.role == "development"]).mean(axis=1)
+    ic = np.hstack([fit.period_ic for fit in fits if fit.fold.role == "development"]).mean(axis=1)
     counts, rates = live[quoted].sum(axis=-1).mean(axis=0), ratio(kept, at_risk)
     figures = {"live": counts[0], "keep_rate": rates[0]}
     figures |= null_band("live", counts) | null_band("keep_rate", rates) | null_band("ic", ic)
     return {name: float(value) for name, value in figures.items()}
 
 
-def column_table(fits: Sequence[Fit], names: Sequence[str], settings: Model) -> pl.DataFrame:
+def column_table(fits: Sequence[FoldFit], names: Sequence[str], settings: Model) -> pl.DataFrame:
     """Each column at the last development cut, the strongest first, with its keep-rate."""
     last = last_quoted(fits)
     kept, at_risk = _kept(_live(fits), _quoted(fits))
@@ -157,7 +148,7 @@ def mark_columns(columns: pl.DataFrame, settings: Model, tries: float = 1.0) -> 
     return columns.with_columns(null_size=size, beyond_luck=beyond, stable=stable)
 
 
-def path_table(fit: Fit, names: Sequence[str], settings: Model) -> pl.DataFrame:
+def path_table(fit: FoldFit, names: Sequence[str], settings: Model) -> pl.DataFrame:
     """One cut's coefficients down a log grid that passes through its penalty."""
     problem, chosen = fit.problem, fit.grid[fit.picks[0]]
     top = max(log_grid(problem.targets[0], settings.l1_ratio, 1)[0], 2 * chosen)
@@ -170,8 +161,8 @@ def path_table(fit: Fit, names: Sequence[str], settings: Model) -> pl.DataFrame:
     )
 
 
-def loading_table(fit: Fit, names: Sequence[str], factors: Sequence[str]) -> pl.DataFrame:
-    """Each column's correlation with next month's factors, before and after partialling."""
+def loading_table(fit: FoldFit, names: Sequence[str], factors: Sequence[str]) -> pl.DataFrame:
+    """Each column's correlation with the next period's factors, before and after partialling."""
     raw, width = fit.raw_products, len(factors)
     scatter = (raw - np.outer(raw[0], raw[0]) / raw[0, 0])[1:-1, 1:-1]
     among, across = scatter[:width, :width], scatter[:width, width:]
@@ -182,17 +173,17 @@ def loading_table(fit: Fit, names: Sequence[str], factors: Sequence[str]) -> pl.
     return pl.DataFrame(table | {"before": ratio(across, scale).ravel(), "after": ratio(left, scale).ravel()})
 
 
-def last_quoted(fits: Sequence[Fit]) -> Fit:
-    return next(fit for fit in reversed(fits) if fit.cut.role == "development")
+def last_quoted(fits: Sequence[FoldFit]) -> FoldFit:
+    return next(fit for fit in reversed(fits) if fit.fold.role == "development")
 
 
-def _live(fits: Sequence[Fit]) -> Flags:
+def _live(fits: Sequence[FoldFit]) -> Flags:
     """Cuts × repeats × columns."""
     return np.abs(np.stack([fit.coefficients for fit in fits])) > 0
 
 
-def _quoted(fits: Sequence[Fit]) -> Flags:
-    return np.array([fit.cut.role == "development" for fit in fits])
+def _quoted(fits: Sequence[FoldFit]) -> Flags:
+    return np.array([fit.fold.role == "development" for fit in fits])
 
 
 def _kept(live: Flags, quoted: Flags) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""The walk-forward: every cut, half, penalty and sign flip as algebra on summed cross-products."""
+"""The walk-forward: every fold, half, penalty and sign flip as algebra on summed cross-products."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from outsample._core.threads import in_threads, serial_blas, thread_count
 from outsample.features import Panel
 from outsample.models._settings import Model
 from outsample.models.elastic_net import draws
-from outsample.models.elastic_net.coefficient_tests import CoefficientTests, MonthlyProducts, assess_coefficients
+from outsample.models.elastic_net.coefficient_tests import CoefficientTests, PeriodProducts, assess_coefficients
 from outsample.models.elastic_net.design import Design, YearSums
 from outsample.models.elastic_net.in_window import in_window_moments
 from outsample.models.elastic_net.moments import PERCENT, Moments, Problem, partial_out
@@ -25,10 +25,10 @@ from outsample.schedule import Fold
 
 
 @dataclass(frozen=True)
-class Fit:
-    """One cut. Repeat 0 is the data; the others have each month's targets flipped at random."""
+class FoldFit:
+    """One fold. Repeat 0 is the data; the others have each month's targets flipped at random."""
 
-    cut: Fold
+    fold: Fold
     problem: Problem
     raw_products: Floats
     """The summed cross-products of the training rows, before partialling."""
@@ -49,15 +49,13 @@ class Fit:
     """Pairs × buckets: which buckets made the first half."""
     frequencies: Floats
     """Repeats × columns: the share of half-fits in which each is live."""
-    rows: Ints
-    """The rows of the panel that it forecasts."""
     forecast: Floats
-    monthly_ic: Floats
-    """Repeats × test months."""
+    period_ic: Floats
+    """Repeats × test periods."""
     ic_without: Floats
-    """Columns × test months: the IC of the model refitted without each."""
-    test_months: Ints
-    training_years: list[MonthlyProducts]
+    """Columns × test periods: the IC of the model refitted without each."""
+    test_periods: Ints
+    training_years: list[PeriodProducts]
 
     @property
     def frequency(self) -> Floats:
@@ -72,36 +70,43 @@ class Fit:
         return ratio(np.nansum(flipped, axis=0), (~np.isnan(flipped)).sum(axis=0))
 
 
-def walk_forward(
-    panel: Panel, residuals: Residuals, cuts: Sequence[Fold], settings: Model, progress: Progress = silent
-) -> list[Fit]:
-    design, picker = Design(panel, residuals, settings, cuts[-1]), PenaltyPicker(settings)
-    fits: list[Fit] = []
+def walk_forward(data: FoldData, settings: Model) -> list[FoldFit]:
+    design = Design(data, settings)
+    picker = PenaltyPicker(settings)
+    fits: list[FoldFit] = []
     with serial_blas():
-        for cut, moments, test, training in _windows(design, cuts):
-            progress("Fitting cuts", len(fits), len(cuts))
-            fits.append(_fit(design, cut, moments, test, training, picker))
-    progress("Fitting cuts", len(cuts), len(cuts))
+        for window in _windows(design, data.folds):
+            data.progress("Fitting cuts", len(fits), len(data.folds))
+            fits.append(_fit(design, window, picker))
+    data.progress("Fitting cuts", len(fits), len(fits))
     return fits
 
 
+class _Window(NamedTuple):
+    fold: Fold
+    moments: Moments
+    """Of its training years."""
+    training_years: list[PeriodProducts]
+    test: YearSums | None
+
+
 def _windows(
-    design: Design, cuts: Sequence[Fold]
-) -> Iterator[tuple[Fold, Moments, YearSums | None, list[MonthlyProducts]]]:
-    """Each cut with the sums of its training years and of its test year, reading rows once."""
-    by_year = {cut.test_year: cut for cut in cuts}
-    rolls = cuts[-1].train_years[0] != min(design.trainable)
-    recent: deque[Moments] = deque(maxlen=max(len(cut.train_years) for cut in cuts))
-    years = [year for year in design.forecastable if year <= cuts[-1].test_year]
-    products: dict[int, MonthlyProducts] = {}
+    design: Design, folds: Sequence[Fold]
+) -> Iterator[_Window]:
+    """Each fold with the sums of its training years and of its test year, reading rows once."""
+    by_year = {fold.test_year: fold for fold in folds}
+    rolls = folds[-1].train_years[0] != min(design.data.trainable)
+    recent: deque[Moments] = deque(maxlen=max(len(fold.train_years) for fold in folds))
+    years = [year for year in design.data.forecastable if year <= folds[-1].test_year]
+    products: dict[int, PeriodProducts] = {}
     for year, sums in zip(years, in_threads(design.year_sums, years, design.year_bytes), strict=True):
-        if cut := by_year.get(year):
-            window = list(recent)[-len(cut.train_years) :]
+        if fold := by_year.get(year):
+            window = list(recent)[-len(fold.train_years) :]
             # A rolling window is summed afresh: subtracting old years would leave their rounding.
             total = window[0].copy() if rolls else window[0]
             for later in window[1:]:
                 total.add(later)
-            yield cut, total, sums, [products[each] for each in cut.train_years]
+            yield _Window(fold, total, [products[each] for each in fold.train_years], sums)
         if sums is None:
             continue
         products[year] = sums.products
@@ -111,27 +116,22 @@ def _windows(
             recent[0].add(sums.moments)
 
 
-def _fit(
-    design: Design,
-    cut: Fold,
-    moments: Moments,
-    test: YearSums | None,
-    training: list[MonthlyProducts],
-    picker: PenaltyPicker,
-) -> Fit:
-    settings, controls = design.settings, design.controls
+def _fit(design: Design, window: _Window, picker: PenaltyPicker) -> FoldFit:
+    fold, moments, training_years, test = window
+    settings = design.settings
+    controls = design.controls
     raw = moments.gram.sum(axis=0)
     mean = (moments.centre + raw[0] / raw[0, 0])[controls:-1]
     spread = np.diag(raw)[controls:-1]
     barred = _repeats_its_rival(raw, controls, design.panel)
     if settings.residuals == "in-window":
-        moments = in_window_moments(design, cut.train_years)
+        moments = in_window_moments(design, fold.train_years)
     problem = partial_out(moments.gram.sum(axis=0), moments.signed.sum(axis=0), controls, spread, barred)
 
     paths, kkt = _paths(problem, picker.grid, settings)
     picks = picker.pick()
     coefficients = paths[np.arange(len(picks)), picks]
-    halves = draws.halves(settings.seed, cut.test_year, settings.pairs, moments.gram[:, 0, 0])
+    halves = draws.halves(settings.seed, fold.test_year, settings.pairs, moments.gram[:, 0, 0])
     frequencies = live_in_halves(moments, halves, controls, spread, barred, picker.grid[picks], coefficients, settings)
 
     def as_forecasts(fitted: Floats) -> Floats:
@@ -144,26 +144,25 @@ def _fit(
     without = _without_each(problem, coefficients[0], picker.grid[picks[0]], settings)
     live, weights = np.abs(paths) > 0, as_forecasts(coefficients)
     picker.learn(live, _squared_errors(as_forecasts(paths), test) if test and picker.needs_errors else None)
-    return Fit(
-        cut,
-        problem,
-        raw,
-        mean,
-        barred,
-        picker.grid,
-        live,
-        problem.r_squared(paths[0]),
-        picks,
-        coefficients,
-        float(kkt[0, picks[0]]),
-        halves,
-        frequencies,
-        design.forecastable[cut.test_year],
-        design.forecast(cut.test_year, mean, weights[0, controls:-1] / PERCENT),
-        _monthly_ic(weights, test) * test.signs if test else np.empty((len(picks), 0)),
-        _monthly_ic(as_forecasts(without), test) if test else np.empty((len(without), 0)),
-        test.months if test else np.empty(0, int),
-        training,
+    return FoldFit(
+        fold=fold,
+        problem=problem,
+        raw_products=raw,
+        mean=mean,
+        barred=barred,
+        grid=picker.grid,
+        live=live,
+        r2_in=problem.r_squared(paths[0]),
+        picks=picks,
+        coefficients=coefficients,
+        kkt=float(kkt[0, picks[0]]),
+        halves=halves,
+        frequencies=frequencies,
+        forecast=design.forecast(fold.test_year, mean, weights[0, controls:-1] / design.to_monthly_percent),
+        period_ic=_period_ic(weights, test) * test.signs if test else np.empty((len(picks), 0)),
+        ic_without=_period_ic(as_forecasts(without), test) if test else np.empty((len(without), 0)),
+        test_periods=test.products.periods if test else np.empty(0, int),
+        training_years=training_years,
     )
 
 
@@ -195,23 +194,22 @@ def _solve_in_threads(gram: Floats, settings: Model, *by_target: Any) -> tuple[F
 
 def _repeats_its_rival(raw: Floats, controls: int, panel: Panel) -> Flags:
     scatter = (raw - np.outer(raw[0], raw[0]) / raw[0, 0])[controls:-1, controls:-1]
-    names, barred = list(panel.columns), np.zeros(len(panel.columns), bool)
-    for name, (rival, limit) in panel.rivals.items():
-        i, j = names.index(name), names.index(rival)
+    barred = np.zeros(len(panel.columns), bool)
+    for i, j, limit in panel.rival_places:
         barred[i] = scatter[i, j] ** 2 > limit**2 * scatter[i, i] * scatter[j, j] > 0
     return barred
 
 
 def _squared_errors(weights: Floats, test: YearSums) -> Floats:
     """Repeats × penalties, leaving out the residuals' own squares, which all of them share."""
-    squares = np.einsum("rli,rli->rl", weights @ test.by_month.sum(axis=0), weights)
-    errors: Floats = squares - 2 * np.einsum("rli,ri->rl", weights, test.signs @ test.by_month[:, -1])
+    squares = np.einsum("rli,rli->rl", weights @ test.by_period.sum(axis=0), weights)
+    errors: Floats = squares - 2 * np.einsum("rli,ri->rl", weights, test.signs @ test.by_period[:, -1])
     return errors
 
 
-def _monthly_ic(weights: Floats, test: YearSums) -> Floats:
-    sums = test.by_month
-    products = weights @ sums  # Months × repeats × columns.
+def _period_ic(weights: Floats, test: YearSums) -> Floats:
+    sums = test.by_period
+    products = weights @ sums  # Periods × repeats × columns.
     rows, total, residual = sums[:, 0, :1], products[:, :, 0], sums[:, 0, -1:]
     squares = np.einsum("mri,ri->mr", products, weights)
     scatter = squares - total**2 / rows

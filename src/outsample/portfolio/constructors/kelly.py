@@ -44,74 +44,96 @@ def hurdle(risk_free: Any, beta: Any, premium: float) -> Any:
     return risk_free + beta * premium
 
 
-def size_kelly_book(
-    forecasts: Forecasts,
-    found: Probabilities,
-    costs: TradeCosts,
-    monthly_advantage: Floats,
-    vetoed: Flags,
-    skill_level: float,
-    settings: Book,
-) -> Sizes:
-    # No trade goes against the sign of the linear forecast.
-    side = np.sign(forecasts.forecast)
-    probability = np.where(side > 0, found.of["long", "full"], found.of["short", "full"])
-    is_trade = (side != 0) & ~np.isnan(probability)
-    slot = step_of(or_zero(probability)) + STEPS * (side < 0)
-    net = side * forecasts.residual - costs.one_way
-    finished = np.zeros((5, 2 * STEPS))
-    wanted, edge = np.zeros((2, len(side)))
-    emptied: list[str | None] = []
-    advantage_t, odds = [], []
-    for number, rows in enumerate(forecasts.by_cut):
-        earlier = forecasts.cut_of_month < number
-        group, table = _groups(finished, settings)
-        gain = advantage(forecasts, monthly_advantage, earlier)
+class TrackRecord(NamedTuple):
+    """For each fold, the tests of the folds before it."""
+
+    alpha: list[stats.Estimate]
+    """Of the plain book."""
+    advantage: list[stats.Estimate]
+    """Of the classifier over its cost-only twin."""
+
+
+@dataclass(frozen=True)
+class KellyBook:
+    """Half Kelly on the odds of earlier folds' trades. Its arrays are by forecast."""
+
+    probabilities: Probabilities
+    residual: Floats
+    costs: TradeCosts
+    dollar_volume: Floats
+    vetoed: Flags
+    track_record: TrackRecord
+    skill_level: float
+    settings: Book
+
+    def weights(self, forecasts: Forecasts) -> Weights:
+        return Weights.of(forecasts, self.sizes(forecasts).weight)
+
+    def sizes(self, forecasts: Forecasts) -> Sizes:
+        """The weights, with the reasons behind them."""
+        wanted = np.zeros(len(forecasts))
+        edge = np.zeros(len(forecasts))
+        finished = np.zeros((5, 2 * STEPS))
+        emptied: list[str | None] = []
+        odds = []
+        for number, rows in enumerate(forecasts.rows_by_fold):
+            # No trade goes against the sign of the forecast.
+            side = np.sign(forecasts.value[rows])
+            of_long, of_short = (self.probabilities.of[name, "full"][rows] for name in ("long", "short"))
+            probability = np.where(side > 0, of_long, of_short)
+            is_trade = (side != 0) & ~np.isnan(probability)
+            slot = step_of(or_zero(probability)) + STEPS * (side < 0)
+            group, table = _groups(finished, self.settings)
+            odds.append(table.with_columns(cut=number))
+            emptied.append(self._failed_rule(number, rows, table, finished))
+            if emptied[-1] is None:
+                size, edge[rows] = _kelly_sizes(probability, table, group[slot], self.settings)
+                allowed = is_trade & ~self.costs.guessed[rows] & ((side > 0) | (not self.settings.long_only))
+                wanted[rows] = np.where(allowed, side * size, 0.0)
+            net = side * self.residual[rows] - self.costs.one_way[rows]
+            done = is_trade & ~np.isnan(net)
+            finished += _tally(slot[done], net[done])
+
+        chosen = np.zeros(len(forecasts))
+        for rows in spans(forecasts.edges):
+            if wanted[rows].any():
+                chosen[rows] = knapsack(wanted[rows], edge[rows], np.abs(forecasts.value[rows]), self.settings)
+        # What an explosive fit adds to the cost of delay can take a trade away, and nothing else.
+        vetoed = self.vetoed | ((edge > 0) & (edge <= self.costs.explosive_delay))
+        weight = self.within_limits(forecasts, chosen, vetoed, self.settings.capital)
+        for number, rows in enumerate(forecasts.rows_by_fold):
+            if emptied[number] is None and not weight[rows].any():
+                emptied[number] = "limits" if wanted[rows].any() else "no edge"
+        return Sizes(
+            weight=weight,
+            before_capacity=chosen,
+            vetoed=vetoed,
+            emptied=emptied,
+            advantage_t=np.array([test.t for test in self.track_record.advantage]),
+            odds=pl.concat(odds),
+        )
+
+    def _failed_rule(self, fold: int, rows: slice, odds: pl.DataFrame, finished: Floats) -> str | None:
+        """The first of `RULES` that keeps a fold from trading."""
         failed = {
-            "no odds": not table["known"].any(),
-            "cost is a guess": costs.guessed[rows].all(),
-            "no skill": not _passes(_alpha(forecasts, earlier), skill_level),
-            "no better than costs": not _passes(gain, settings.classifier_level),
+            "no odds": not odds["known"].any(),
+            "cost is a guess": self.costs.guessed[rows].all(),
+            "no skill": not _passes(self.track_record.alpha[fold], self.skill_level),
+            "no better than costs": not _passes(self.track_record.advantage[fold], self.settings.classifier_level),
             "died of delay": not _earned_after_delay(finished),
         }
-        emptied.append(next((rule for rule, fails in failed.items() if fails), None))
-        advantage_t.append(gain.t)
-        odds.append(table.with_columns(cut=number))
-        if emptied[-1] is None:
-            size, edge[rows] = _kelly_sizes(probability[rows], table, group[slot[rows]], settings)
-            allowed = is_trade[rows] & ~costs.guessed[rows] & ((side[rows] > 0) | (not settings.long_only))
-            wanted[rows] = np.where(allowed, side[rows] * size, 0.0)
-        done = rows.start + np.flatnonzero(is_trade[rows] & ~np.isnan(net[rows]))
-        finished += _tally(slot[done], net[done])
+        return next((rule for rule, fails in failed.items() if fails), None)
 
-    chosen = np.zeros(len(side))
-    for month in spans(forecasts.month_edges):
-        if wanted[month].any():
-            chosen[month] = knapsack(wanted[month], edge[month], np.abs(forecasts.forecast[month]), settings)
-    # What an explosive fit adds to the cost of delay can take a trade away, and nothing else.
-    vetoed = vetoed | ((edge > 0) & (edge <= costs.cautious_delay - costs.delay))
-    weight = within_limits(forecasts, chosen, vetoed, settings.capital, settings)
-    for number, rows in enumerate(forecasts.by_cut):
-        if emptied[number] is None and not weight[rows].any():
-            emptied[number] = "limits" if wanted[rows].any() else "no edge"
-    return Sizes(weight, chosen, vetoed, emptied, np.array(advantage_t), pl.concat(odds))
-
-
-def within_limits(forecasts: Forecasts, chosen: Floats, vetoed: Flags, capital: float, settings: Book) -> Floats:
-    """Vetoes come after the limits, so that removing one trade never makes room for another."""
-    weight, held = np.zeros(len(chosen)), np.flatnonzero(chosen)
-    dollar_volume = forecasts.panel.trading("dollar_volume", forecasts.rows[held])
-    fitting = cut_to_capacity(chosen[held], dollar_volume, capital, settings.participation)
-    net = 1.0 if settings.long_only else settings.net
-    for month in spans(np.searchsorted(held, forecasts.month_edges)):
-        limited = hold_net(fitting[month], net)
-        weight[held[month]] = hold_net(np.where(vetoed[held[month]], 0.0, limited), net)
-    return weight
-
-
-def _alpha(forecasts: Forecasts, months: Flags) -> stats.Estimate:
-    earlier = forecasts.months.filter(months & (forecasts.months["scored"] > 0).to_numpy())
-    return skill_test_of(earlier, forecasts.factors)
+    def within_limits(self, forecasts: Forecasts, chosen: Floats, vetoed: Flags, capital: float) -> Floats:
+        """Vetoes come after the limits, so that removing one trade never makes room for another."""
+        weight = np.zeros(len(chosen))
+        held = np.flatnonzero(chosen)
+        fitting = cut_to_capacity(chosen[held], self.dollar_volume[held], capital, self.settings.participation)
+        net = 1.0 if self.settings.long_only else self.settings.net
+        for entries in spans(np.unique(np.searchsorted(held, forecasts.edges))):
+            limited = hold_net(fitting[entries], net)
+            weight[held[entries]] = hold_net(np.where(vetoed[held[entries]], 0.0, limited), net)
+        return weight
 
 
 def _passes(estimate: stats.Estimate, level: float) -> bool:

@@ -1,0 +1,21 @@
+"""The decile book."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class DecileBook:
+    """The top tenth less the bottom tenth, or the top alone. Tied forecasts share the last places."""
+
+    rules: BookRules
+
+    def weights(self, forecasts: Forecasts) -> Weights:
+        stakes = self.rules.stakes(forecasts)
+        weight = np.zeros(len(forecasts))
+        for rows in spans(forecasts.edges):
+            for side in (1,) if self.rules.long_only else (1, -1):
+                amounts = stakes[rows] * stats.top_weights(side * forecasts.value[rows], (rows.stop - rows.start) / 10)
+                weight[rows] += side * amounts / (amounts.sum() or 1.0)
+        return Weights.of(forecasts, weight)
