@@ -2,7 +2,7 @@
 
 import datetime as dt
 from functools import cache
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from outsample._core.arrays import Ints
 Span = tuple[int, int]
 """A first and a last month."""
 
+Frequency: TypeAlias = Literal["day", "week", "month"]
+"""How far apart the rows of a file are."""
+
+ADVERBS = {"day": "daily", "week": "weekly", "month": "monthly"}
 FIRST_YEAR, LAST_YEAR = 1800, 2200
 TRADING_DAYS_A_MONTH = 21
 _FIRST_MONTH = (FIRST_YEAR - 1970) * 12
@@ -33,6 +37,25 @@ def month_start(months: Any) -> Any:
 
 def month_end(months: Any) -> Any:
     return month_start(months + 1) - 1
+
+
+def week_of(days: Any) -> Any:
+    """Weeks start on Monday. Day 0 was a Thursday."""
+    return (days + 3) // 7
+
+
+def weekday_of(days: Any) -> Any:
+    """From 0 for Monday to 6 for Sunday."""
+    return (days + 3) % 7
+
+
+def frequency_of(days_apart: float) -> Frequency | None:
+    """What rows that are usually so many days apart are, if they are any of the three."""
+    if days_apart <= 4:
+        return "day"
+    if 6 <= days_apart <= 8:
+        return "week"
+    return "month" if 24 <= days_apart <= 35 else None
 
 
 def year_of(months: Any) -> Any:
@@ -79,17 +102,24 @@ def last_trading_day(months: Any) -> Any:
 
 
 @cache
-def _trading_days() -> tuple[Ints, Ints]:
+def spring_holidays() -> Ints:
+    """Good Friday and Memorial Day, which can be the last weekday of a month but have no fixed date."""
     from dateutil.easter import easter
 
+    good_fridays = np.array([easter(year) for year in range(FIRST_YEAR, LAST_YEAR)], "datetime64[D]") - 2 * _DAY
+    memorial_days = np.busday_offset(_STARTS[5::12].astype("datetime64[D]"), -1, "forward", weekmask="Mon")
+    return np.concatenate([good_fridays, memorial_days]).astype(np.int32)
+
+
+@cache
+def _trading_days() -> tuple[Ints, Ints]:
     # Only the holidays that can fall at the turn of a month matter.
     starts = _STARTS.astype("datetime64[D]")
     holidays = np.concatenate(
         [
             np.busday_offset(starts[0::12], 0, "forward", weekmask="1111110"),  # New Year
-            np.busday_offset(starts[5::12], -1, "forward", weekmask="Mon"),  # Memorial Day
             np.busday_offset(starts[8::12], 0, "forward", weekmask="Mon"),  # Labor Day
-            np.array([easter(year) for year in range(FIRST_YEAR, LAST_YEAR)], "datetime64[D]") - 2 * _DAY,
+            spring_holidays().astype("datetime64[D]"),
         ]
     )
     first = np.busday_offset(starts[:-1], 0, "forward", holidays=holidays)

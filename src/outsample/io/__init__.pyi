@@ -16,6 +16,7 @@ from .vendors.crsp import MISSING_CODES, convert_delistings, delisting_fields
 from .vendors.dated_table import read_plain
 from .vendors.french import is_french, read_french, vintage
 from .vendors.returns_layout import NOTED, SETTLED, UNSETTLED, ReturnsLayout, in_decimals, with_keys
+from .vendors.returns_readers import recognise_returns
 
 __all__ = [
     "ASSET",
@@ -73,6 +74,7 @@ __all__ = [
     "read_plain",
     "read_return_table",
     "read_spells",
+    "recognise_returns",
     "source_name",
     "vintage",
     "with_keys",

@@ -36,7 +36,7 @@ def read_return_table(location: Any, units: str) -> tuple[Ints, list[str], Float
     )
     returns = np.full((len(days), len(names)), np.nan)
     returns[day, name] = rows["value"].to_numpy() / (100 if units == "percent" else 1)
-    check_units(returns.ravel(), bool(np.median(np.diff(days)) <= 4), units, table.label, "--units {}")
+    check_units(returns.ravel(), "day" if np.median(np.diff(days)) <= 4 else "month", units, table.label, "--units {}")
     if len(marks := missing_marks(returns, units)):
         at, column = divmod(int(marks[0]), len(names))
         raise marked_as_missing(table.label, names[column], as_date(days[at]), returns[at, column])

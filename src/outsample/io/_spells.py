@@ -5,15 +5,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from outsample._core.dates import FIRST_YEAR, LAST_YEAR, last_trading_day, month_of
+from outsample._core.dates import FIRST_YEAR, LAST_YEAR
 from outsample.io.tables.table import Field, Fields, Table, read_all
 
 
 def read_spells(parts: Sequence[tuple[Table, Fields]], start_of_time: bool = False) -> pl.DataFrame:
-    """The rows of tables with `asset` and maybe `start` and `end`, with their formations.
-
-    `first` and `last` are the months at whose close a spell holds. An empty end is open.
-    """
+    """The rows of tables with `asset` and maybe `start` and `end`. An empty date leaves that side open."""
     rows = read_all(parts).drop_nulls("asset")
     bounds = {"start": dt.date(FIRST_YEAR, 1, 1), "end": dt.date(LAST_YEAR, 1, 1)}
     if start_of_time:
@@ -25,8 +22,7 @@ def read_spells(parts: Sequence[tuple[Table, Fields]], start_of_time: bool = Fal
     if (backwards := rows.filter(pl.col("end") < pl.col("start"))).height:
         asset, start, end = backwards.select("asset", "start", "end").row(0)
         raise parts[0][0].fail(f"{asset} ends on {end}, before it starts on {start}. Correct the row.")
-    start, end = (rows[key].to_physical().to_numpy() for key in bounds)
-    return rows.with_columns(first=month_of(start), last=month_of(end) - (end < last_trading_day(month_of(end))))
+    return rows
 
 
 def date_fields(**columns: str | None) -> dict[str, Field]:

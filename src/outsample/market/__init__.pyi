@@ -1,30 +1,33 @@
-from ._factors import DEFAULT_FACTORS, FactorReturns, read_factors
+from ._factor_files import DEFAULT_FACTORS, read_factors
+from ._factors import FactorReturns, FactorSeries
 from ._flaws import find_flaws
 from ._formations import Formations
 from ._history import SIZES, History
 from ._market_data import MarketData, read_market_data
-from ._membership import is_membership, read_membership
+from ._membership import is_membership, spell_periods
 from ._settings import Universe
-from ._tape import Tape, read_tape
-from ._universe import apply_breaks, select
-from .bars.read import recognise
+from ._source import ReturnsSource
+from ._universe import TradableUniverse, select_universe
+from .bars.bar_returns import BarReturns
+from .bars.bars import Bars
 
 __all__ = [
     "DEFAULT_FACTORS",
     "SIZES",
+    "BarReturns",
+    "Bars",
     "FactorReturns",
+    "FactorSeries",
     "Formations",
     "History",
     "MarketData",
-    "Tape",
+    "ReturnsSource",
+    "TradableUniverse",
     "Universe",
-    "apply_breaks",
     "find_flaws",
     "is_membership",
     "read_factors",
     "read_market_data",
-    "read_membership",
-    "read_tape",
-    "recognise",
-    "select",
+    "select_universe",
+    "spell_periods",
 ]

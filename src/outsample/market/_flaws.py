@@ -35,8 +35,8 @@ def find_flaws(
 ) -> dict[str, str]:
     """A sentence for each of the doubts "survivors" and "unadjusted prices" that applies.
 
-    `member` flags the cells of a membership table, and `coverage` has each year's `members` and
-    the `share` of them with prices. What `complete = true` overrules is noted in `reading`.
+    `history` is monthly. `member` flags the cells of a membership table, and `coverage` has each year's `members` and
+    the `share` of them with prices. What `complete = true` overrules is noted in `notes`.
     """
     seen = _few_losers(history, member)
     if seen and settings.complete:
@@ -66,14 +66,14 @@ def _few_losers(history: History, member: Flags | None) -> str | None:
     """What was seen, if too few names leave, or too few of them after a fall."""
     if member is None:
         inside, place = np.ones(history.edges[-1], bool), "the file"
-        exits = history.edges[1:][history.last < history.last_month] - 1
+        exits = history.edges[1:][history.last < history.last_period] - 1
         names = len(history.assets)
     else:
-        inside, place = member & (history.month < history.last_month), "the universe"
+        inside, place = member & (history.period < history.last_period), "the universe"
         cells = np.flatnonzero(inside)
         ends = cells[run_edges(cells - np.arange(len(cells)), history.asset[cells])[1:] - 1]  # Of unbroken spells.
         # A member's last formation earns one more month, in which it may fail.
-        exits = ends[history.month[ends] < history.last_month - 1]
+        exits = ends[history.period[ends] < history.last_period - 1]
         exits = np.minimum(exits + 1, history.edges[history.asset[exits] + 1] - 1)
         names = len(np.unique(history.asset[ends]))
     yearly = 12 * len(exits) / inside.sum()
@@ -114,9 +114,9 @@ def _rebound(history: History, inside: Flags) -> float:
     level = pl.col("step").cum_sum()
     steps = pl.DataFrame({"asset": history.asset, "step": or_zero(_log_returns(history.fields["ret"]))})
     depth = steps.select((level.cum_max().clip(0) - level).over("asset")).to_series().to_numpy()
-    later = history.next_month("ret")
+    later = history.next_period("ret")
     cells = np.flatnonzero(inside & ~np.isnan(later))
-    month, earned = history.month[cells] - history.first_month, later[cells]
+    month, earned = history.period[cells] - history.first_period, later[cells]
     tilt = demeaned(depth[cells], month)
     book = ratio(np.bincount(month, tilt * earned), np.bincount(month, np.abs(tilt)))
     average = ratio(np.bincount(month, earned), np.bincount(month))
@@ -136,7 +136,7 @@ def _split_like_jumps(history: History) -> int:
         halved, shallower = (_count_between(size, *band) for band in (_HALVED_IN_A_DAY, _SHALLOWER_IN_A_DAY))
         deeper = _count_between(size, _HALVED_IN_A_DAY[1], 1)
     else:
-        own = demeaned(_log_returns(fields["ret"]), history.month - history.first_month)
+        own = demeaned(_log_returns(fields["ret"]), history.period - history.first_period)
         # Calm names seldom crash, but they split as often as any.
         moves = pl.DataFrame({"asset": history.asset, "own": own}, nan_to_null=True)
         usual = pl.col("own").abs().median().over("asset")

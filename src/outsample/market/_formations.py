@@ -11,10 +11,10 @@ from outsample.market._history import History
 
 @dataclass(frozen=True)
 class Formations:
-    """Some of a history's cells as rows, in order of month and then asset."""
+    """Some of a history's cells as rows, in order of period and then asset."""
 
     history: History
-    months: Ints
+    periods: Ints
     """Each formation's."""
     edges: Ints
     """Where each formation's rows start, and the number of rows."""
@@ -23,8 +23,10 @@ class Formations:
 
     @classmethod
     def of(cls, history: History, inside: Flags) -> "Formations":
-        counts, start = history.count_by_month(inside), history.first_month
-        edges, row_of_cell = np.append(0, counts.cumsum()), np.empty(len(inside), np.int32)
+        start = history.first_period
+        counts = history.count_by_period(inside)
+        edges = np.append(0, counts.cumsum())
+        row_of_cell = np.empty(len(inside), np.int32)
         _number_rows(inside, history.edges, history.first - start, edges.astype(np.int32), row_of_cell)
         return cls(history, start + np.flatnonzero(counts).astype(np.int32), np.unique(edges), row_of_cell)
 
@@ -41,8 +43,8 @@ class Formations:
         return self.by_row(np.arange(len(self.row_of_cell)))
 
     @cached_property
-    def month(self) -> Ints:
-        return np.repeat(self.months, np.diff(self.edges))
+    def period(self) -> Ints:
+        return np.repeat(self.periods, np.diff(self.edges))
 
     @cached_property
     def formation(self) -> Ints:
@@ -60,7 +62,7 @@ class Formations:
 
 @kernel
 def _number_rows(inside: Flags, edges: Ints, first: Ints, next_row: Ints, row_of_cell: Ints) -> None:
-    """`next_row` starts as each month's first row, and ends with the number of rows."""
+    """`next_row` starts as each period's first row, and ends with the number of rows."""
     outside = next_row[-1]
     for asset in range(len(first)):
         own, rows = inside[edges[asset] : edges[asset + 1]], row_of_cell[edges[asset] : edges[asset + 1]]

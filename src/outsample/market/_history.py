@@ -1,32 +1,51 @@
-"""Every asset's months, laid end to end so that a lag is a step back in one array."""
+"""Every asset's periods, laid end to end so that a lag is a step back in one array."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from outsample._core.arrays import Flags, Floats, Ints, kernel, run_edges, span_of_rows, spans
-from outsample.io import Column
+from outsample.schedule import Schedule
 
 SIZES = {"market_cap": "market value", "dollar_volume": "dollar volume"}
-_OWN_ARRAYS = ("first", "edges", "days", "paid", "payoffs", "delisted")
 
 
 @dataclass(frozen=True)
 class History:
-    """One cell for each month from an asset's first to its last. A gap is a cell of NaN."""
+    """One cell for each period from an asset's first to its last. A gap is a cell of NaN.
 
+    It has those of these fields that the file can fill:
+
+    | field | meaning |
+    |---|---|
+    | `ret` | from the period before, delisting returns included; NaN after a period without a quote |
+    | `closes` | 1 if there is a good quote on the period's last bar, and the asset has not paid out |
+    | `price`, `market_cap`, `half_spread`, `share_code` | at the last good quote |
+    | `rise`, `rise_day` | the largest growth from one quote to the next, and its day; not for a trusted vendor |
+    | `dollar_volume` | the mean for a day, over the period or, if that is shorter, over the last month |
+    | `impact` | the mean size of a bar's return for each dollar traded |
+    | `bridged_ret` | in periods shorter than a month: `ret`, but 0 in a gap of up to a month, and the whole move after it |
+
+    These describe the days inside a period, where it has several:
+
+    | field | meaning |
+    |---|---|
+    | `days`, `day_sum`, `day_squares` | how many daily returns there are, their sum, and the sum of their squares |
+    | `best_day`, `final_day` | the largest of them, and the last |
+    | `high` | the highest close over the last |
+    | `overnight` | in months only: the return up to the first open, or the first close without one |
+    """
+
+    schedule: Schedule
     assets: list[str]
     first: Ints
-    """Each asset's first month."""
+    """Each asset's first period."""
     edges: Ints
     """Where each asset's cells start, and the number of cells."""
     fields: dict[str, Floats]
     daily: bool
-    last_month: int
-    days: Ints
-    """The trading days of a daily file."""
+    """Whether the bars are daily."""
     paid: Ints
     """The cells whose return holds a delisting return that came apart from the rows."""
     payoffs: Floats
@@ -35,30 +54,23 @@ class History:
     """The cells whose return is known to hold a delisting return, however it came."""
 
     @classmethod
-    def spanning(
-        cls, assets: list[str], first: Ints, last: Ints, daily: bool, last_month: int, days: Ints
-    ) -> "History":
-        """With no fields yet, from each asset's `first` month to its `last`."""
-        edges = np.append(0, np.cumsum(last - first + 1))
+    def spanning(cls, schedule: Schedule, assets: list[str], first: Ints, last: Ints, daily: bool) -> "History":
+        """With no fields yet, from each asset's `first` period to its `last`."""
+        edges = np.append(0, np.cumsum(last - first + 1, dtype=np.int64))
         none = np.empty(0, np.int64)
-        return cls(assets, first, edges, {}, daily, last_month, days, paid=none, payoffs=np.empty(0), delisted=none)
-
-    @classmethod
-    def from_arrays(cls, assets: list[str], daily: bool, last_month: int, arrays: Mapping[str, Column]) -> "History":
-        fields = {name: values[:] for name, values in arrays.items()}
-        own = {name: fields.pop(f"@{name}") for name in _OWN_ARRAYS}
-        return cls(assets, fields=fields, daily=daily, last_month=last_month, **own)
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {f"@{name}": getattr(self, name) for name in _OWN_ARRAYS} | self.fields
+        return cls(schedule, assets, first, edges, {}, daily, paid=none, payoffs=np.empty(0), delisted=none)
 
     @property
-    def first_month(self) -> int:
+    def first_period(self) -> int:
         return int(self.first.min())
 
     @property
+    def last_period(self) -> int:
+        return len(self.schedule) - 1
+
+    @property
     def last(self) -> Ints:
-        """Each asset's last month."""
+        """Each asset's last period."""
         return self.first + np.diff(self.edges) - 1
 
     @cached_property
@@ -71,7 +83,7 @@ class History:
         return self._counting_from(np.zeros_like(self.first))
 
     @cached_property
-    def month(self) -> Ints:
+    def period(self) -> Ints:
         return self._counting_from(self.first)
 
     def _counting_from(self, start: Ints) -> Ints:
@@ -91,33 +103,33 @@ class History:
         last = closed[run_edges(self.asset[closed])[1:] - 1]
         # A return after that close is earned. One that comes after a gap is nobody's outcome.
         follows = self.delisted[self.age[self.delisted] > 0] - 1
-        return np.setdiff1d(last[self.month[last] < self.last_month], np.append(self.delisted, follows))
+        return np.setdiff1d(last[self.period[last] < self.last_period], np.append(self.delisted, follows))
 
-    def cell(self, asset: Ints, month: Ints) -> Ints:
-        return (self.edges[:-1] - self.first).take(asset) + month
+    def cell(self, asset: Ints, period: Ints) -> Ints:
+        return (self.edges[:-1] - self.first).take(asset) + period
 
     def asset_of(self, cells: Ints) -> Ints:
         """`asset[cells]`, for a few cells."""
         return self.edges.searchsorted(cells, "right") - 1
 
     def running(self, cells: Ints) -> Ints:
-        """Those of some ascending `cells` that have their asset's next month among them too."""
+        """Those of some ascending `cells` that have their asset's next period among them too."""
         return cells[:-1][(np.diff(cells) == 1) & (np.diff(self.asset_of(cells)) == 0)]
 
-    def count_by_month(self, flags: Flags) -> Ints:
-        """How many of each month's cells are flagged, from the first month to the last."""
-        counts = np.zeros(self.last_month - self.first_month + 1, np.int32)
-        _count_by_month(flags, self.edges, self.first - self.first_month, counts)
+    def count_by_period(self, flags: Flags) -> Ints:
+        """How many of each period's cells are flagged, from the first period to the last."""
+        counts = np.zeros(self.last_period - self.first_period + 1, np.int32)
+        _count_by_period(flags, self.edges, self.first - self.first_period, counts)
         return counts
 
-    def in_months(self, flags: Flags) -> Flags:
-        """The cells of the months that are flagged, from the first month to the last."""
+    def in_periods(self, flags: Flags) -> Flags:
+        """The cells of the periods that are flagged, from the first period to the last."""
         flagged = np.empty(self.edges[-1], bool)
-        _in_months(flags, self.edges, self.first - self.first_month, flagged)
+        _in_periods(flags, self.edges, self.first - self.first_period, flagged)
         return flagged
 
-    def next_month(self, field: str) -> Floats:
-        """For each cell, the value a calendar month later; NaN once the asset has gone."""
+    def next_period(self, field: str) -> Floats:
+        """For each cell, the value a period later; NaN once the asset has gone."""
         later = np.roll(self.fields[field], -1)
         later[self.edges[1:] - 1] = np.nan
         return later
@@ -133,14 +145,14 @@ class History:
             )
         return parts
 
-    def onward(self, cells: Ints, months: int) -> Floats:
-        """Cells × months: the returns after each of `cells`. NaN from the first month that has none."""
-        returns = np.empty((len(cells), months))
+    def onward(self, cells: Ints, periods: int) -> Floats:
+        """Cells × periods: the returns after each of `cells`. NaN from the first period that has none."""
+        returns = np.empty((len(cells), periods))
         _onward(self.fields["ret"], cells, self.edges[self.asset[cells] + 1], returns)
         return returns
 
     def spells(self, asset: Ints, first: Ints, last: Ints) -> tuple[Ints, Ints]:
-        """The cells inside each spell of months, and the spell that each came from."""
+        """The cells inside each spell of periods, and the spell that each came from."""
         first, last = np.maximum(first, self.first[asset]), np.minimum(last, self.last[asset])
         lengths = np.where(asset >= 0, np.maximum(last - first + 1, 0), 0)
         spell = np.repeat(np.arange(len(asset)), lengths)
@@ -149,19 +161,19 @@ class History:
 
 
 @kernel
-def _count_by_month(flags: Flags, edges: Ints, first: Ints, counts: Ints) -> None:
+def _count_by_period(flags: Flags, edges: Ints, first: Ints, counts: Ints) -> None:
     for asset in range(len(first)):
-        own, months = flags[edges[asset] : edges[asset + 1]], counts[first[asset] :]
+        own, periods = flags[edges[asset] : edges[asset + 1]], counts[first[asset] :]
         for at in range(len(own)):
-            months[at] += own[at]
+            periods[at] += own[at]
 
 
 @kernel
-def _in_months(flags: Flags, edges: Ints, first: Ints, flagged: Flags) -> None:
+def _in_periods(flags: Flags, edges: Ints, first: Ints, flagged: Flags) -> None:
     for asset in range(len(first)):
-        own, months = flagged[edges[asset] : edges[asset + 1]], flags[first[asset] :]
+        own, periods = flagged[edges[asset] : edges[asset + 1]], flags[first[asset] :]
         for at in range(len(own)):
-            own[at] = months[at]
+            own[at] = periods[at]
 
 
 @kernel

@@ -1,12 +1,12 @@
 """Index membership, and how many of the members have prices."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Flags, Ints
-from outsample._core.dates import month_label, year_of
 from outsample._core.errors import InputError, counted, listing
 from outsample.io import (
     ASSET,
@@ -25,48 +25,70 @@ from outsample.io import (
 )
 from outsample.market._history import History
 from outsample.market._settings import Universe
+from outsample.schedule import Schedule
 
 
 def is_membership(table: Table) -> bool:
     return all(table.find(*names) for names in (ASSET, START, END))
 
 
-def read_membership(settings: Universe, history: History, folder: Path) -> tuple[Flags, pl.DataFrame, SourceNotes]:
-    """Which cells are members; and by `year`, the `members` and the `share` with a price."""
-    every, asset, notes = _read(settings, history, folder)
-    return *_by_month(every, asset, history, settings, notes), notes
+def spell_periods(spells: pl.DataFrame, schedule: Schedule) -> tuple[Ints, Ints]:
+    """The first and last periods at whose close each spell, from `start` to `end`, holds."""
+    start, end = (spells[key].to_physical().to_numpy() for key in ("start", "end"))
+    return schedule.period_of(start), schedule.first_close_after(end) - 1
 
 
-def _read(settings: Universe, history: History, folder: Path) -> tuple[pl.DataFrame, Ints, SourceNotes]:
-    """The spells, and the place of each one's asset in the history."""
+@dataclass(frozen=True)
+class Membership:
+    spells: pl.DataFrame
+    asset: Ints
+    """The place of each spell's asset among those of the returns, or −1."""
+
+    def cells(self, history: History) -> Flags:
+        """Which are members at their close."""
+        member = np.zeros(history.edges[-1], bool)
+        member[history.spells(self.asset, *spell_periods(self.spells, history.schedule))[0]] = True
+        return member
+
+    def bars(self, days: Ints) -> list[tuple[int, int, int]]:
+        """For each spell of a known asset: the asset, its first bar, and the bar after its last."""
+        starts = days.searchsorted(self.spells["start"].to_physical().to_numpy())
+        stops = days.searchsorted(self.spells["end"].to_physical().to_numpy(), "right")
+        known = self.asset >= 0
+        return list(zip(self.asset[known].tolist(), starts[known].tolist(), stops[known].tolist(), strict=True))
+
+
+def read_membership(settings: Universe, monthly: History, folder: Path) -> tuple[Membership, pl.DataFrame, SourceNotes]:
+    """The spells; and by `year`, the `members` and the `share` of them with a price."""
     tables = open_tables(settings.membership, settings, folder)
     notes = SourceNotes("membership", source_name(tables), "spells")
     spells = read_spells([(table, _fields(table)) for table in tables])
-    return spells, locate(spells["asset"], history.assets, notes.name), notes
+    membership = Membership(spells, locate(spells["asset"], monthly.assets, notes.name))
+    return membership, _coverage(membership, monthly, settings, notes), notes
 
 
-def _by_month(
-    every: pl.DataFrame, asset: Ints, history: History, settings: Universe, notes: SourceNotes
-) -> tuple[Flags, pl.DataFrame]:
-    start, stop = history.first_month, history.last_month
-    first, last = (np.maximum(every["first"].to_numpy(), start), np.minimum(every["last"].to_numpy(), stop - 1))
-    member = np.zeros(len(history.asset), bool)
-    member[history.spells(asset, first, every["last"].to_numpy())[0]] = True
+def _coverage(membership: Membership, monthly: History, settings: Universe, notes: SourceNotes) -> pl.DataFrame:
+    schedule = monthly.schedule
+    start = monthly.first_period
+    stop = monthly.last_period
+    member = membership.cells(monthly)
     if not member.any():
         raise InputError(
             f"{notes.name} has no date in common with the returns. Its spells start from "
-            f"{every['start'].min()!s}; the returns before the holdout run from {month_label(start)} "
-            f"to {month_label(stop)}. Give files that overlap."
+            f"{membership.spells['start'].min()!s}; the returns before the holdout run from {schedule.label(start)} "
+            f"to {schedule.label(stop)}. Give files that overlap."
         )
-    names, row = factorize(every["asset"])
+    first, last = spell_periods(membership.spells, schedule)
+    first = np.maximum(first, start)
+    last = np.minimum(last, stop - 1)
+    names, row = factorize(membership.spells["asset"])
     listed = np.zeros((len(names), stop - start), bool)
     for spell in np.flatnonzero(first <= last):
         listed[row[spell], first[spell] - start : last[spell] - start + 1] = True
-    priced = history.month[member & (history.fields["closes"] == 1) & (history.month < stop)]
     by_month = {
-        "year": year_of(np.arange(start, stop)),
+        "year": schedule.year(np.arange(start, stop)).astype(np.int64),
         "members": listed.sum(axis=0),
-        "priced": np.bincount(priced - start, minlength=stop - start),
+        "priced": monthly.count_by_period(member & (monthly.fields["closes"] == 1))[:-1],
     }
     coverage = (
         pl.DataFrame(by_month)
@@ -83,21 +105,7 @@ def _by_month(
             f"({worst['share']:.0%} in {worst['year']}). A membership table cannot bring back the "
             "names that died, so some bias from survival remains."
         )
-    return member, coverage
-
-
-def member_spells(
-    settings: Universe, history: History, days: Ints, folder: Path
-) -> tuple[Flags, Flags, pl.DataFrame, list[str]]:
-    """Dates × assets: who was a member on each day; and the cells, coverage and warnings of `read_membership`."""
-    spells, assets, notes = _read(settings, history, folder)
-    monthly, coverage = _by_month(spells, assets, history, settings, notes)
-    starts = np.searchsorted(days, spells["start"].to_physical().to_numpy())
-    stops = np.searchsorted(days, spells["end"].to_physical().to_numpy(), "right")
-    member = np.zeros((len(days), len(history.assets)), bool)
-    for asset, start, stop in zip(assets, starts, stops, strict=True):
-        member[start:stop, asset] |= asset >= 0
-    return member, monthly, coverage, notes.warnings
+    return coverage
 
 
 def _fields(table: Table) -> Fields:

@@ -1,129 +1,144 @@
-"""Which assets have a row at each formation, judged on what was known at that close."""
+"""The one universe of runs and backtests: what could be held at each close, and what it earned."""
 
-import math
-from collections.abc import Iterable
-from dataclasses import replace
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Flags, spans
-from outsample._core.dates import as_date, as_day, month_label, month_of
-from outsample._core.errors import InputError, counted, listing
+from outsample._core.arrays import Flags, ratio
+from outsample._core.digest import digest
 from outsample.io import SourceNotes
+from outsample.market._breaks import BreakRule
 from outsample.market._factors import FactorReturns
+from outsample.market._flaws import find_flaws
 from outsample.market._formations import Formations
-from outsample.market._history import SIZES, History
+from outsample.market._grid import lay_out_returns
+from outsample.market._history import History
+from outsample.market._market_data import MarketData
+from outsample.market._membership import Membership, read_membership
+from outsample.market._screens import (
+    MEMBER,
+    Funnel,
+    require_rows,
+    screens_at_close,
+    select_cells,
+    warn_of_skipped_floor,
+)
 from outsample.market._settings import Universe
-
-_SPOILED_BY_A_BREAK = ("ret", "days", "day_sum", "day_squares", "best_day", "final_day", "high", "impact", "overnight")
-
-Funnel = list[tuple[str, int]]
+from outsample.market.bars.bar_returns import BarReturns
 
 
-def apply_breaks(history: History, settings: Universe, notes: SourceNotes) -> tuple[History, Flags, pl.DataFrame]:
-    """The history without the months that broke, the cells barred after them, and their list."""
-    rise, rise_day = (history.fields.get(key, np.empty(0)) for key in ("rise", "rise_day"))
-    limit = settings.daily_break if history.daily else settings.monthly_break
-    cells = np.flatnonzero(rise > limit)
-    days = rise_day[cells].astype(np.int32)
-    found = [(history.assets[a], int(m)) for a, m in zip(history.asset_of(cells), month_of(days), strict=True)]
-    overruled = [(each.asset, int(month_of(as_day(each.date)))) for each in settings.keep_breaks]
-    for asset, month in overruled:
-        if (asset, month) not in found and month <= history.last_month:
-            raise InputError(
-                f"keep_breaks names {asset} in {month_label(month)}, which has no break. "
-                "Remove it; `outsample check` lists the breaks."
-            )
-    kept = np.array([each in overruled for each in found], bool)
-    breaks = pl.DataFrame(
-        {"asset": [asset for asset, _ in found], "date": list(map(as_date, days)), "rise": rise[cells], "kept": kept},
-        {"asset": pl.String, "date": pl.Date, "rise": pl.Float64, "kept": pl.Boolean},
-    )
-    cells = cells[~kept]
-    barred = np.zeros(history.edges[-1], bool)
-    if not len(cells):
-        return history, barred, breaks
-    month = history.month[cells]
-    barred[history.spells(history.asset[cells], month, month + settings.break_months - 1)[0]] = True
-    spoiled = {key: history.fields[key].copy() for key in _SPOILED_BY_A_BREAK if key in history.fields}
-    for values in spoiled.values():
-        values[cells] = np.nan
-    notes.warn(
-        f"a price rose more than {limit:g}× in one step in {counted(len(cells), 'month')} of "
-        f"{counted(len(set(history.asset[cells])), 'asset')}. Each such break has no return, and "
-        f"keeps the asset out for {settings.break_months} months."
-    )
-    return replace(history, fields=history.fields | spoiled), barred, breaks
+@dataclass(frozen=True)
+class TradableUniverse:
+    market: MarketData
+    settings: Universe
+    history: History
+    feature_history: History
+    """The market's histories, without the periods that broke."""
+    rows: Formations
+    funnel: Funnel
+    screened: Flags
+    """By cell: a close, the share code, the price floor, breaks and size. Membership and factors are not in it."""
+    breaks: pl.DataFrame
+    membership: Membership | None
+    members: pl.DataFrame | None
+    """By `year`, the `members` and the `share` of them with a price."""
+    flaws: dict[str, str]
+    """What the data alone give cause to doubt, by the doubt's name."""
+    readings: list[SourceNotes]
+    digests: dict[str, str]
+
+    @cached_property
+    def factors(self) -> FactorReturns:
+        """Those of the file, or else the universe's own return."""
+        return self.market.factors or self._own_return(self.rows)
+
+    def factors_on(self, history: History) -> FactorReturns:
+        """The same, for the periods of another of the market's histories."""
+        market = self.market
+        if history.schedule.every == market.schedule.every:
+            return self.factors
+        if market.factor_series:
+            return market.factor_series.on(history.schedule)
+        history, barred = BreakRule.of(self.settings, market.bars).apply(history)
+        screens = screens_at_close(history, self.settings, _member_cells(self.membership, history), barred)
+        inside, _ = select_cells(history, screens, factors=None, live=False)
+        return self._own_return(Formations.of(history, inside))
+
+    def member_by_bar(self) -> Flags | None:
+        """Bars × assets: who was a member on each day."""
+        if self.membership is None:
+            return None
+        bars = self.market.bars
+        member = np.zeros((len(bars.days), len(bars.assets)), bool)
+        for asset, start, stop in self.membership.bars(bars.days):
+            member[start:stop, asset] = True
+        return member
+
+    def bar_returns(self, dense: bool) -> BarReturns:
+        """With `dense` every asset spans all bars, and otherwise only its own life."""
+        bars = self.market.bars
+        return lay_out_returns(bars, BreakRule.of(self.settings, bars), self.membership, dense, self.readings[0].name)
+
+    def _own_return(self, rows: Formations) -> FactorReturns:
+        """Each period's mean return of the rows that were formed at the close before."""
+        history = rows.history
+        earned = rows.by_row(history.next_period("ret"))
+        known = ~np.isnan(earned)
+        period = rows.period[known] + 1
+        periods = len(history.schedule)
+        mean = ratio(np.bincount(period, earned[known], periods), np.bincount(period, minlength=periods))
+        risk_free = np.where(np.isnan(mean), np.nan, 0.0)
+        frequency = self.market.bars.frequency
+        return FactorReturns(["Universe"], 0, mean[:, None], risk_free, from_universe=True, frequency=frequency)
 
 
-def screens_at_close(history: History, settings: Universe, notes: SourceNotes) -> dict[str, Flags]:
-    fields, screens = history.fields, {}
-    if "share_code" in fields and settings.share_codes:
-        screens[f"Share code {listing(settings.share_codes)}"] = np.isin(fields["share_code"], settings.share_codes)
-    if settings.min_price and "price" in fields:
-        screens[f"Price of at least {settings.min_price:g}"] = fields["price"] >= settings.min_price
-    elif settings.min_price:
-        notes.warn(
-            f"it has no price as traded, so the price floor of {settings.min_price:g} was skipped. "
-            "Adjusted prices would drop future winners, whose later splits make them look cheap."
-        )
-    return screens
+def select_universe(market: MarketData, settings: Universe, folder: Path) -> TradableUniverse:
+    readings = deepcopy(market.readings)
+    notes = readings[0]
+    digests = dict(market.digests)
 
+    rule = BreakRule.of(settings, market.bars)
+    rule.check_and_warn(market.feature_history, market.monthly, notes)
+    history, barred = rule.apply(market.history)
+    monthly = history if market.monthly is market.history else rule.apply(market.monthly)[0]
+    features = history if market.feature_history is market.history else rule.apply(market.feature_history)[0]
 
-def among_largest(history: History, largest: float, screens: Iterable[Flags]) -> Flags:
-    """Of the cells that pass `screens`, each month's `largest` (a count, or a share under 1). Ties at the bar stay."""
-    if history.size_field is None:
-        raise InputError(
-            "largest needs a size, and the returns have neither a market_cap column nor a volume with a price as "
-            "traded. Add one, or remove that setting from [universe]."
-        )
-    size = history.fields[history.size_field]
-    rows = Formations.of(history, np.logical_and.reduce([size > 0, *screens]))
-    by_row = rows.by_row(size)
-    bars = np.empty(len(rows))
-    for month in spans(rows.edges):
-        own = by_row[month]
-        count = min(len(own), int(largest) or math.ceil(round(largest * len(own), 9)))
-        bars[month] = np.partition(own, -count)[-count]
-    return size >= rows.by_cell(bars)
+    membership = coverage = member = monthly_member = None
+    if settings.membership is not None:
+        membership, coverage, membership_notes = read_membership(settings, monthly, folder)
+        readings.append(membership_notes)
+        member = membership.cells(history)
+        monthly_member = member if monthly is history else membership.cells(monthly)
+        digests["membership"] = digest({"member": member[history.period < history.last_period]})
 
-
-def largest_label(largest: float, history: History) -> str:
-    return f"Among the largest {largest:{'.0%' if largest < 1 else ',.0f'}} by {SIZES.get(history.size_field or '')}"
-
-
-def select(
-    history: History,
-    settings: Universe,
-    member: Flags | None,
-    barred: Flags,
-    factors: FactorReturns | None,
-    notes: SourceNotes,
-    live: bool,
-) -> tuple[Formations, Funnel]:
-    """With `live`, the latest close has rows too, although nothing after it is known."""
-    fields, following = history.fields, np.arange(history.first_month, history.last_month + 1) + 1
-    covered = np.append(history.count_by_month(~np.isnan(fields["ret"]))[1:] > 0, live)
-    screens = {"Asset-months with a close, and a month after it": (fields["closes"] == 1) & history.in_months(covered)}
-    screens |= screens_at_close(history, settings, notes)
-    if member is not None:
-        screens["Member at formation"] = member
-    if barred.any():
-        screens["No recent break"] = ~barred
-    if settings.largest:
-        screens[largest_label(settings.largest, history)] = among_largest(history, settings.largest, screens.values())
-    if factors is not None:
-        screens["Factors for the next month"] = history.in_months(
-            ~np.isnan(factors.risk_free_at(following)) | (live & (following == following[-1]))
-        )
-    inside, funnel = np.ones(len(barred), bool), []
+    warn_of_skipped_floor(history, settings, notes)
+    screens = screens_at_close(history, settings, member, barred)
+    inside, funnel = select_cells(history, screens, market.factors, market.live)
+    require_rows(funnel, history.schedule.unit, notes)
+    screened = history.fields["closes"] == 1
     for step, passes in screens.items():
-        inside &= passes
-        funnel.append((step, int(np.count_nonzero(inside))))
-        if not funnel[-1][1]:
-            raise InputError(
-                f"{notes.name}: no row is left after the step '{step}'. "
-                + ("Relax that setting under [universe]." if funnel[:-1] else "Give at least two full months.")
-            )
-    return Formations.of(history, inside), funnel
+        if step != MEMBER:
+            screened &= passes
+    return TradableUniverse(
+        market=market,
+        settings=settings,
+        history=history,
+        feature_history=features,
+        rows=Formations.of(history, inside),
+        funnel=funnel,
+        screened=screened,
+        breaks=rule.listed(market.feature_history),
+        membership=membership,
+        members=coverage,
+        flaws=find_flaws(monthly, monthly_member, coverage, settings, market.close_only, notes),
+        readings=readings,
+        digests=digests,
+    )
+
+
+def _member_cells(membership: Membership | None, history: History) -> Flags | None:
+    return None if membership is None else membership.cells(history)

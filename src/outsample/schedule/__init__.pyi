@@ -1,5 +1,8 @@
+from ._calendars import BarCalendar, is_coarser
 from ._folds import HOLDOUT, Fold, plan_folds
+from ._schedule import MONTHS_IN, Every, Schedule
 from ._settings import Cuts, ScheduleSettings
+from ._trading_days import find_calendar
 from .splitters.dates import Calendar, column_of, comparable, dates_in
 from .splitters.splits import Split, assemble_paths, combinatorial_splits, training_dates
 from .splitters.splitters import (
@@ -13,13 +16,17 @@ from .splitters.splitters import (
 
 __all__ = [
     "HOLDOUT",
+    "MONTHS_IN",
+    "BarCalendar",
     "Calendar",
     "CombinatorialPurged",
     "Cuts",
     "DateSplitter",
+    "Every",
     "Fold",
     "LeaveOneDateOut",
     "PurgedKFold",
+    "Schedule",
     "ScheduleSettings",
     "Split",
     "TrainValidationTest",
@@ -29,6 +36,8 @@ __all__ = [
     "combinatorial_splits",
     "comparable",
     "dates_in",
+    "find_calendar",
+    "is_coarser",
     "plan_folds",
     "training_dates",
 ]

@@ -10,7 +10,7 @@ from outsample._core.arrays import Ints
 from outsample._core.dates import FIRST_YEAR, LAST_YEAR, last_trading_day, month_end, month_of, year_of
 
 Every: TypeAlias = Literal["day", "week", "month", "quarter"] | int
-_MONTHS_IN = {"month": 1, "quarter": 3}
+MONTHS_IN = {"month": 1, "quarter": 3}
 _YEARS_OF_MARGIN = LAST_YEAR - FIRST_YEAR + 2
 
 
@@ -28,7 +28,7 @@ class Schedule:
     ends: Ints
     """The last calendar day of each period. Whatever is dated after the end before belongs to it."""
     days_per_year: int = 252
-    """Trading days in a year: 252, or 365 where every day is one."""
+    """Trading days in a year: 252, or 302 with six a week, or 365 where every day is one."""
 
     @classmethod
     def of_months(cls, first: int, last: int) -> "Schedule":
@@ -64,6 +64,10 @@ class Schedule:
         """The whole periods nearest to some months. Any length above zero has at least one."""
         return max(int(months > 0), round(months * self.periods_per_year / 12))
 
+    def close(self, periods: Any) -> Any:
+        """The last trading day of some periods."""
+        return self._continued[0][periods + self._first_place]
+
     def end(self, periods: Any) -> Any:
         """The last calendar day of some periods."""
         return self._continued[1][periods + self._first_place]
@@ -71,13 +75,13 @@ class Schedule:
     def date(self, periods: Any) -> Any:
         """The NumPy dates that label some periods: the calendar end of a month or quarter, and otherwise the close."""
         closes, ends = self._continued
-        labels = ends if self.every in _MONTHS_IN else closes
+        labels = ends if self.every in MONTHS_IN else closes
         return labels[periods + self._first_place].astype("datetime64[D]")
 
     def label(self, period: int) -> str:
         """A period in a sentence: `2020-03` for a month or quarter, and otherwise `2020-03-27`."""
         text = str(self.date(period))
-        return text[:7] if self.every in _MONTHS_IN else text
+        return text[:7] if self.every in MONTHS_IN else text
 
     def month(self, periods: Any) -> Any:
         """The calendar month in which some periods end."""
@@ -107,8 +111,8 @@ class Schedule:
     @cached_property
     def _continued(self) -> tuple[Ints, Ints]:
         """The closes and ends, continued both ways over all the years that a file may have."""
-        if self.every in _MONTHS_IN:
-            step = _MONTHS_IN[self.every]
+        if self.every in MONTHS_IN:
+            step = MONTHS_IN[self.every]
             earliest = (FIRST_YEAR - 1970) * 12
             months = np.arange(earliest + step - 1, earliest + 12 * (_YEARS_OF_MARGIN - 1), step)
             closes = last_trading_day(months)

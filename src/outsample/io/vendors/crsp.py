@@ -135,6 +135,7 @@ def _market_columns(fields: Fields) -> dict[str, pl.Expr]:
         if "shrout" in fields:
             columns["market_cap"] = price * pl.col("shrout") * 1000
         if "open" in fields:
+            columns["raw_close"] = price
             columns["open_ratio"] = pl.col("open").abs() / price
     if "cap" in fields:
         columns["market_cap"] = pl.col("cap") * 1000

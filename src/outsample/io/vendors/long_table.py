@@ -67,7 +67,8 @@ def standard_columns(roles: Collection[str], split_volume: bool = False) -> dict
     if "volume" in roles and traded:
         columns["dollar_volume"] = pl.col("volume") * pl.col(traded[-1 if split_volume else 0])
     if "open" in roles and (same_basis := {"close", "price"}.intersection(roles)):
-        columns["open_ratio"] = pl.col("open") / pl.col(min(same_basis))
+        columns["raw_close"] = pl.col(min(same_basis))
+        columns["open_ratio"] = pl.col("open") / columns["raw_close"]
     return columns | half_spread(roles)
 
 

@@ -1,7 +1,9 @@
 """What a reader of returns must say about its table.
 
-A reader is a function from a `Table` to a `Layout`, or to None if the table is not its kind.
-`Layout.convert` turns a batch, whose fields `ret` and `dlret` are in decimals by then, into rows
+A reader is a function from a `Table` to a `ReturnsLayout`, or to None if the table is not its kind.
+A new vendor needs a file with its reader, and a line in `returns_readers.READERS`.
+
+`ReturnsLayout.convert` turns a batch, whose fields `ret` and `dlret` are in decimals by then, into rows
 of `day`, `asset`, either `ret` or `level` (a price adjusted for splits and dividends), and any of:
 
 | column | meaning |
@@ -10,6 +12,7 @@ of `day`, `asset`, either `ret` or `level` (a price adjusted for splits and divi
 | `volume` | shares; only its being zero matters |
 | `dollar_volume`, `market_cap` | dollars |
 | `open_ratio` | the open over the close |
+| `raw_close` | that close, which must come with `open_ratio` |
 | `half_spread` | half the quoted spread, over the midpoint |
 | `share_code` | CRSP's |
 | `delisting_ret` | still to be compounded into the month |

@@ -1,1 +1,1 @@
-"""From prices or returns in any layout to each asset's months."""
+"""From prices or returns in any layout to cleaned bars, at the file's own frequency."""

@@ -1,13 +1,13 @@
-"""Compounding each delisting return into its month, exactly once."""
+"""Finding each delisting, so that its return is counted exactly once, and giving it a bar."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Flags, Floats, Ints, or_zero
-from outsample._core.dates import Span, month_label, month_of
+from outsample._core.arrays import Flags, Floats, Ints, span_of_rows
+from outsample._core.dates import month_label, month_of
 from outsample._core.errors import InputError, counted
 from outsample.io import (
     MISSING_CODES,
@@ -29,9 +29,29 @@ from outsample.io import (
     source_name,
     with_keys,
 )
-from outsample.market._history import History
+from outsample.market.bars.parts import Part
+from outsample.schedule import BarCalendar
 
 _FEWEST_LOSSES, _STRAY_SHARE, _LARGEST_USUAL_GAIN = 3, 0.02, 2.0
+
+
+@dataclass(frozen=True)
+class Delistings:
+    """At most one for each asset and month, in order of asset and bar."""
+
+    asset: Ints
+    bar: Ints
+    state: Floats
+    """`SETTLED`, `UNSETTLED` or `NOTED`."""
+    payoff: Floats
+    """The delisting return, if it is known apart from the returns."""
+    apart: Flags
+    """Whether the payoff is still to be compounded into its bar."""
+
+    @property
+    def paid(self) -> Flags:
+        """Which have a return, however it came."""
+        return np.isin(self.state, (SETTLED, NOTED))
 
 
 class DelistingFile:
@@ -45,18 +65,19 @@ class DelistingFile:
         )
         rows = with_keys(rows, tables[0])
         self._rows = rows.with_columns(month=month_of(rows["day"].to_physical().to_numpy()))
-        self._name, self._units = source_name(tables), settings.units
+        self._name = source_name(tables)
+        self._units = settings.units
 
-    def among(self, assets: list[str], months: Span, notes: SourceNotes) -> pl.DataFrame:
-        """Those of `assets` inside `months`: `asset` (its place), `month`, `stated` return, `state`, and the `file`."""
-        rows = self._rows.filter(pl.col("month").is_between(*months))
+    def among(self, assets: list[str], calendar: BarCalendar, notes: SourceNotes) -> pl.DataFrame:
+        """Those of `assets` within the calendar: `asset` (its place), `month`, `stated`, `stated_state` and `file`."""
+        rows = self._rows.filter(pl.col("month") >= calendar.first_month, pl.col("day").to_physical() <= calendar.until)
         self._check_units(rows["dlret"].to_numpy())
         rows = collapse(rows.drop("dlret"), ["asset", "month"], self._name)
         rows = rows.select(
             "month",
             asset=pl.Series(locate(rows["asset"], assets, self._name) if rows.height else [], dtype=pl.Int32),
             stated="delisting_ret",
-            state="delisting",
+            stated_state="delisting",
             file=pl.lit(self._name),
         ).filter(pl.col("asset") >= 0)
         notes.facts.append(f"{self._name} has {counted(rows.height, 'delisting')} of these assets in these months.")
@@ -76,74 +97,95 @@ class DelistingFile:
             )
 
 
-def settled(history: History, listed: pl.DataFrame, layout: ReturnsLayout, notes: SourceNotes) -> History:
-    """With its own delisting returns, and those `listed` beside it, folded into `ret`."""
-    fields = history.fields
-    held = {key: fields.pop(key) for key in ("delisting", "delisting_ret") if key in fields}
-    if layout.holds_delistings and "delisting" not in held:
-        history = replace(history, delisted=history.edges[1:] - 1)  # No flag says otherwise.
-    if not held and listed.is_empty():
-        return history
-    cells = np.flatnonzero(~np.isnan(held.get("delisting", np.empty(0))))
-    if listed.height:
-        beside = history.cell(listed["asset"].to_numpy(), listed["month"].to_numpy())
-        cells = np.union1d(cells, beside)
-        fields["closes"][beside] = or_zero(fields["closes"][beside])
-    state, payoff = (
-        held[key][cells] if key in held else np.full(len(cells), np.nan) for key in ("delisting", "delisting_ret")
-    )
+_PAID = pl.col("state").is_in([SETTLED, NOTED]).fill_null(False)
+
+
+def merge_delistings(
+    in_rows: pl.DataFrame, listed: pl.DataFrame | None, assets: list[str], layout: ReturnsLayout, notes: SourceNotes
+) -> pl.DataFrame:
+    """One row for each `asset` and `month`, with its `state`, its `payoff`, and the `bar` of its row if it had one.
+
+    `in_rows` came in the same rows as the returns, and has those columns. `listed` came beside them.
+    """
+    delistings = in_rows.group_by("asset", "month", maintain_order=True).agg(pl.all().drop_nulls().last())
     if not layout.holds_delistings:
-        own = _is_paid(state)
-        _check_held(history, cells[own], payoff[own], notes.name)
-    if listed.height:
-        _add_listed(history, cells, state, payoff, listed, layout, notes.name)
-    notes.facts.append(
-        f"{counted(int(_is_paid(state).sum()), 'delisting')} with a return, and "
-        f"{(state == UNSETTLED).sum():,} without one, for which none is invented."
-    )
-    fields["closes"][cells[state == SETTLED]] = 0  # An asset that has paid out has no close to buy at.
-    # A return that equals the payoff is the payoff, put there by someone's earlier script.
-    apart = ~np.isnan(payoff) & (fields["ret"][cells] != payoff)
-    paid, payoff, ret = cells[apart], payoff[apart], fields["ret"][cells[apart]]
-    fields["ret"][paid] = np.where(np.isnan(ret), payoff, (1 + ret) * (1 + payoff) - 1)
-    return replace(history, paid=paid, payoffs=payoff, delisted=np.union1d(history.delisted, cells[_is_paid(state)]))
+        _check_in_rows(delistings.filter(_PAID), assets, notes.name)
+    if listed is not None and listed.height:
+        delistings = _with_listed(delistings, listed, assets, layout, notes.name)
+    return delistings.sort("asset", "month")
 
 
-def _is_paid(state: Floats) -> Flags:
-    return np.isin(state, (SETTLED, NOTED))
-
-
-def _check_held(history: History, cells: Ints, payoff: Floats, label: str) -> None:
-    """The delisting returns that came in the same rows as the others."""
+def _check_in_rows(paid: pl.DataFrame, assets: list[str], label: str) -> None:
+    again = (pl.col("asset").diff(-1) == 0) & (pl.col("month").diff(-1) == -1)
     faults = {
         "and again a month later, as after a join on the asset alone. Remove that column, and name the file it came "
-        "from as 'delistings'.": history.running(cells),
-        'that is under −100%. Leave a missing return empty, or set units = "percent".': cells[payoff < -1],
+        "from as 'delistings'.": paid.filter(again),
+        'that is under −100%. Leave a missing return empty, or set units = "percent".': paid.filter(
+            pl.col("payoff") < -1
+        ),
     }
-    for fault, found in faults.items():
-        if len(found):
-            asset, month = history.assets[history.asset[found[0]]], month_label(history.month[found[0]])
-            raise InputError(f"{label}: {asset} has a delisting return in {month} {fault}")
+    for fault, rows in faults.items():
+        if rows.height:
+            asset, month = rows.select("asset", "month").row(0)
+            raise InputError(f"{label}: {assets[asset]} has a delisting return in {month_label(month)} {fault}")
 
 
-def _add_listed(
-    history: History,
-    cells: Ints,
-    state: Floats,
-    payoff: Floats,
-    listed: pl.DataFrame,
-    layout: ReturnsLayout,
-    label: str,
-) -> None:
-    """Puts into the `state` and `payoff` of `cells` what the history does not hold already."""
-    asset, stated = listed["asset"].to_numpy(), listed["stated"].to_numpy()
-    at = cells.searchsorted(history.cell(asset, listed["month"].to_numpy()))
-    if len(clash := np.flatnonzero(np.abs(stated - payoff[at]) > 1e-5)):
-        pair = {
-            "asset": [history.assets[asset[clash[0]]]] * 2,
-            "delisting return": [payoff[at[clash[0]]], stated[clash[0]]],
-        }
-        raise conflict(f"{label} and {listed['file'][0]}", pl.DataFrame(pair))
-    has_paid = history.asset_of(cells[_is_paid(state)])
-    wanted = state[at] == UNSETTLED if layout.holds_delistings else ~np.isin(asset, has_paid)
-    payoff[at[wanted]], state[at[wanted]] = stated[wanted], listed["state"].to_numpy()[wanted]
+def _with_listed(
+    in_rows: pl.DataFrame, listed: pl.DataFrame, assets: list[str], layout: ReturnsLayout, label: str
+) -> pl.DataFrame:
+    """A listed delisting counts only where the returns do not hold it already."""
+    both = in_rows.join(listed, ["asset", "month"], "full", coalesce=True).sort("asset", "month")
+    clashes = both.filter((pl.col("stated") - pl.col("payoff")).abs() > 1e-5)
+    if clashes.height:
+        asset, payoff, stated = clashes.select("asset", "payoff", "stated").row(0)
+        pair = pl.DataFrame({"asset": [assets[asset]] * 2, "delisting return": [payoff, stated]})
+        raise conflict(f"{label} and {listed['file'][0]}", pair)
+    lacking = pl.col("state") == UNSETTLED if layout.holds_delistings else ~_PAID.any().over("asset")
+    wanted = pl.col("stated_state").is_not_null() & lacking
+    return both.select(
+        "asset",
+        "month",
+        "bar",
+        state=pl.when(wanted).then("stated_state").otherwise("state"),
+        payoff=pl.when(wanted).then("stated").otherwise("payoff"),
+    )
+
+
+def place_delistings(merged: pl.DataFrame, parts: list[Part], calendar: BarCalendar) -> Delistings:
+    """A delisting is paid on the bar after the asset's last quote, but still in its own month."""
+    bar_months = month_of(calendar.days)
+    merged = merged.filter(pl.col("month") <= bar_months[-1])
+    asset, month, state, payoff = (merged[name].to_numpy() for name in ("asset", "month", "state", "payoff"))
+    first_bar = bar_months.searchsorted(month)
+    last_bar = np.maximum(bar_months.searchsorted(month, "right") - 1, first_bar)
+
+    last_quote = first_bar - 1
+    only_return = np.full(len(asset), np.nan)
+    for part in parts:
+        inside = slice(*asset.searchsorted([part.assets.start, part.assets.stop]))
+        if inside.start < inside.stop:
+            last_quote[inside], only_return[inside] = _last_quotes(
+                part, calendar, asset[inside], first_bar[inside], last_bar[inside]
+            )
+    # A return that equals the payoff is the payoff, put there by someone's earlier script.
+    in_return = only_return == payoff
+    apart = ~np.isnan(payoff) & ~in_return
+    bar = np.where(in_return, last_quote, np.minimum(last_quote + 1, last_bar))
+    bar_of_row = merged["bar"].fill_null(-1).to_numpy()
+    bar = np.where(np.isnan(payoff) & (bar_of_row >= 0), bar_of_row, bar)
+    return Delistings(asset, bar.astype(np.int32), state, payoff, apart)
+
+
+def _last_quotes(
+    part: Part, calendar: BarCalendar, asset: Ints, first_bar: Ints, last_bar: Ints
+) -> tuple[Ints, Floats]:
+    """In each range of an asset's bars: its last good quote, or else the bar before; and its return if it has just one."""
+    good = part["good"]
+    bars = len(calendar.days)
+    keys = ((span_of_rows(part.edges) + part.first_asset) * bars + calendar.bar_of(part["day"]))[good]
+    returns = (part["ret"] if "ret" in part else part["growth"] - 1)[good]
+    bar_zero = asset.astype(np.int64) * bars
+    start = keys.searchsorted(bar_zero + first_bar)
+    stop = keys.searchsorted(bar_zero + last_bar, "right")
+    last_quote = np.where(stop > start, np.append(0, keys)[stop] - bar_zero, first_bar - 1)
+    return last_quote, np.where(stop == start + 1, np.append(np.nan, returns)[stop], np.nan)

@@ -1,168 +1,134 @@
-"""Reading the returns of a study, cut off before its holdout."""
+"""From a parsed source to its bars up to some day, with the checks and notes that apply to them."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Flags, Floats
-from outsample._core.dates import month_label, month_of, span_label
+from outsample._core.arrays import Ints
+from outsample._core.dates import ADVERBS, month_label, month_of, span_label
 from outsample._core.errors import InputError, counted
-from outsample._core.threads import side_by_side
-from outsample.io import (
-    CacheEntry,
-    Returns,
-    ReturnsLayout,
-    SourceNotes,
-    Table,
-    check_units,
-    is_french,
-    loose_name,
-    marked_as_missing,
-    missing_marks,
-    open_tables,
-    read_french,
-    source_name,
-)
-from outsample.io.vendors import crsp
-from outsample.io.vendors import long_table as retail
-from outsample.io.vendors import wide_table as wide
-from outsample.market._history import History
-from outsample.market.bars.delistings import DelistingFile, settled
-from outsample.market.bars.months import covered_months
-from outsample.market.bars.reduce import Entries, as_error, hold_to_the_calendar
-from outsample.market.bars.scan import Scan, scan
+from outsample.io import UNSETTLED, SourceNotes, check_units, loose_name, marked_as_missing, missing_marks
+from outsample.market.bars.bars import Bars, Conventions, LazyParts
+from outsample.market.bars.delistings import Delistings, merge_delistings, place_delistings
+from outsample.market.bars.parse import ParsedReturns
+from outsample.market.bars.parts import Part
+from outsample.schedule import BarCalendar
 
-_READERS = (crsp.read_ciz, crsp.read_legacy, wide.read_yfinance, retail.read_long, wide.read_wide)
-_DROPPED = {
-    "partial": "in months that the file covers only in part",
-    "repeated": "that repeat another",
-    "bad": "with no usable quote",
-}
-
-LastMonth = Callable[[int, int], int]
-"""From the first and last months that the file covers, the last one that may be read."""
-
-
-def recognise(table: Table) -> tuple[Table, ReturnsLayout]:
-    """The table's layout, and the table to read it from."""
-    if is_french(table):
-        source = table.source.model_copy(update={"holds": "returns"})
-        (portfolios,) = open_tables(read_french(table), source, Path())
-        return portfolios, replace(recognise(portfolios)[1], name="Ken French portfolios", in_decimals=True)
-    for reader in _READERS:
-        if layout := reader(table):
-            return table, layout
-    raise wide.no_layout(table)
+_DROPPED = {"repeated": "that repeat another", "bad": "with no usable quote"}
 
 
 @dataclass(frozen=True)
-class ReadReturns:
-    history: History
+class ReadBars:
+    bars: Bars
     notes: SourceNotes
     rows: int
-    close_only: bool
-    keep: Callable[[], None]
-    """Caches what was parsed. To be called once it is certain that no month in it is sealed."""
 
 
-def read_returns(settings: Returns, folder: Path, last_month: LastMonth, any_cut: bool) -> ReadReturns:
-    """With `any_cut`, a cached reading will do wherever it was cut off."""
-    key = settings.model_dump(exclude={"path", "delistings"})
-    entry = CacheEntry([settings.path, settings.delistings], folder, key)
-    stored = entry.load()
-    if stored and (last_month(*stored[1]["covered"]) == stored[1]["last_month"] or any_cut):
-        facts, unsaved = stored[1], []
-        history = History.from_arrays(facts["assets"], facts["daily"], facts["last_month"], stored[0])
-    else:
-        history, facts = _parse(settings, folder, last_month)
-        unsaved = [history]
-
-    def keep() -> None:
-        while unsaved:
-            entry.save(unsaved.pop().arrays(), facts)
-
-    return ReadReturns(history, SourceNotes(**facts["reading"]), facts["rows"], facts["close_only"], keep)
-
-
-def _parse(settings: Returns, folder: Path, last_month: LastMonth) -> tuple[History, dict[str, Any]]:
-    tables = open_tables(settings.path, settings, folder)
-    sources = [recognise(table) for table in tables]
-    layout = _common_layout(sources)
-    label = tables[0].label if len(tables) == 1 else source_name(tables)
-    notes = SourceNotes("returns", source_name(tables), layout.name, list(layout.facts))
+def read_bars(parsed: ParsedReturns, until: int) -> ReadBars:
+    """Nothing that is dated after `until` can change the result, or raise an error."""
+    layout = parsed.layout
+    calendar = parsed.calendar.cut(until)
+    if not len(calendar.days):
+        raise InputError(
+            f"{parsed.label}: it reaches the end of no month up to {month_label(month_of(until))}. Give whole months."
+        )
+    parts, places = _cut_parts(parsed.parts, calendar.last_row_day)
+    assets = [parsed.assets[place] for place in places]
+    notes = SourceNotes("returns", parsed.name, layout.name, list(layout.facts))
     if layout.close_only:
         notes.warn(
             "it has only a close, which is taken as adjusted for splits and dividends, as Yahoo's is. "
             "If it is not, every split is read as a crash."
         )
-    units = "decimal" if layout.in_decimals else settings.units
-    scanned, beside = side_by_side(
-        lambda: scan(sources, units, label),
-        lambda: None if settings.delistings is None else DelistingFile(settings, folder),
-    )
-    daily, months = scanned.daily, covered_months(scanned.days, scanned.rows, scanned.daily)
-    if months.last < months.first:
-        raise InputError(f"{label}: it does not reach the end of any month. Give more history.")
-    last = last_month(months.first, months.last)
-    whole = months.has_close[: last - months.first + 1]
-    if not whole.any():
-        raise InputError(f"{label}: it reaches the end of no month up to {month_label(last)}. Give whole months.")
-    entries, counts = Entries(scanned, months.first, whole), _counts(scanned, months.first, whole)
-    assets, listed = entries.assets, pl.DataFrame()
-    if beside:  # A name may be delisted in the month after its last row.
-        listed = beside.among(assets, (int(entries.first.min()), last), notes)
-        entries.widen(listed["asset"].to_numpy(), listed["month"].to_numpy())
-    days = months.days[month_of(months.days) <= last].astype(np.int32)
-    history = History.spanning(assets, entries.first, entries.last, daily, last, days)
-    history.fields.update(entries.fields(history))
     if layout.has_returns:
-        _check_returns(history.fields.pop("first_value", history.fields["ret"]), history, units, label)
-    if fault := scanned.tally.fault(last):
-        raise as_error(fault, scanned.names[fault.asset], not layout.has_returns, label)
-    if daily:
-        hold_to_the_calendar(history, months, not layout.has_returns)
-    history = settled(history, listed, layout, notes)
+        _check_returns(parsed, calendar)
+    if parsed.fault and parsed.fault.day <= calendar.last_row_day:
+        raise InputError(parsed.fault.message)
+
+    delistings = _delistings(parsed, parts, places, calendar, notes)
+    first_days, last_days = np.hstack([part["day"].take([part.edges[:-1], part.edges[1:] - 1]) for part in parts])
+    first_bar = calendar.bar_of(first_days)
+    last_bar = calendar.bar_of(last_days)
+    # A name may be delisted in the month after its last row.
+    np.minimum.at(first_bar, delistings.asset, delistings.bar)
+    np.maximum.at(last_bar, delistings.asset, delistings.bar)
+    conventions = Conventions(
+        is_price=not layout.has_returns,
+        trusted=layout.trusted,
+        close_only=layout.close_only,
+        volume_unit=float(layout.monthly_volume_unit) if calendar.frequency == "month" else 1.0,
+        every_exit_paid=layout.holds_delistings and not parsed.flags_delistings,
+    )
+    bars = Bars(assets, calendar, first_bar, last_bar, conventions, delistings, LazyParts.of(parts))
+    counts = parsed.counts.filter(pl.col("day") <= until).sum().row(0, named=True)
+    _describe(bars, parsed, counts, notes)
+    return ReadBars(bars, notes, counts["rows"])
+
+
+def _cut_parts(whole: list[Part], last_day: int) -> tuple[list[Part], Ints]:
+    """The rows up to `last_day`, and the places that their assets had before."""
+    parts: list[Part] = []
+    places = []
+    for uncut in whole:
+        part, kept = uncut.cut(last_day, first_asset=parts[-1].assets.stop if parts else 0)
+        if len(kept):
+            parts.append(part)
+            places.append(kept)
+    return parts, np.concatenate(places)
+
+
+def _check_returns(parsed: ParsedReturns, calendar: BarCalendar) -> None:
+    rows = parsed.first_returns.filter(pl.col("day") <= calendar.last_row_day)
+    returns = rows["value"].to_numpy()
+    check_units(returns, calendar.frequency, parsed.units, parsed.label)
+    # A stock may lose 99.99%, but not in two months running. A mark that is lower still is an impossible return.
+    marks = missing_marks(returns, parsed.units)
+    marked = rows[marks[returns[marks] > -1]]
+    marked = marked.with_columns(month=month_of(marked["day"].to_numpy()))
+    running = marked.filter(pl.col("asset").diff(-1) == 0, pl.col("month").diff(-1) == -1)
+    if running.height:
+        asset, month, value = running.select("asset", "month", "value").row(0)
+        raise marked_as_missing(parsed.label, parsed.assets[asset], span_label(month, month + 1), value)
+
+
+def _delistings(
+    parsed: ParsedReturns, parts: list[Part], places: Ints, calendar: BarCalendar, notes: SourceNotes
+) -> Delistings:
+    assets = [parsed.assets[place] for place in places]
+    listed = parsed.delisting_file.among(assets, calendar, notes) if parsed.delisting_file else None
+    in_rows = parsed.delistings.filter(pl.col("day") <= calendar.last_row_day)
+    bar = calendar.bar_of(in_rows["day"].to_numpy())
+    in_rows = in_rows.drop("day").with_columns(
+        asset=places.searchsorted(in_rows["asset"].to_numpy()).astype(np.int32),
+        month=month_of(calendar.days[bar]),
+        bar=bar,
+    )
+    merged = merge_delistings(in_rows, listed, assets, parsed.layout, notes)
+    delistings = place_delistings(merged, parts, calendar)
+    if parsed.flags_delistings or merged.height:
+        notes.facts.append(
+            f"{counted(int(delistings.paid.sum()), 'delisting')} with a return, and "
+            f"{(delistings.state == UNSETTLED).sum():,} without one, for which none is invented."
+        )
+    return delistings
+
+
+def _describe(bars: Bars, parsed: ParsedReturns, counts: dict[str, int], notes: SourceNotes) -> None:
+    calendar = bars.calendar
+    last_month = max(calendar.last_month, month_of(calendar.days[-1]))
+    units = f"; returns in {parsed.units} units" if parsed.layout.has_returns else ""
     notes.facts.insert(
         0,
-        f"{'Daily' if daily else 'Monthly'}; {counted(counts['rows'], 'row')} of {counted(len(assets), 'asset')} from "
-        f"{month_label(months.first)} to {month_label(last)}"
-        + (f"; returns in {units} units." if layout.has_returns else "."),
+        f"{ADVERBS[bars.frequency].capitalize()}; {counted(counts['rows'], 'row')} of "
+        f"{counted(len(bars.assets), 'asset')} from {span_label(calendar.first_month, last_month)}{units}.",
     )
     notes.facts.extend(
         f"Dropped {counted(counts[kind], 'row')} {why}." for kind, why in _DROPPED.items() if counts[kind]
     )
-    if twins := _spelled_alike(assets):
+    if twins := _spelled_alike(bars.assets):
         notes.warn(f"{' and '.join(twins)} are taken as different assets. If they are one, spell it in one way.")
-    facts = {"assets": assets, "daily": daily, "rows": counts["rows"], "reading": asdict(notes)}
-    return history, facts | {
-        "covered": [months.first, months.last],
-        "last_month": last,
-        "close_only": layout.close_only,
-    }
-
-
-def _check_returns(returns: Floats, history: History, units: str, label: str) -> None:
-    """`returns` has one of each cell's rows."""
-    check_units(returns, history.daily, units, label)
-    # A stock may lose 99.99%, but not in two months running. The tally finds the marks that are lower still.
-    marks = missing_marks(returns, units)
-    if len(runs := history.running(marks[returns[marks] > -1])):
-        asset, month = history.assets[history.asset[runs[0]]], history.month[runs[0]]
-        raise marked_as_missing(label, asset, span_label(month, month + 1), returns[runs[0]])
-
-
-def _counts(scanned: Scan, first: int, whole: Flags) -> dict[str, int]:
-    """The rows in the months from `first` that `whole` spans, and those that were dropped."""
-    place = month_of(scanned.days) - first
-    inside = place < len(whole)
-    rows, kept = int(scanned.rows[inside].sum()), inside & whole.take(place, mode="clip")
-    repeated, bad = scanned.dropped[:, kept].sum(axis=1).tolist()
-    return {"rows": rows, "partial": rows - int(scanned.rows[kept].sum()), "repeated": repeated, "bad": bad}
 
 
 def _spelled_alike(assets: list[str]) -> list[str]:
@@ -170,14 +136,3 @@ def _spelled_alike(assets: list[str]) -> list[str]:
     keys = [loose_name(name).rstrip("-") for name in assets]
     shared = next((key for key, times in Counter(keys).items() if times > 1), None)
     return [name for name, key in zip(assets, keys, strict=True) if key == shared]
-
-
-def _common_layout(sources: list[tuple[Table, ReturnsLayout]]) -> ReturnsLayout:
-    first, layout = sources[0]
-    for table, other in sources:
-        if (other.name, other.has_returns) != (layout.name, layout.has_returns):
-            raise InputError(
-                f"{first.label} and {table.label} are laid out differently ({layout.name}, "
-                f"{other.name}). Name only files of one kind, with a glob such as prices/*.csv."
-            )
-    return next((other for _, other in sources if other.close_only), layout)

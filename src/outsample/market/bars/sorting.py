@@ -1,42 +1,93 @@
-"""Putting any number of rows in order of day, in bounded memory."""
+"""Putting any number of rows in order of asset and day, in bounded memory."""
 
-import tempfile
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
-from outsample._core.arrays import stable_order
+from outsample._core.arrays import Ints, run_edges, span_of_rows, spans, stable_order
+from outsample.io import Column, ColumnStore
 
-ROWS_IN_MEMORY = 12_000_000
-_PARTS = 64
-
-
-def in_order_of_day(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Parts that each hold whole assets. Rows past the memory budget wait in temporary files."""
-    with tempfile.TemporaryDirectory(prefix="outsample-") as scratch:
-        held: list[pl.DataFrame] = []
-        spills = held_rows = 0
-        for rows in batches:
-            held.append(rows)
-            if (held_rows := held_rows + rows.height) > ROWS_IN_MEMORY:
-                _spill(held, Path(scratch), spills)
-                held, spills, held_rows = [], spills + 1, 0
-        if held and not spills:
-            yield _sorted(held)
-        elif held:
-            _spill(held, Path(scratch), spills)
-        for part in range(_PARTS if spills else 0):
-            if files := sorted(Path(scratch).glob(f"{part}-*")):
-                yield _sorted([pl.read_ipc(file.read_bytes()) for file in files])
+ROWS_IN_MEMORY = 2_000_000
+ROWS_IN_A_PART = 250_000
 
 
-def _sorted(pieces: list[pl.DataFrame]) -> pl.DataFrame:
-    rows = pl.concat(pieces, how="diagonal_relaxed")
-    return rows[stable_order(rows["day"].to_numpy())]
+@dataclass(frozen=True)
+class _Block:
+    """A stretch of the file, in order of its assets' names."""
+
+    codes: Ints
+    edges: Ints
+    columns: dict[str, Column]
 
 
-def _spill(held: list[pl.DataFrame], scratch: Path, number: int) -> None:
-    rows = pl.concat(held, how="diagonal_relaxed", rechunk=False).with_columns(part=pl.col("asset") % _PARTS)
-    for (part,), piece in rows.partition_by("part", as_dict=True, include_key=False).items():
-        piece.write_ipc(scratch / f"{part}-{number:06}")
+class SortedRows:
+    """Takes batches with a categorical `asset`, a `day` and some `values`, and gives parts of whole assets.
+
+    This is a merge sort. Each block is sorted as it arrives and may wait on disk, and a part takes
+    one slice from every block.
+    """
+
+    def __init__(self, batches: Iterable[pl.DataFrame], values: Sequence[str]) -> None:
+        self._values = values
+        self._store = ColumnStore()
+        self._blocks: list[_Block] = []
+        self._names: dict[int, str] = {}
+        in_use = pl.Series(dtype=pl.Categorical)  # Polars hands out its codes anew once no series uses them.
+        waiting: list[pl.DataFrame] = []
+        for batch in batches:
+            waiting.append(batch)
+            if sum(map(len, waiting)) >= ROWS_IN_MEMORY:
+                self._add_block(waiting)
+                waiting = []
+        if waiting:
+            self._add_block(waiting)
+        del in_use
+
+        codes = sorted(self._names, key=self._names.__getitem__)
+        self.assets = [self._names[code] for code in codes]
+        """In order of name, whatever the file's order was."""
+        self._place_of_code = _places(codes)
+        lengths = np.zeros(len(codes), np.int64)
+        for block in self._blocks:
+            lengths[self._place_of_code[block.codes]] += np.diff(block.edges)
+        self.parts = list(spans(run_edges((lengths.cumsum() - lengths) // ROWS_IN_A_PART)))
+        """The assets of each part."""
+
+    def read(self, part: slice) -> pl.DataFrame:
+        """Its rows, with `asset` as a place in `assets` and null for NaN. Rows of one day keep the file's order."""
+        pieces: dict[str, list[np.ndarray]] = {name: [] for name in ("asset", "day", *self._values)}
+        for block in self._blocks:
+            assets = self._place_of_code[block.codes]
+            first, stop = assets.searchsorted([part.start, part.stop])
+            edges = block.edges[first : stop + 1]
+            pieces["asset"].append(assets[first:stop][span_of_rows(edges)])
+            for name, column in block.columns.items():
+                pieces[name].append(column[edges[0] : edges[-1]])
+        columns = {name: np.concatenate(arrays) for name, arrays in pieces.items()}
+        keys = (columns["asset"].astype(np.int64) << 32) + columns["day"]
+        if (keys[1:] < keys[:-1]).any():
+            order = keys.argsort(kind="stable")
+            columns = {name: values.take(order) for name, values in columns.items()}
+        return pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in columns.items()])
+
+    def _add_block(self, batches: list[pl.DataFrame]) -> None:
+        rows = pl.concat(batches, rechunk=False)
+        code_of_row = rows["asset"].to_physical().to_numpy()
+        lengths = np.bincount(code_of_row)
+        codes = np.flatnonzero(lengths).tolist()
+        if new := [code for code in codes if code not in self._names]:
+            self._names.update(zip(new, pl.Series(new, dtype=pl.UInt32).cat.to(pl.Categorical), strict=True))
+        codes.sort(key=self._names.__getitem__)
+        rank = _places(codes).take(code_of_row)
+        order = stable_order(rank) if (rank[1:] < rank[:-1]).any() else slice(None)
+        columns = {name: self._store.put(rows[name].to_numpy()[order]) for name in ("day", *self._values)}
+        self._blocks.append(_Block(np.array(codes), np.append(0, lengths[codes].cumsum()), columns))
+
+
+def _places(codes: list[int]) -> Ints:
+    """For each code, its place in the list."""
+    places = np.zeros(max(codes, default=0) + 1, np.int32)
+    places[codes] = np.arange(len(codes))
+    return places
