@@ -83,8 +83,9 @@ class BreakRule:
                 )
         broken = breaks.filter(~pl.col("kept"))
         if broken.height:
+            periods = counted(broken.height, history.schedule.unit)
             notes.warn(
-                f"a price rose more than {self.limit:g}× in one step in {counted(broken.height, history.schedule.unit)} "
+                f"a price rose more than {self.limit:g}× in one step in {periods} "
                 f"of {counted(broken['asset'].n_unique(), 'asset')}. Each such break has no return, and "
                 f"keeps the asset out for {self.months_barred} months."
             )

@@ -25,7 +25,7 @@ class History:
     | `rise`, `rise_day` | the largest growth from one quote to the next, and its day; not for a trusted vendor |
     | `dollar_volume` | the mean for a day, over the period or, if that is shorter, over the last month |
     | `impact` | the mean size of a bar's return for each dollar traded |
-    | `bridged_ret` | in periods shorter than a month: `ret`, but 0 in a gap of up to a month, and the whole move after it |
+    | `bridged_ret` | in periods under a month: `ret`, but 0 in a gap of up to a month, then the whole move |
 
     These describe the days inside a period, where it has several:
 

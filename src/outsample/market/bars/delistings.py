@@ -179,7 +179,7 @@ def place_delistings(merged: pl.DataFrame, parts: list[Part], calendar: BarCalen
 def _last_quotes(
     part: Part, calendar: BarCalendar, asset: Ints, first_bar: Ints, last_bar: Ints
 ) -> tuple[Ints, Floats]:
-    """In each range of an asset's bars: its last good quote, or else the bar before; and its return if it has just one."""
+    """In each range of an asset's bars: its last good quote (else the bar before), and a lone quote's return."""
     good = part["good"]
     bars = len(calendar.days)
     keys = ((span_of_rows(part.edges) + part.first_asset) * bars + calendar.bar_of(part["day"]))[good]

@@ -236,8 +236,7 @@ def _first_returns(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _delistings(rows: pl.DataFrame) -> pl.DataFrame:
-    def column(name: str) -> pl.Expr:
-        return pl.col(name) if name in rows.columns else pl.lit(None, pl.Float64)
-
-    flagged = rows.filter(column("delisting").is_not_null())
-    return flagged.select("asset", "day", state=column("delisting"), payoff=column("delisting_ret"))
+    if "delisting" not in rows.columns:
+        rows = rows.clear().with_columns(delisting=pl.Series(dtype=pl.Float64))
+    payoff = pl.col("delisting_ret") if "delisting_ret" in rows.columns else pl.lit(None, pl.Float64)
+    return rows.drop_nulls("delisting").select("asset", "day", state="delisting", payoff=payoff)
