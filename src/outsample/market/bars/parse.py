@@ -114,18 +114,21 @@ def parse_returns(settings: Returns, exchange: str | None, folder: Path) -> Pars
         raise InputError(f"{label}: no row has a usable price or return. Export it again.")
     days = np.flatnonzero(kept + repeated)
     counts = {"rows": kept + repeated, "repeated": repeated, "bad": kept - good}
+    delistings_in_rows = pl.concat(delistings)
+    # No vendor fills a whole month that had no trading, so there every row counts. Elsewhere a delisting does too.
+    quotes = kept if frequency == "month" else np.maximum(good, _count_by_day(delistings_in_rows["day"].to_numpy()))
     return ParsedReturns(
         name=source_name(tables),
         label=label,
         layout=layout,
         units=units,
         assets=rows.assets,
-        calendar=find_calendar(days + DAY_ZERO, good[days], frequency, exchange),
+        calendar=find_calendar(days + DAY_ZERO, quotes[days], frequency, exchange),
         parts=parts,
         counts=pl.DataFrame({"day": days + DAY_ZERO} | {kind: count[days] for kind, count in counts.items()}),
         fault=min(faults, key=lambda fault: fault.day, default=None),
         first_returns=pl.concat(first_returns),
-        delistings=pl.concat(delistings),
+        delistings=delistings_in_rows,
         flags_delistings="delisting" in values,
         delisting_file=delisting_file,
     )
