@@ -64,11 +64,11 @@ def _lines():
         for section in (field.annotation, *get_args(field.annotation)):
             if isinstance(section, type) and issubclass(section, Section):
                 yield f"## `[[{name}]]`" if isinstance(field.default, list) else f"## `[{name}]`"
-                yield f"\n{section.__doc__}"
+                yield f"\n{section.description()}"
                 yield from _keys(section, Source.model_fields)
                 yield ""
     for name, section in (("kelly", KellyPool), ("kill_switch", KillSwitch)):
-        yield f"## `[strategy.{name}]`\n\n{section.__doc__}"
+        yield f"## `[strategy.{name}]`\n\n{section.description()}"
         yield from _keys(section)
         yield ""
     yield f"## In every section that names a file\n\n{Source.__doc__}"

@@ -26,4 +26,4 @@ def home(tmp_path, monkeypatch):
 def blank_figures(request, monkeypatch):
     """Drawing takes most of a small run. The tests of reports draw every kind of page."""
     if request.path.parent.name != "report":
-        monkeypatch.setattr("outsample.report._canvas.inline", lambda chart: Markup("<svg></svg>"))
+        monkeypatch.setattr("outsample.report.page.canvas.inline", lambda chart: Markup("<svg></svg>"))

@@ -1,12 +1,44 @@
 from . import stats, synthetic
+from ._core.config import config_context, get_config, set_config
 from ._core.errors import ConvergenceWarning, InputError
 from ._core.workers import cluster
+from .backtesting import Cpcv, KellyPool, KillSwitch, Strategy
 from .evaluation import assert_no_lookahead, find_lookahead, measure_reach
-from .models import ResidualElasticNet, elastic_net_path
-from .portfolio import simulate_portfolio
-from .schedule import CombinatorialPurged, LeaveOneDateOut, PurgedKFold, TrainValidationTest, WalkForward
+from .io import Characteristics, Factors, Returns
+from .market import Universe
+from .models import Classifier, Model, ResidualElasticNet, elastic_net_path
+from .portfolio import Book, Costs, simulate_portfolio
+from .revenue_field import Revenue
+from .schedule import (
+    CombinatorialPurged,
+    Cuts,
+    LeaveOneDateOut,
+    PurgedKFold,
+    ScheduleSettings,
+    TrainValidationTest,
+    WalkForward,
+)
 from .workflows import (
+    BacktestResult,
+    BenchResult,
+    CheckResult,
+    CompareResult,
+    EvaluationResult,
+    ExperimentResult,
+    ExplainResult,
+    ForecastResult,
+    InitResult,
+    LedgerResult,
+    LessonResult,
+    MemoResult,
+    Result,
+    RevenueResult,
+    RunResult,
+    ScoreResult,
+    SignalResult,
     Study,
+    TearSheetResult,
+    VerifyResult,
     backtest,
     bench,
     check,
@@ -32,14 +64,48 @@ from .workflows import (
 
 __version__: str
 __all__ = [
+    "BacktestResult",
+    "BenchResult",
+    "Book",
+    "Characteristics",
+    "CheckResult",
+    "Classifier",
     "CombinatorialPurged",
+    "CompareResult",
     "ConvergenceWarning",
+    "Costs",
+    "Cpcv",
+    "Cuts",
+    "EvaluationResult",
+    "ExperimentResult",
+    "ExplainResult",
+    "Factors",
+    "ForecastResult",
+    "InitResult",
     "InputError",
+    "KellyPool",
+    "KillSwitch",
     "LeaveOneDateOut",
+    "LedgerResult",
+    "LessonResult",
+    "MemoResult",
+    "Model",
     "PurgedKFold",
     "ResidualElasticNet",
+    "Result",
+    "Returns",
+    "Revenue",
+    "RevenueResult",
+    "RunResult",
+    "ScheduleSettings",
+    "ScoreResult",
+    "SignalResult",
+    "Strategy",
     "Study",
+    "TearSheetResult",
     "TrainValidationTest",
+    "Universe",
+    "VerifyResult",
     "WalkForward",
     "assert_no_lookahead",
     "backtest",
@@ -47,6 +113,7 @@ __all__ = [
     "check",
     "cluster",
     "compare",
+    "config_context",
     "demo",
     "draw_splits",
     "elastic_net_path",
@@ -55,6 +122,7 @@ __all__ = [
     "explain",
     "find_lookahead",
     "forecast",
+    "get_config",
     "init",
     "learn",
     "ledger",
@@ -64,6 +132,7 @@ __all__ = [
     "revenue",
     "run",
     "score",
+    "set_config",
     "signal",
     "simulate_portfolio",
     "stats",

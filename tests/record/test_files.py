@@ -33,7 +33,7 @@ def contents(folder):
     ],
 )
 def test_a_users_file_is_never_replaced_and_outsamples_own_is(theirs, act, monkeypatch):
-    monkeypatch.setattr("outsample.report._canvas.saved", lambda *_: b"a figure")
+    monkeypatch.setattr("outsample.report.page.canvas.saved", lambda *_: b"a figure")
     write(theirs, "mine")
     with pytest.raises(InputError, match="would be overwritten, and outsample did not write it"):
         act()

@@ -52,7 +52,7 @@ def test_models_that_differ_only_where_no_hash_of_code_looks_are_trials_of_their
     assert len({result.development.ic for result in results}) == 6
     again = cell("run(Ridge(1e4))")
     assert (again.tag, again.summary["trials"]) == (results[-1].tag, 6)
-    assert "DecisionTreeRegressor(max_depth=np.int64(8))" in repr(outsample.ledger(study_of()))
+    assert "DecisionTreeRegressor(max_depth=np.int64(8))" in str(outsample.ledger(study_of()))
     assert "is Ridge(alpha=10000.0, " in outsample.compare(study_of()).page.findings[0]
 
 

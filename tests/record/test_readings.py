@@ -107,7 +107,7 @@ def test_the_same_returns_against_the_same_controls_are_one_trial():
         assert again.tag != first.tag
         assert outsample.reveal(same).summary["holdout"] == revealed
     assert outsample.run(study.replace(model={"penalty": 0.0201})).summary["trials"] == 2
-    assert f"the same trial as {first.tag}" in repr(outsample.ledger(study))
+    assert f"the same trial as {first.tag}" in str(outsample.ledger(study))
 
 
 def sample_of(returns) -> Sample:

@@ -47,5 +47,5 @@ def test_survival_comes_before_the_finding():
 def test_a_model_with_nothing_live_reports_no_number_for_its_test():
     result = outsample.run(study_of(model={"penalty": 50}))
     assert (result.summary["development"]["alpha_t"], result.skill_detected) == (None, False)
-    assert "the skill test is undefined" in repr(result)
+    assert "the skill test is undefined" in str(result)
     assert "nan" not in {word.strip("%") for text in Parsed(result.page.html()).text for word in text.split()}

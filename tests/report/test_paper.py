@@ -8,7 +8,7 @@ from helpers import cli, market, strategy_study, study_of, write_study
 
 import outsample
 from outsample.report import Table
-from outsample.report._paper import latex
+from outsample.report.export.paper import latex
 
 NAMES = {"value": "R&D_%", "revisions": r"[x] \input{no} $#", "issuance": "=é~^<β>--漢", "noise_slow": '*"a"|`b`'}
 

@@ -102,7 +102,7 @@ def test_an_own_model_from_a_file_is_a_trial_of_its_own_and_shows_its_errors():
     study = write_study(simulated=market(), model='estimator = "mine.py:make"')
     results = [write("mine.py", code.format(depth)) and outsample.run(study) for depth in (2, 3)]
     assert [result.summary["trials"] for result in results] == [1, 2]
-    assert "Your own model" in repr(results[1])
+    assert "Your own model" in str(results[1])
     assert outsample.verify(study, results[1].tag).summary["verified"]
     write("mine.py", code.format("1 / 0"))
     assert 'File "mine.py", line 4' in cli("run", study).stderr

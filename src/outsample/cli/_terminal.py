@@ -26,6 +26,7 @@ def carry_out(
     try:
         with cluster(address), _progress_bars() as progress:
             result = command(progress)
+            folder = result.folder  # Reading it writes the files, if that has not been done.
             exported = paper and result.export()
     except InputError as error:
         if isinstance(error, StrategyError):
@@ -55,8 +56,8 @@ def carry_out(
         say("", err=True)
     for at, line in enumerate(result.lines()):
         say(line, bold=not at)
-    if result.folder:
-        say(f"Report: {result.folder / 'report.html'}")
+    if folder:
+        say(f"Report: {folder / 'report.html'}")
     if exported:
         say(f"Tables and figures: {exported}")
 

@@ -1,30 +1,34 @@
 from ._backtest import BacktestFacts, Revealed, backtest_page
 from ._bench import bench_page, placebo_page
+from ._check import check_page
 from ._comparison import comparison_page
-from ._data import data_sections
-from ._experiment import experiment_markdown, experiment_page
+from ._experiment import experiment_markdown, experiment_page, new_memo_page, noted_memo_page, pinned_memo_page
 from ._explanation import explanation_page, overview_page
-from ._files import Content, as_json, check_table_name, plain, publish, publish_file, refuse_to_replace
-from ._ledger import ledger_page, markets_page
-from ._methods import backtest_methods, run_methods, signal_methods
+from ._forecast import forecast_page
+from ._init import init_page
+from ._ledger import event_in_words, ledger_page, markets_page, transfers_in_words
+from ._lessons import lessons_page
+from ._methods import backtest_methods, run_methods
 from ._one_signal import signal_page
-from ._page import Chart, Page, Section, Table, number
-from ._paper import paper_files
-from ._plotting import LINES
 from ._reading import stored_reading_page
 from ._revenue import revenue_page
-from ._run import RunFacts, run_page, spent_alert
+from ._run import RunFacts, run_page
 from ._series import CONFIDENCE, score_page
-from ._signals import SignalFacts
-from ._slices import judged_parts
-from ._tear_sheet import RAW, tear_sheet_blocks, tear_sheet_page
-from ._truth import truth_section
+from ._tear_sheet import tear_sheet_page
 from ._validation import evaluation_page, splits_chart
+from ._verification import verification_page
+from .export.files import Content, as_json, check_table_name, plain, publish, publish_file, refuse_to_replace
+from .export.paper import paper_files
+from .page.blocks import Chart, Section, Table, number
+from .page.page import Page
+from .page.plotting import LINES
+from .sections.signals import SignalFacts
+from .sections.slices import judged_parts
+from .sections.truth import demo_strategy_section, truth_section
 
 __all__ = [
     "CONFIDENCE",
     "LINES",
-    "RAW",
     "BacktestFacts",
     "Chart",
     "Content",
@@ -38,19 +42,27 @@ __all__ = [
     "backtest_methods",
     "backtest_page",
     "bench_page",
+    "check_page",
     "check_table_name",
     "comparison_page",
-    "data_sections",
+    "demo_strategy_section",
     "evaluation_page",
+    "event_in_words",
     "experiment_markdown",
     "experiment_page",
     "explanation_page",
+    "forecast_page",
+    "init_page",
     "judged_parts",
     "ledger_page",
+    "lessons_page",
     "markets_page",
+    "new_memo_page",
+    "noted_memo_page",
     "number",
     "overview_page",
     "paper_files",
+    "pinned_memo_page",
     "placebo_page",
     "plain",
     "publish",
@@ -60,12 +72,11 @@ __all__ = [
     "run_methods",
     "run_page",
     "score_page",
-    "signal_methods",
     "signal_page",
-    "spent_alert",
     "splits_chart",
     "stored_reading_page",
-    "tear_sheet_blocks",
     "tear_sheet_page",
+    "transfers_in_words",
     "truth_section",
+    "verification_page",
 ]

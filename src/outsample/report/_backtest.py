@@ -13,11 +13,12 @@ from outsample._core.errors import counted
 from outsample.backtesting import Backtest, Performance
 from outsample.evaluation import Verdict
 from outsample.models import Model
-from outsample.report import _plotting
-from outsample.report._page import Block, Chart, Page, Section, Table, number
-from outsample.report._plotting import BLUE, GREY, ORANGE, PALE
-from outsample.report._run import settings_section, spent_alert
-from outsample.report._verdict import (
+from outsample.report.page import plotting
+from outsample.report.page.blocks import Block, Chart, Section, Table, number
+from outsample.report.page.page import Page
+from outsample.report.page.plotting import BLUE, GREY, ORANGE, PALE
+from outsample.report.sections.settings import settings_section
+from outsample.report.sections.verdict import (
     after_trials,
     against_development,
     checks_table,
@@ -25,6 +26,7 @@ from outsample.report._verdict import (
     headline_of,
     holdout_headline,
     leak_alert,
+    spent_alert,
 )
 
 if TYPE_CHECKING:
@@ -89,7 +91,7 @@ def days(count: float | None) -> str:
     return "unbounded" if count is None or math.isinf(count) else counted(int(count), "day")
 
 
-def backtest_page(facts: BacktestFacts) -> Page:
+def backtest_page(facts: BacktestFacts, methods: str) -> Page:
     found, figures, cpcv = facts.found, facts.figures, facts.found.cpcv
     dates = f"development, {_window(found.development)}"
     chosen = (
@@ -136,7 +138,16 @@ def backtest_page(facts: BacktestFacts) -> Page:
             else "There is no holdout."
         )
         headline = f"{_headline(facts.verdict, found.development)} {facts.cut_short}".rstrip()
-        return Page("Backtest", headline, [*development, sealed], alerts, facts.warnings, sections, stamp)
+        return Page(
+            "Backtest",
+            headline,
+            findings=[*development, sealed],
+            alerts=alerts,
+            cautions=facts.warnings,
+            sections=sections,
+            stamp=stamp,
+            methods=methods,
+        )
     revealed = facts.revealed
     scores, judged = revealed.scores, revealed.figures
     dates = f"holdout, {_window(scores)}"
@@ -153,11 +164,12 @@ def backtest_page(facts: BacktestFacts) -> Page:
     return Page(
         "The holdout, revealed",
         holdout_headline(facts.verdict, revealed.verdict, revealed.change, _window(scores), facts.spent),
-        findings,
-        alerts,
-        facts.warnings,
-        sections,
-        stamp,
+        findings=findings,
+        alerts=alerts,
+        cautions=facts.warnings,
+        sections=sections,
+        stamp=stamp,
+        methods=methods,
     )
 
 
@@ -193,7 +205,7 @@ def _returns(scores: Performance, figures: Mapping[str, Any], prefix: str, dates
         "strategy": scores.returns["ret"].to_numpy(),
         "its universe, at no cost": scores.returns["market"].to_numpy(),
     }
-    charts = _plotting.equity_charts(series, scores.returns["date"].to_numpy(), prefix, f"After costs; {dates}.")
+    charts = plotting.equity_charts(series, scores.returns["date"].to_numpy(), prefix, f"After costs; {dates}.")
     return [*charts, Table(f"{prefix}figures", f"After costs; {dates}", ["Figure", "Value"], rows, note)]
 
 
@@ -205,7 +217,7 @@ def _nulls(nulls: pl.DataFrame, name: str, value: float, prefix: str, dates: str
         axes.axvline(value, color=BLUE, label="this one")
         axes.set_yticks([])
         axes.spines["left"].set_visible(False)
-        _plotting.format_ticks(axes.xaxis, ".2f")
+        plotting.format_ticks(axes.xaxis, ".2f")
 
     return Chart(f"{prefix}null_{name}", _NULLS[name], f"Here {number(value)}; {dates}.", draw, 2.3, 0.25)
 
@@ -218,22 +230,22 @@ def _cross_validation(found: Backtest, figures: Mapping[str, Any], dates: str) -
             part = found.diagram.filter(role=role)
             axes.barh(
                 part["split"],
-                _plotting.years(part["last"]) - _plotting.years(part["first"]),
+                plotting.years(part["last"]) - plotting.years(part["first"]),
                 0.75,
-                left=_plotting.years(part["first"]),
+                left=plotting.years(part["first"]),
                 color=colour,
                 label=role,
             )
         axes.set(yticks=[], ylim=(splits.height - 0.4, -0.6))
         axes.spines["left"].set_visible(False)
-        _plotting.format_ticks(axes.xaxis, ".0f")
+        plotting.format_ticks(axes.xaxis, ".0f")
 
     def scatter(axes: "Axes") -> None:
         axes.plot(splits["train_sharpe"], splits["test_sharpe"], "o", color=BLUE, markersize=4.5)
         axes.set(xlabel="training Sharpe", ylabel="test Sharpe")
-        _plotting.zero_line(axes)
-        _plotting.format_ticks(axes.xaxis, ".2f")
-        _plotting.format_ticks(axes.yaxis, ".1f")
+        plotting.zero_line(axes)
+        plotting.format_ticks(axes.xaxis, ".2f")
+        plotting.format_ticks(axes.yaxis, ".1f")
 
     def reach(axes: "Axes") -> None:
         shown = found.reach.filter(pl.col("days") <= 1.3 * max(cpcv["reach"], cpcv["purge"]))
@@ -248,7 +260,7 @@ def _cross_validation(found: Backtest, figures: Mapping[str, Any], dates: str) -
                     cpcv[key], color=colour, linewidth=1.2, linestyle="--" if key == "purge" else "-", label=label
                 )
         axes.set(xlabel="trading days after a disturbed block", ylim=(0, 1.04))
-        _plotting.format_ticks(axes.yaxis, ".0%")
+        plotting.format_ticks(axes.yaxis, ".0%")
 
     paths = {
         name: found.paths[name].to_numpy() for name in found.paths.columns[1 : 5 if found.variants.height > 1 else 2]
@@ -273,7 +285,7 @@ def _cross_validation(found: Backtest, figures: Mapping[str, Any], dates: str) -
         Chart(
             "reach", "Reach", "The share of tries in which the day's return still differed, with state carried.", reach
         ),
-        *_plotting.equity_charts(
+        *plotting.equity_charts(
             paths,
             found.paths["date"].to_numpy(),
             "paths_",

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from outsample._core.errors import counted
-from outsample.report import _plotting
-from outsample.report._page import Chart, Page, Section, Table, number
+from outsample.report.page import plotting
+from outsample.report.page.blocks import Chart, Section, Table, number
+from outsample.report.page.page import Page
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,11 +50,11 @@ def placebo_page(rates: pl.DataFrame, placebos: pl.DataFrame, level: float) -> P
     row, t = rates.row(0, named=True), placebos["t"].drop_nulls()
 
     def draw(axes: "Axes") -> None:
-        axes.hist(t, 15, color=_plotting.RULE, label="placebos")
-        axes.axvline(placebos["bar"].to_numpy()[0], color=_plotting.BLUE, label="the bar")
+        axes.hist(t, 15, color=plotting.RULE, label="placebos")
+        axes.axvline(placebos["bar"].to_numpy()[0], color=plotting.BLUE, label="the bar")
         axes.set(xlabel="t of the skill test")
-        _plotting.format_ticks(axes.xaxis, ".1f")
-        _plotting.format_ticks(axes.yaxis, ".0f")
+        plotting.format_ticks(axes.xaxis, ".1f")
+        plotting.format_ticks(axes.yaxis, ".0f")
 
     passed = row["skill"] + row["in_doubt"]
     findings = [

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from outsample._core.errors import counted, listing
-from outsample.report import _plotting
-from outsample.report._page import Chart, Page, Section, Table, number
-from outsample.report._scores import SCORES
+from outsample.report.page import plotting
+from outsample.report.page.blocks import Chart, Section, Table, number
+from outsample.report.page.page import Page
+from outsample.report.sections.scores import SCORES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,11 +38,11 @@ def comparison_page(summary: Mapping[str, Any], months: pl.DataFrame) -> Page:
     rows += [[label, *(number(run.get(key), spec) for run in runs)] for label, (key, spec) in shown.items()]
 
     def draw(axes: "Axes") -> None:
-        for key, tag, colour in (("book", first, _plotting.BLUE), ("book_right", second, _plotting.ORANGE)):
+        for key, tag, colour in (("book", first, plotting.BLUE), ("book_right", second, plotting.ORANGE)):
             axes.plot(1970 + (months["month"] + 1) / 12, months[key].cum_sum(), color=colour, label=tag)
-        _plotting.zero_line(axes)
-        _plotting.format_ticks(axes.xaxis, ".0f")
-        _plotting.format_ticks(axes.yaxis, ".0%")
+        plotting.zero_line(axes)
+        plotting.format_ticks(axes.xaxis, ".0f")
+        plotting.format_ticks(axes.yaxis, ".0%")
 
     blocks: list[Table | Chart] = [
         Table("scores", "Development scores", ["Before costs", first, second], rows),

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from outsample._core.errors import listing
-from outsample.report import _plotting
+from outsample.record import Event
 from outsample.report._backtest import days
-from outsample.report._page import Block, Chart, Page, Section, Table, number
+from outsample.report.page import plotting
+from outsample.report.page.blocks import Block, Chart, Section, Table, number
+from outsample.report.page.page import Page
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,88 +24,123 @@ _NAMES = {
 }
 
 
-def experiment_page(found: Mapping[str, Any], golden: str, warnings: Sequence[str]) -> Page:
-    cells, keys, axes = found["cells"], list(found["bars"]), list(found["cells"][0]["overrides"])
+def new_memo_page(memo: str) -> Page:
+    return Page(
+        "Experiment", f"Wrote {memo}. Edit it now: after `outsample experiment pin {memo}` its text cannot change."
+    )
 
-    def each(values: Mapping[str, Any], spec: str = "+.3f") -> str:
-        return listing(f"{number(values[key], spec)} in {_NAMES[key]}" for key in keys)
 
-    findings, leak = [], found["leak"]
+def pinned_memo_page(memo: str, sha256: str) -> Page:
+    return Page("Experiment", f"Pinned {memo} as {sha256}.")
+
+
+def noted_memo_page(memo: str) -> Page:
+    return Page("Experiment", f"Added a note to {memo}.")
+
+
+def experiment_page(summary: Mapping[str, Any], golden: Event | None) -> Page:
+    """`golden` is the ledger's pin of the baseline, which the first cell should reproduce."""
+    cells = summary["cells"]
+    statistics = list(summary["bars"])
+    if summary["leak"]:
+        statistics.insert(0, "leak")
+    of_backtests = "n_splits" in cells[0]
+    blocks: list[Block] = [_cells_table(cells, statistics, of_backtests)]
+    if summary["bars"]:
+        blocks.append(_effects_table(summary))
+    blocks += [_cell_chart(cells, key) for key in statistics]
+    if of_backtests:
+        blocks.append(_sealed_table(cells))
+    return Page(
+        "Pre-registered experiment",
+        f"Verdict: {summary['verdict']}.",
+        findings=[*_findings(summary), _against_golden(cells[0], golden)],
+        cautions=cells[0]["warnings"],
+        sections=[Section("The grid", blocks, brief=True)],
+        stamp={"memo": summary["memo_sha256"]},
+    )
+
+
+def _findings(summary: Mapping[str, Any]) -> list[str]:
+    def by_statistic(key: str, spec: str) -> str:
+        return listing(f"{number(summary[key][name], spec)} in {_NAMES[name]}" for name in summary["bars"])
+
+    findings = []
+    leak = summary["leak"]
     if leak:
         findings.append(
             f"When only its test blocks are disturbed, a split's training Sharpe ratio moves by up to "
             f"{number(leak['leak'])}, against a bar of {number(leak['bar'])}. With state carried and no purge, it "
             f"would move by {number(leak['leak_without_purge'])}."
         )
-    if keys:
-        findings += [
-            f"A − B is {each(found['first_contrast'])}.",
-            f"The interaction is {each(found['interaction'])}, against bars of {each(found['bars'], '.3f')}.",
-            *(f"Only a {way} effect in {_NAMES[key]} counts." for key, way in found["directions"].items()),
-        ]
-    if keys and (found["calibrated"] or leak):
+    if not summary["bars"]:
+        return findings
+    findings += [
+        f"A − B is {by_statistic('first_contrast', '+.3f')}.",
+        f"The interaction is {by_statistic('interaction', '+.3f')}, against bars of {by_statistic('bars', '.3f')}.",
+        *(f"Only a {direction} effect in {_NAMES[key]} counts." for key, direction in summary["directions"].items()),
+    ]
+    if summary["calibrated"] or leak:
+        reason = "Those bars were raised on placebos" if summary["calibrated"] else "Those statistics do not decide"
         findings.append(
-            f"{'Those bars were raised on placebos' if found['calibrated'] else 'Those statistics do not decide'}. "
-            f"Under the fixed bars ({each(found['fixed_bars'], '.3f')}) the verdict would be "
-            f"“{found['verdict_fixed_bars']}”."
+            f"{reason}. Under the fixed bars ({by_statistic('fixed_bars', '.3f')}) the verdict would be "
+            f"“{summary['verdict_fixed_bars']}”."
         )
-    shown = ["leak", *keys] if leak else keys
-    backtests = "n_splits" in cells[0]
-    header = ["Cell", *axes, *(_NAMES[key] for key in shown), *["Splits", "Step", "Measured reach"] * backtests]
+    return findings
+
+
+def _against_golden(first_cell: Mapping[str, Any], golden: Event | None) -> str:
+    if golden is None:
+        return "No golden run is pinned to check cell A against."
+    key = "sharpe" if "sharpe" in first_cell else "alpha_t"
+    pinned = golden.details["scores"][key]
+    if abs((first_cell[key] or 0) - (pinned or 0)) < 1e-8:
+        return f"Cell A reproduces the {key} of the golden run {golden.tag}."
+    return (
+        f"Cell A does not reproduce the golden run {golden.tag}: its {key} is {number(first_cell[key], '.3f')}, "
+        f"against {number(pinned, '.3f')}."
+    )
+
+
+def _cells_table(cells: Sequence[Mapping[str, Any]], statistics: Sequence[str], of_backtests: bool) -> Table:
+    varied = list(cells[0]["overrides"])
+    header = ["Cell", *varied, *(_NAMES[key] for key in statistics)]
+    if of_backtests:
+        header += ["Splits", "Step", "Measured reach"]
+    rows = []
+    for cell in cells:
+        row = [cell["name"], *map(str, cell["overrides"].values()), *(number(cell[key], ".3f") for key in statistics)]
+        if of_backtests:
+            row += [str(cell["n_splits"]), number(cell["split_pbo_step"], ".3f"), days(cell["reach"])]
+        rows.append(row)
+    return Table("cells", "The cells", header, rows, labels=1 + len(varied))
+
+
+def _effects_table(summary: Mapping[str, Any]) -> Table:
+    rows = []
+    for key, bar in summary["bars"].items():
+        effects = [summary["interaction"][key], *summary["main_effects"][key].values()]
+        bars = [number(summary["fixed_bars"][key], ".3f"), number(bar, ".3f")]
+        rows.append([_NAMES[key], *(number(effect, "+.3f") for effect in effects), *bars])
+    varied = summary["cells"][0]["overrides"]
+    return Table("effects", "Effects", ["Statistic", "Interaction", *varied, "Fixed bar", "Bar used"], rows)
+
+
+def _sealed_table(cells: Sequence[Mapping[str, Any]]) -> Table:
     rows = [
-        [cell["name"], *map(str, cell["overrides"].values()), *(number(cell[key], ".3f") for key in shown)]
-        + ([str(cell["n_splits"]), number(cell["split_pbo_step"], ".3f"), days(cell["reach"])] if backtests else [])
+        [cell["name"], *(number(value, ".3f") for value in (*cell["sealed"].values(), cell["largest_leak"]))]
         for cell in cells
     ]
-    effects = [
-        [
-            _NAMES[key],
-            *(number(value, "+.3f") for value in (found["interaction"][key], *found["main_effects"][key].values())),
-            *(number(found[bars][key], ".3f") for bars in ("fixed_bars", "bars")),
-        ]
-        for key in keys
-    ]
-    blocks: list[Block] = [
-        Table("cells", "The cells", header, rows, labels=1 + len(axes)),
-        *(
-            [Table("effects", "Effects", ["Statistic", "Interaction", *axes, "Fixed bar", "Bar used"], effects)]
-            if keys
-            else []
-        ),
-        *(_cell_chart(cells, key) for key in shown),
-    ]
-    if backtests:
-        sealed = [
-            [cell["name"], *(number(value, ".3f") for value in (*cell["sealed"].values(), cell["largest_leak"]))]
-            for cell in cells
-        ]
-        note = "What the grid cannot show. Sealing also keeps test returns out of any high-water mark."
-        blocks.append(
-            Table(
-                "sealed",
-                "With state sealed",
-                ["Cell", "Split PBO", "Correlation", "Largest change in a training Sharpe"],
-                sealed,
-                note,
-            )
-        )
-    stamp = {"memo": found["memo_sha256"]}
-    return Page(
-        "Pre-registered experiment",
-        f"Verdict: {found['verdict']}.",
-        [*findings, golden],
-        (),
-        warnings,
-        [Section("The grid", blocks, brief=True)],
-        stamp,
-    )
+    header = ["Cell", "Split PBO", "Correlation", "Largest change in a training Sharpe"]
+    note = "What the grid cannot show. Sealing also keeps test returns out of any high-water mark."
+    return Table("sealed", "With state sealed", header, rows, note)
 
 
 def _cell_chart(cells: Sequence[Mapping[str, Any]], key: str) -> Chart:
     def draw(axes: "Axes") -> None:
-        axes.bar([cell["name"] for cell in cells], [cell[key] or 0 for cell in cells], 0.6, color=_plotting.BLUE)
-        _plotting.zero_line(axes)
-        _plotting.format_ticks(axes.yaxis, ".2f")
+        axes.bar([cell["name"] for cell in cells], [cell[key] or 0 for cell in cells], 0.6, color=plotting.BLUE)
+        plotting.zero_line(axes)
+        plotting.format_ticks(axes.yaxis, ".2f")
 
     return Chart(key, f"{_NAMES[key]} in each cell", "On the development years.", draw, 2.3)
 

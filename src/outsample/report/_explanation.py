@@ -1,11 +1,10 @@
 """The rows behind a month or an asset."""
 
-from collections.abc import Sequence
-
 import polars as pl
 
 from outsample._core.errors import counted, listing
-from outsample.report._page import Page, Section, Table, number
+from outsample.report.page.blocks import Section, Table, number
+from outsample.report.page.page import Page
 
 _AT_EACH_END, _MOST_ROWS, _MOST_VALUES = 5, 1000, 15
 _ROWS = {
@@ -39,8 +38,8 @@ def overview_page(months: pl.DataFrame, names: pl.DataFrame, tag: str) -> Page:
     )
 
 
-def explanation_page(rows: pl.DataFrame, values: pl.DataFrame, subject: str, cautions: Sequence[str], tag: str) -> Page:
-    """`rows` are in order of `profit`."""
+def explanation_page(rows: pl.DataFrame, values: pl.DataFrame, *, subject: str, by_users_model: bool, tag: str) -> Page:
+    """`rows` are in order of `profit`. `subject` says which they are, as in "on IBM in 2020-03"."""
     largest = rows.row(int(rows["profit"].abs().arg_max() or 0), named=True)
     own = values.filter(date=largest["date"], asset=largest["asset"])
     own = own.sort(pl.col("share").abs(), descending=True, nulls_last=True, maintain_order=True)
@@ -80,8 +79,10 @@ def explanation_page(rows: pl.DataFrame, values: pl.DataFrame, subject: str, cau
         for verb, side in (("Lost", worst), ("Made", best))
         if side.height and rows.height > 1
     ]
+    cautions = ["Your own model made these forecasts, so no column has a share."] if by_users_model else []
+    subject = subject[0].upper() + subject[1:]
     headline = f"{subject} the plain book made {number(rows['profit'].sum(), '.2%')}, in {counted(rows.height, 'row')}."
-    return Page("Explanation", headline, findings, (), cautions, sections, {"tag": tag})
+    return Page("Explanation", headline, findings, cautions=cautions, sections=sections, stamp={"tag": tag})
 
 
 def _ends(ordered: pl.DataFrame) -> pl.DataFrame:

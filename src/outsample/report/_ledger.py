@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from outsample._core.dates import span_label
 from outsample._core.errors import counted, listing
-from outsample.report import _plotting
-from outsample.report._page import Page, Section, Table, number
+from outsample.record import Event
+from outsample.report.page import plotting
+from outsample.report.page.blocks import Section, Table, number
+from outsample.report.page.page import Page
 
 _LATEST = 20
 
@@ -58,7 +61,7 @@ def ledger_page(summary: Mapping[str, Any], done: Sequence[str]) -> Page:
 
 def _what(trial: Mapping[str, Any]) -> str:
     same = f"the same trial as {trial['same_as']}" if trial["same_as"] else ""
-    return "; ".join(filter(None, [_plotting.short(trial["description"].partition("\n")[0], 70), same]))
+    return "; ".join(filter(None, [plotting.short(trial["description"].partition("\n")[0], 70), same]))
 
 
 def markets_page(markets: Sequence[Mapping[str, Any]], done: Sequence[str]) -> Page:
@@ -67,7 +70,7 @@ def markets_page(markets: Sequence[Mapping[str, Any]], done: Sequence[str]) -> P
 
     rows = [
         [
-            _plotting.short(listing(each["sources"], 2), 40) or "–",
+            plotting.short(listing(each["sources"], 2), 40) or "–",
             f"{each['first']} to {each['last']}",
             holdout(each["holdout"]),
             each["latest"] or "–",
@@ -91,4 +94,30 @@ def _changes(settings: Mapping[str, Any], earlier: Mapping[str, Any]) -> str:
         if value != earlier.get(key)
     }
     plain_first = sorted(changed.items(), key=lambda item: isinstance(item[1], list))
-    return _plotting.short(", ".join(f"{key} = {value}" for key, value in plain_first), 48) or "no setting"
+    return plotting.short(", ".join(f"{key} = {value}" for key, value in plain_first), 48) or "no setting"
+
+
+def transfers_in_words(merged: tuple[int, str] | None, exported_to: str | None) -> list[str]:
+    """`merged` is the number of new trials, and the file that they came from."""
+    sentences = []
+    if merged:
+        trials, source = merged
+        sentences.append(f"Merged {counted(trials, 'new trial')} from {source}.")
+    if exported_to is not None:
+        sentences.append(f"Exported the ledger to {exported_to}.")
+    return sentences
+
+
+def event_in_words(event: Event) -> str:
+    months = span_label(*event.months) if event.months else ""
+    declared = counted(event.details.get("trials", 0), "trial")
+    words = {
+        "seal": f"sealed {months}",
+        "develop": f"developed on {months}",
+        "reveal": f"revealed {months} for {event.tag}",
+        "declare": f"declared {declared} {event.details.get('note', '')}".rstrip(),
+        "pin": f"pinned {event.tag} as golden",
+        "memo": f"pinned the memo {str(event.tag)[:12]}",
+        "forecast": f"forecast with {event.tag}",
+    }[event.kind]
+    return f"{words} (forced)" if event.forced else words

@@ -11,8 +11,8 @@ from outsample.evaluation import Verdict
 from outsample.features import Audit
 from outsample.market import Universe
 from outsample.portfolio import Book, Costs
-from outsample.report._scores import window
-from outsample.report._signals import SignalFacts
+from outsample.report.sections.scores import window
+from outsample.report.sections.signals import SignalFacts
 from outsample.schedule import Cuts
 
 if TYPE_CHECKING:

@@ -1,63 +1,104 @@
 """The page of one signal."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from outsample._core.errors import listing
-from outsample.evaluation import HORIZONS
-from outsample.report import _plotting
-from outsample.report._page import Chart, Page, Section, Table, between, number
-from outsample.report._plotting import BLUE, PALE
-from outsample.report._signals import SignalFacts, signal_tables
-from outsample.report._verdict import checks_table, doubt_sentences, headline_of
+from outsample._core.errors import counted, listing
+from outsample.evaluation import HORIZONS, TearSheet
+from outsample.report._methods import signal_methods
+from outsample.report._run import RunFacts
+from outsample.report._tear_sheet import RAW, tear_sheet_blocks
+from outsample.report.page import plotting
+from outsample.report.page.blocks import Chart, Section, Table, between, number
+from outsample.report.page.page import Page
+from outsample.report.page.plotting import BLUE, PALE
+from outsample.report.sections.signals import SignalFacts, signal_tables
+from outsample.report.sections.verdict import checks_table, doubt_sentences, headline_of, spent_alert
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_MOST_NEIGHBOURS = 12
 
-def signal_page(facts: SignalFacts, name: str, frame: Page) -> Page:
-    """`frame` has what the study gives: warnings, methods, and findings and sections to follow the signal's own."""
-    row, book = facts.table.row(by_predicate=pl.col("signal") == name, named=True), facts.of(name, "book", 1)
-    way = "higher" if (row["alpha"] or 0) > 0 else "lower"
-    verdict, evidence = facts.verdicts[name], facts.evidence(name)
-    headline = headline_of(
-        verdict, f"{name}, {facts.dates},", f"{name} predicts {way} returns by more than luck, {facts.dates}", "a month"
+
+def signal_page(run: RunFacts, name: str, *, raw: TearSheet, lopsided_periods: int, methods: str) -> Page:
+    """`lopsided_periods` counts those in which one name makes over half of a side. `methods` are the run's."""
+    facts = run.signals
+    row = facts.table.row(by_predicate=pl.col("signal") == name, named=True)
+    verdict = facts.verdicts[name]
+    nearest = facts.signals.nearest.filter(signal=name)
+    if facts.of(name, "book", 1)["t"] is None:
+        headline = f"{name} cannot be tested: it varies in too few months of {facts.dates}."
+        findings = [f"It covers {row['coverage']:.0%} of the rows."]
+    else:
+        direction = "higher" if (row["alpha"] or 0) > 0 else "lower"
+        claim = f"{name} predicts {direction} returns by more than luck, {facts.dates}"
+        headline = headline_of(verdict, f"{name}, {facts.dates},", claim, "a month")
+        findings = _findings(facts, row, nearest)
+    if run.model.sector_neutral:
+        findings.append("The signal and its returns are sector-neutral.")
+
+    alerts = [*run.audit.flaws.values(), *spent_alert(run.holdout, run.spent)]
+    cautions = [warning for warning in run.audit.warnings if warning not in alerts]
+    if lopsided_periods:
+        cautions.insert(
+            0,
+            f"In {counted(lopsided_periods, 'month')} one name makes over half of a side of the book, because "
+            f"'{name}' has outliers. "
+            'Rank it: rank(...) in [derived], or transform = "rank" for its file.',
+        )
+
+    is_strong = pl.int_range(pl.len()) < _MOST_NEIGHBOURS
+    neighbours = facts.table.filter(is_strong | pl.col("signal").is_in([name, *nearest["other"]]))
+    worth, *other_tables = signal_tables(facts, neighbours)
+    sections = [
+        Section("The checks", [checks_table(verdict, facts.evidence(name), facts.flaws, facts.dates)]),
+        Section("Decay", [_decay_table(facts, name), *_decay_charts(facts, name)], brief=True),
+        Section("Beside the other signals", [worth], brief=True),
+        Section("Its cost, its worth to the model, and its likeness", other_tables),
+        Section("Through time and across deciles", _charts(facts, name)),
+        Section("On raw returns", [RAW, *tear_sheet_blocks(raw, "Months")]),
+    ]
+    return Page(
+        "One signal",
+        headline,
+        findings=findings,
+        alerts=alerts,
+        cautions=cautions,
+        sections=sections,
+        stamp={"tag": run.tag, "trials": f"{run.verdict.trials:,}"},
+        methods=f"{methods} {signal_methods(facts, name)}",
     )
-    lasts = facts.steps(name, "book").filter("beyond", pl.col("t") * (book["t"] or 0) > 0)["step"]
-    near = facts.signals.nearest.filter(signal=name)
-    findings = [
+
+
+def _findings(facts: SignalFacts, row: Mapping[str, Any], nearest: pl.DataFrame) -> list[str]:
+    name = row["signal"]
+    first_t = facts.of(name, "book", 1)["t"]
+    lasting = facts.steps(name, "book").filter("beyond", pl.col("t") * first_t > 0)["step"]
+    horizons = f"all {HORIZONS}" if len(lasting) == HORIZONS else listing(lasting, HORIZONS) or "none"
+    traded = "It" if (row["alpha"] or 0) > 0 else "Traded in reverse, it"
+    in_the_model = (
+        "Without it, the model's IC in the development years changes by "
+        f"{number(-(row['ic_lost_without'] or 0), '+.4f')}."
+    )
+    if nearest.height:
+        alike = (f"{other} ({number(correlation)})" for _, other, correlation in nearest.iter_rows())
+        in_the_model += f" It is most like {listing(alike)}."
+    return [
         f"Alone, its hedged book earned {number(row['alpha'], '.2%')} a month beyond the factors before costs, with a "
         f"t of {number(row['alpha_t'])}. Among {facts.looked_at}, luck reaches {number(row['bar'])} in size. Its IC "
         f"was {number(row['ic'], '.3f')}, where no skill gives {between(row['ic_low'], row['ic_high'], '.3f')}.",
-        *doubt_sentences(verdict, evidence, facts.model),
+        *doubt_sentences(facts.verdicts[name], facts.evidence(name), facts.model),
         f"Unhedged, its textbook alpha was {number(row['textbook_alpha'], '.2%')} (t = "
         f"{number(row['textbook_alpha_t'])}), and the hedge itself earned {number(row['hedge_profit'], '.2%')}.",
-        f"It covers {row['coverage']:.0%} of the rows and replaces {number(row['turnover'], '.0%')} of its book a "
-        f"month. {'Traded in reverse, it' if way == 'lower' else 'It'} breaks even at a one-way cost of "
-        f"{number(abs(row['break_even_bps'] or 0), '.0f')} bp. The months after formation in which its return is "
-        f"beyond luck: {f'all {HORIZONS}' if len(lasts) == HORIZONS else listing(lasts, HORIZONS) or 'none'}.",
-        "Without it, the model's IC in the development years changes by "
-        f"{number(-(row['ic_lost_without'] or 0), '+.4f')}."
-        + f" It is most like {listing(f'{other} ({number(value)})' for _, other, value in near.iter_rows())}."
-        * bool(near.height),
+        f"It covers {row['coverage']:.0%} of the rows and replaces {number(row['turnover'], '.0%')} of its book "
+        f"a month. {traded} breaks even at a one-way cost of {number(abs(row['break_even_bps'] or 0), '.0f')} bp. "
+        f"The months after formation in which its return is beyond luck: {horizons}.",
+        in_the_model,
     ]
-    if book["t"] is None:
-        headline = f"{name} cannot be tested: it varies in too few months of {facts.dates}."
-        findings = [f"It covers {row['coverage']:.0%} of the rows."]
-    neighbours = facts.table.filter((pl.int_range(pl.len()) < 12) | pl.col("signal").is_in([name, *near["other"]]))
-    beside = signal_tables(facts, neighbours)
-    sections = [
-        Section("The checks", [checks_table(verdict, evidence, facts.flaws, facts.dates)]),
-        Section("Decay", [_decay_table(facts, name), *_decay_charts(facts, name)], brief=True),
-        Section("Beside the other signals", beside[:1], brief=True),
-        Section("Its cost, its worth to the model, and its likeness", beside[1:]),
-        Section("Through time and across deciles", _charts(facts, name)),
-        *frame.sections,
-    ]
-    return replace(frame, headline=headline, findings=[*findings, *frame.findings], sections=sections)
 
 
 def _decay_table(facts: SignalFacts, name: str) -> Table:
@@ -87,9 +128,9 @@ def _banded(name: str, title: str, note: str, steps: pl.DataFrame, along: str, s
         axes.plot(step, value, "o", markersize=4.5, color=BLUE, label="the signal")
         axes.use_sticky_edges = False
         axes.set_xlabel(along)
-        _plotting.zero_line(axes)
-        _plotting.format_ticks(axes.xaxis, ".0f", 6)
-        _plotting.format_ticks(axes.yaxis, spec)
+        plotting.zero_line(axes)
+        plotting.format_ticks(axes.xaxis, ".0f", 6)
+        plotting.format_ticks(axes.yaxis, spec)
 
     return Chart(name, title, note, draw, left=0.68)
 
@@ -120,16 +161,16 @@ def _charts(facts: SignalFacts, name: str) -> list[Chart]:
     books, coverage, dates = facts.signals.books, facts.steps(name, "coverage_by_year"), facts.dates
 
     def summed(axes: "Axes") -> None:
-        axes.plot(_plotting.years(books["date"]), np.nancumsum(books[name].to_numpy()), color=BLUE)
-        _plotting.zero_line(axes)
-        _plotting.format_ticks(axes.xaxis, ".0f")
-        _plotting.format_ticks(axes.yaxis, ".0%")
+        axes.plot(plotting.years(books["date"]), np.nancumsum(books[name].to_numpy()), color=BLUE)
+        plotting.zero_line(axes)
+        plotting.format_ticks(axes.xaxis, ".0f")
+        plotting.format_ticks(axes.yaxis, ".0%")
 
     def covered(axes: "Axes") -> None:
         axes.bar(coverage["step"], coverage["value"], color=BLUE)
         axes.set_ylim(0, 1)
-        _plotting.format_ticks(axes.xaxis, ".0f")
-        _plotting.format_ticks(axes.yaxis, ".0%")
+        plotting.format_ticks(axes.xaxis, ".0f")
+        plotting.format_ticks(axes.yaxis, ".0%")
 
     return [
         _banded("ic", "IC by year", f"{dates}.", facts.steps(name, "ic_by_year"), "", ".2f"),

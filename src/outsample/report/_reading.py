@@ -8,9 +8,10 @@ from outsample._core.errors import listing
 from outsample._core.version import METHOD
 from outsample.record import Reading
 from outsample.report._backtest import FIGURES
-from outsample.report._page import Page, Section, Table, number
-from outsample.report._run import spent_alert
-from outsample.report._scores import SCORES
+from outsample.report.page.blocks import Section, Table, number
+from outsample.report.page.page import Page
+from outsample.report.sections.scores import SCORES
+from outsample.report.sections.verdict import spent_alert
 
 
 def stored_reading_page(reading: Reading, holdout: Mapping[str, Any], spent: str | None) -> Page:

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from outsample._core.errors import counted
-from outsample.report import _plotting
-from outsample.report._page import Block, Chart, Page, Section, Table, number
+from outsample.report.page import plotting
+from outsample.report.page.blocks import Block, Chart, Section, Table, number
+from outsample.report.page.page import Page
 from outsample.revenue_field import RevenueField
 
 if TYPE_CHECKING:
@@ -92,11 +93,11 @@ def _fan(fan: np.ndarray, centre: float, title: str, note: str, spec: str) -> Ch
     def draw(axes: "Axes") -> None:
         bands = np.vstack([np.full(5, centre), fan]).T
         years = np.arange(bands.shape[1])
-        axes.fill_between(years, bands[0], bands[4], color=_plotting.PALE, linewidth=0, label="10 to 90%")
+        axes.fill_between(years, bands[0], bands[4], color=plotting.PALE, linewidth=0, label="10 to 90%")
         axes.fill_between(years, bands[1], bands[3], color="#a9c3e2", linewidth=0, label="25 to 75%")
-        axes.plot(years, bands[2], color=_plotting.BLUE, label="median")
+        axes.plot(years, bands[2], color=plotting.BLUE, label="median")
         axes.set(xlim=(0, years[-1]), xlabel="years ahead")
-        _plotting.format_ticks(axes.xaxis, ".0f")
-        _plotting.format_ticks(axes.yaxis, spec)
+        plotting.format_ticks(axes.xaxis, ".0f")
+        plotting.format_ticks(axes.yaxis, spec)
 
     return Chart("fan", title, note, draw, left=0.8)

@@ -12,17 +12,19 @@ from outsample.evaluation import Findings, Scores, Trading, Verdict, Window
 from outsample.features import Audit
 from outsample.models import Model
 from outsample.portfolio import Book
-from outsample.report import _scores, _trading
-from outsample.report._columns import columns_section
-from outsample.report._cuts import cuts_section
-from outsample.report._data import data_sections
-from outsample.report._page import Page, Section, Table, number
 from outsample.report._revenue import revenue_section
-from outsample.report._scores import window
-from outsample.report._signals import SignalFacts, signals_section
-from outsample.report._sizing import classifier_blocks, sizing_section
-from outsample.report._slices import slices_section
-from outsample.report._verdict import (
+from outsample.report.page.blocks import Section, number
+from outsample.report.page.page import Page
+from outsample.report.sections.columns import columns_section
+from outsample.report.sections.cuts import cuts_section
+from outsample.report.sections.data import data_sections
+from outsample.report.sections.scores import decile_chart, development_section, score_table, window
+from outsample.report.sections.settings import settings_section
+from outsample.report.sections.signals import SignalFacts, signals_section
+from outsample.report.sections.sizing import classifier_blocks, sizing_section
+from outsample.report.sections.slices import slices_section
+from outsample.report.sections.trading import after_costs, book_blocks, books_section
+from outsample.report.sections.verdict import (
     after_trials,
     against_development,
     checks_table,
@@ -30,6 +32,7 @@ from outsample.report._verdict import (
     headline_of,
     holdout_headline,
     leak_alert,
+    spent_alert,
 )
 
 
@@ -59,7 +62,7 @@ class RunFacts:
     """What to add to the headline if an early holdout leaves most of the data unused."""
 
 
-def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
+def run_page(facts: RunFacts, methods: str, first_sections: Sequence[Section] = ()) -> Page:
     found, scores = facts.found, facts.found.development
     alerts = list(facts.audit.flaws.values())
     for verdict, evidence in ((facts.verdict, found.evidence), (facts.revealed, found.holdout_evidence)):
@@ -82,14 +85,14 @@ def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
         _what_was_tested(facts),
         _the_test(scores, facts.verdict, "development", facts.picked_from),
         *doubt_sentences(facts.verdict, found.evidence, facts.model),
-        _trading.after_costs(facts.trading.development, quoted),
+        after_costs(facts.trading.development, quoted),
         _beside_no_skill(found),
     ]
     sections = [
         *first_sections,
         Section("The checks", [checks_table(facts.verdict, found.evidence, facts.audit.flaws, dates)]),
-        _scores.development_section(found),
-        _trading.books_section(facts.trading, facts.book, dates),
+        development_section(found),
+        books_section(facts.trading, facts.book, dates),
         slices_section(found.slices, facts.verdict, dates),
         signals_section(facts.signals),
         cuts_section(found, facts.holdout),
@@ -102,7 +105,16 @@ def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
     stamp = {"tag": facts.tag, "trials": f"{facts.verdict.trials:,}"}
     if facts.revealed is None or found.holdout is None or facts.trading.holdout is None:
         headline = f"{_headline(facts.verdict, scores, facts.trading.development)} {facts.cut_short}".rstrip()
-        return Page("Walk-forward report", headline, [*development, _sealed(facts)], alerts, cautions, sections, stamp)
+        return Page(
+            "Walk-forward report",
+            headline,
+            findings=[*development, _sealed(facts)],
+            alerts=alerts,
+            cautions=cautions,
+            sections=sections,
+            stamp=stamp,
+            methods=methods,
+        )
     sections[:0] = [
         _holdout_section(found, found.holdout, facts.trading, facts.trading.holdout),
         Section("Development, for comparison", development),
@@ -115,16 +127,17 @@ def run_page(facts: RunFacts, first_sections: Sequence[Section] = ()) -> Page:
         facts.power,
         _the_test(found.holdout, facts.revealed, "the holdout"),
         *doubt_sentences(facts.revealed, found.holdout_evidence, facts.model),
-        _trading.after_costs(facts.trading.holdout, found.cuts.tail(1)),
+        after_costs(facts.trading.holdout, found.cuts.tail(1)),
     ]
-    return Page("The holdout, revealed", headline, findings, alerts, cautions, sections, stamp)
-
-
-def spent_alert(holdout: Span | None, why: str | None) -> list[str]:
-    return (
-        [f"The holdout ({span_label(*holdout)}) is spent: {why}. It is no clean test of this result."]
-        if holdout and why
-        else []
+    return Page(
+        "The holdout, revealed",
+        headline,
+        findings=findings,
+        alerts=alerts,
+        cautions=cautions,
+        sections=sections,
+        stamp=stamp,
+        methods=methods,
     )
 
 
@@ -218,22 +231,10 @@ def _holdout_section(found: Findings, scores: Scores, trading: Trading, books: W
             f"One model, trained to {cut['train_end']:%Y-%m} and then frozen, made every forecast here. The "
             "classifier, its thresholds and the Kelly odds were frozen with it. With no skill its IC would have been "
             f"{number(cut['null_ic_low'], '.3f')} to {number(cut['null_ic_high'], '.3f')} nine times in ten.",
-            _scores.score_table("holdout_scores", f"Scores, {dates}", {"Holdout": scores}),
-            _scores.decile_chart(months, "holdout_deciles", dates),
-            *_trading.book_blocks(books, trading.returns.filter(role="holdout"), "holdout_", dates),
+            score_table("holdout_scores", f"Scores, {dates}", {"Holdout": scores}),
+            decile_chart(months, "holdout_deciles", dates),
+            *book_blocks(books, trading.returns.filter(role="holdout"), "holdout_", dates),
             *classifier_blocks(books.classifier, "holdout_", dates),
         ],
         apart=True,
-    )
-
-
-def settings_section(settings: dict[str, Any]) -> Section:
-    if not settings:
-        return Section("Settings", ["Every setting is at its default."])
-    rows = [
-        [key, listing(value, 12) if isinstance(value, list) else "on" if value == {} else str(value)]
-        for key, value in settings.items()
-    ]
-    return Section(
-        "Settings", [Table("settings", "Those that differ from their defaults", ["Setting", "Value"], rows, labels=2)]
     )

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from outsample._core.errors import counted, listing
-from outsample.report import _plotting
-from outsample.report._page import Chart, Page, Section, Table, number
+from outsample.report.page import plotting
+from outsample.report.page.blocks import Chart, Section, Table, number
+from outsample.report.page.page import Page
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,8 +62,8 @@ def score_page(table: pl.DataFrame, overfitting: Mapping[str, Any] | None, trial
     def draw(axes: "Axes") -> None:
         passes = (table["deflated_sharpe"] > CONFIDENCE).fill_null(False).to_numpy()
         for some, colour, label in (
-            (~passes, _plotting.RULE, "could be luck"),
-            (passes, _plotting.BLUE, "deflated Sharpe over 0.95"),
+            (~passes, plotting.RULE, "could be luck"),
+            (passes, plotting.BLUE, "deflated Sharpe over 0.95"),
         ):
             axes.plot(
                 table["periods"].to_numpy()[some] / per_year,
@@ -73,8 +74,8 @@ def score_page(table: pl.DataFrame, overfitting: Mapping[str, Any] | None, trial
                 label=label,
             )
         axes.set(xlabel="years of returns", ylabel="Sharpe")
-        _plotting.zero_line(axes)
-        _plotting.format_ticks(axes.yaxis, ".1f")
+        plotting.zero_line(axes)
+        plotting.format_ticks(axes.yaxis, ".1f")
 
     sections = [
         Section(

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from outsample.evaluation import TearSheet
-from outsample.report import _plotting
-from outsample.report._page import Block, Chart, Page, Section, Table, number
-from outsample.report._plotting import BLUE, GREY, ORANGE, PALE, RULE
+from outsample.report.page import plotting as _plotting
+from outsample.report.page.blocks import Block, Chart, Section, Table, number
+from outsample.report.page.page import Page
+from outsample.report.page.plotting import BLUE, GREY, ORANGE, PALE, RULE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,9 +8,10 @@ import polars as pl
 
 from outsample._core.arrays import Flags
 from outsample._core.errors import counted
-from outsample.report import _plotting
-from outsample.report._page import Block, Chart, Page, Section, Table, number
-from outsample.report._plotting import BLUE, GREY, ORANGE, PALE
+from outsample.report.page import plotting as _plotting
+from outsample.report.page.blocks import Block, Chart, Section, Table, number
+from outsample.report.page.page import Page
+from outsample.report.page.plotting import BLUE, GREY, ORANGE, PALE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

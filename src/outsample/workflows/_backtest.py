@@ -16,8 +16,9 @@ from outsample.backtesting import Backtest, Performance, Strategy, backtest_vari
 from outsample.evaluation import Verdict, judge
 from outsample.record import HoldoutState, Identity, MarketRecord, store
 from outsample.report import BacktestFacts, backtest_methods, backtest_page, plain, run_page
+from outsample.workflows._folder import ResultFolder, result_folder
 from outsample.workflows._opening import LoadedMarket, open_market
-from outsample.workflows._result import Result, result_folder, summary_of, verdict_summary, write
+from outsample.workflows._result import FromSummary, Result, VerdictName, delivered, summary_of, verdict_summary
 from outsample.workflows._run import facts_of, methods_of
 from outsample.workflows._strategy import Desk, PreparedStrategy
 from outsample.workflows._study import PathLike, Study
@@ -29,23 +30,13 @@ class BacktestResult(Result):
     returns: pl.DataFrame = field(kw_only=True)
     """`date` and `ret`, net of costs, and more."""
 
-    @property
-    def sharpe(self) -> float | None:
-        return self.summary["sharpe"]
-
-    @property
-    def skill_detected(self) -> bool:
-        return self.summary["skill_detected"]
-
-    @property
-    def verdict(self) -> str:
-        """One of "skill", "in doubt" and "no skill"."""
-        return self.summary["verdict"]
-
-    @property
-    def doubts(self) -> list[str]:
-        """What may explain a result that passed the test, by name."""
-        return self.summary["doubts"]
+    verdict = FromSummary[VerdictName]()
+    skill_detected = FromSummary[bool]()
+    doubts = FromSummary[list[str]]()
+    bar = FromSummary[float | None]()
+    p_value = FromSummary[float | None]()
+    sharpe = FromSummary[float | None]()
+    _KEY_FIGURES = ("verdict", "sharpe", "trials")
 
 
 @dataclass(frozen=True)
@@ -79,6 +70,12 @@ def backtest(
 ) -> BacktestResult:
     """Run the study's strategy before the holdout. Every variant of a grid counts as a trial."""
     study = Study.of(study)
+    return delivered(unwritten_backtest(study, out, golden, force, progress), study, out)
+
+
+def unwritten_backtest(
+    study: Study, out: PathLike | None, golden: bool, force: bool, progress: Progress
+) -> BacktestResult:
     if study.strategy and study.strategy.kind == "model":
         return _models_book(study, study.strategy, out, golden, force, progress)
     loaded, facts = backtest_trial(study, force, golden, progress)
@@ -166,9 +163,8 @@ def _by_family(found: Backtest, study: Study, market: MarketRecord) -> dict[str,
 
 def report_backtest(study: Study, facts: BacktestFacts, folder: Path, notices: list[str]) -> BacktestResult:
     found = facts.found
-    page = replace(
-        backtest_page(facts),
-        methods=backtest_methods(facts, (study.strategy or Strategy()).variants()[found.best], study.cpcv),
+    page = backtest_page(
+        facts, backtest_methods(facts, (study.strategy or Strategy()).variants()[found.best], study.cpcv)
     )
     parts = {
         "best": found.best,
@@ -185,8 +181,9 @@ def report_backtest(study: Study, facts: BacktestFacts, folder: Path, notices: l
         parts["holdout"] = facts.revealed.figures
         returns = pl.concat([returns, facts.revealed.scores.returns.with_columns(role=pl.lit("holdout"))])
     summary = summary_of(page, facts.tag, facts.verdict.trials) | plain(facts.figures | parts)
-    write(folder, page, summary, {"returns.parquet": returns, "paths.parquet": found.paths}, study.input_files())
-    return BacktestResult(summary, page, folder, list(filter(None, notices)), returns=returns)
+    tables = {"returns.parquet": returns, "paths.parquet": found.paths}
+    files = ResultFolder.of(folder, page, summary, tables, study.input_files())
+    return BacktestResult(summary, page, files, list(filter(None, notices)), returns=returns)
 
 
 def _models_book(
@@ -197,7 +194,7 @@ def _models_book(
     facts = facts_of(study, counted)
     book, page = (
         facts.trading.development.book(strategy.book),
-        replace(run_page(facts), methods=methods_of(study, facts)),
+        run_page(facts, methods_of(study, facts)),
     )
     verdict = verdict_summary(_after_costs(facts.verdict, book.mean > 0), facts.found.evidence)
     summary = summary_of(page, facts.tag, counted.market.count, **asdict(book), cpcv=None) | plain(verdict)
@@ -205,5 +202,5 @@ def _models_book(
         "date", "ret", "ret_unhedged", "gross", "traded"
     )
     folder = result_folder(out, facts.tag, "backtest", study.folder)
-    write(folder, page, summary, {"returns.parquet": returns}, study.input_files())
-    return BacktestResult(summary, page, folder, returns=returns)
+    files = ResultFolder.of(folder, page, summary, {"returns.parquet": returns}, study.input_files())
+    return BacktestResult(summary, page, files, returns=returns)

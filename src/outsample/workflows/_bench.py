@@ -20,9 +20,10 @@ from outsample.record import Search
 from outsample.report import Page, SignalFacts, bench_page, placebo_page
 from outsample.synthetic import FLAWS, Betas, Market, flaw_named, hostile_market, placebo_prices, placebo_tape
 from outsample.workflows._backtest import verdict_on
+from outsample.workflows._folder import ResultFolder
 from outsample.workflows._opening import open_market, read
 from outsample.workflows._pipeline import RunInputs, gather_inputs, walk
-from outsample.workflows._result import Result, summary_of, write
+from outsample.workflows._result import Result, delivered, summary_of
 from outsample.workflows._strategy import Desk
 from outsample.workflows._study import PathLike, Study, resolved_files
 from outsample.workflows._trial import shown_in
@@ -199,7 +200,5 @@ def _result(
     page: Page, table: pl.DataFrame, rates: pl.DataFrame, out: PathLike | None, inputs: set[Path]
 ) -> BenchResult:
     summary = summary_of(page, None, 0, rates=rates.to_dicts(), markets=table.to_dicts())
-    folder = None if out is None else Path(out)
-    if folder:
-        write(folder, page, summary, {}, inputs)
-    return BenchResult(summary, page, folder, table=table)
+    folder = None if out is None else ResultFolder.of(Path(out), page, summary, inputs=inputs)
+    return delivered(BenchResult(summary, page, folder, table=table), None, out)

@@ -9,17 +9,18 @@ import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Floats
-from outsample._core.dates import month_label, span_label
-from outsample._core.errors import counted, listing
+from outsample._core.config import config_context
+from outsample._core.dates import month_label
 from outsample._core.progress import Progress, silent
 from outsample._core.threads import side_by_side
 from outsample.features import Audit, Panel
 from outsample.io import Column
 from outsample.record import HoldoutState, open_ledger
-from outsample.report import Page, check_table_name, data_sections, publish_file
+from outsample.report import check_page, check_table_name, publish_file
 from outsample.risk import Residuals, residualize
+from outsample.workflows._folder import ResultFolder
 from outsample.workflows._opening import LoadedMarket, open_market, panel_of
-from outsample.workflows._result import Result, summary_of, write
+from outsample.workflows._result import FromSummary, Result, delivered, summary_of
 from outsample.workflows._study import PathLike, Study
 
 
@@ -27,6 +28,9 @@ from outsample.workflows._study import PathLike, Study
 class CheckResult(Result):
     audit: Audit = field(kw_only=True)
     _export: Callable[[], pl.DataFrame] = field(kw_only=True)
+
+    rows = FromSummary[int]()
+    columns = FromSummary[list[str]]()
 
     @cached_property
     def panel(self) -> pl.DataFrame:
@@ -62,14 +66,15 @@ def check(
                 ledger.add_event(loaded.sample, event)
 
     formed = panel.month[panel.complete]
-    size = f"{counted(len(formed), 'row')} with {counted(len(panel.columns), 'characteristic')}"
-    headline = f"{size}, formed {span_label(formed[0], formed[-1])}."
-    findings = [f"Characteristics: {listing(panel.columns, 15)}."]
-    findings += [f"The holdout, {span_label(*holdout)}, was cut off while loading."] if holdout else []
-    cautions = audit.warnings + _constant(panel)
-    if residuals is None:
-        cautions.append("There is no [factors] section, so outcomes are raw returns, and `run` cannot fit a model.")
-    page = Page("Data check", headline, findings, cautions=cautions, sections=data_sections(audit, in_full=True))
+    page = check_page(
+        audit,
+        rows=len(formed),
+        formed=(formed[0], formed[-1]),
+        columns=list(panel.columns),
+        constant_columns=[name for name, values in panel.columns.items() if _never_varies(values[:])],
+        holdout=holdout,
+        has_factors=residuals is not None,
+    )
     summary = summary_of(
         page,
         None,
@@ -80,20 +85,19 @@ def check(
         files=[asdict(reading) for reading in audit.readings],
         **{key: getattr(audit, key).to_dicts() for key in ("funnel", "missing", "coverage", "breaks")},
     )
-    folder = None if out is None else Path(out)
+    folder = None if out is None else ResultFolder.of(Path(out), page, summary, inputs=study.input_files())
     result = CheckResult(
         summary,
         page,
         folder,
-        [loaded.advice] * bool(loaded.advice),
+        [loaded.advice] if loaded.advice else [],
         audit=audit,
         _export=partial(_table, panel, residuals, loaded),
     )
     if export is not None:
-        publish_file(Path(export), result.panel, study.input_files())
-    if folder:
-        write(folder, page, summary, {}, study.input_files())
-    return result
+        with config_context(output="polars"):
+            publish_file(Path(export), result.panel, study.input_files())
+    return delivered(result, study, out)
 
 
 def with_stacked_rows(audit: Audit, panel: Panel, residuals: Residuals) -> Audit:
@@ -102,11 +106,6 @@ def with_stacked_rows(audit: Audit, panel: Panel, residuals: Residuals) -> Audit
         "rows": int((panel.complete & ~np.isnan(residuals.residual)).sum()),
     }
     return replace(audit, funnel=pl.concat([audit.funnel, pl.DataFrame(stacked)]))
-
-
-def _constant(panel: Panel) -> list[str]:
-    names = [name for name, values in panel.columns.items() if _never_varies(values[:])]
-    return [f"The column '{name}' is constant, so the model drops it." for name in names]
 
 
 def _never_varies(values: Floats) -> bool:

@@ -1,6 +1,7 @@
 """`outsample compare`: what differs between two runs, and whether it matters."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -11,16 +12,30 @@ from outsample._core.errors import InputError
 from outsample.evaluation import HEDGE
 from outsample.record import Stored, find_stored, open_ledger
 from outsample.report import comparison_page, plain
+from outsample.workflows._folder import ResultFolder, result_folder
 from outsample.workflows._opening import identify
-from outsample.workflows._result import Result, result_folder, summary_of, write
+from outsample.workflows._result import FromSummary, Result, delivered, summary_of
 from outsample.workflows._study import PathLike, Study
 
 _FEWEST_MONTHS = 12
 
 
+@dataclass(frozen=True, repr=False)
+class CompareResult(Result):
+    tags = FromSummary[list[str]]()
+    differences = FromSummary[list[str]]()
+    differs = FromSummary[bool]("paired")
+    alpha = FromSummary[float | None]("paired")
+    alpha_t = FromSummary[float | None]("paired")
+    ic = FromSummary[float | None]("paired")
+    ic_t = FromSummary[float | None]("paired")
+    bar = FromSummary[float | None]("paired")
+    _KEY_FIGURES = ("differs", "alpha_t", "bar")
+
+
 def compare(
     study: Study | PathLike, first: str | None = None, second: str | None = None, out: PathLike | None = None
-) -> Result:
+) -> CompareResult:
     """A paired test of the second run against the first, on the development months of both.
 
     Tags that are left out are those of the market's latest runs.
@@ -75,8 +90,8 @@ def compare(
     page = comparison_page(parts | {"trials": market.count}, months)
     summary = summary_of(page, b.tag, market.count, **parts)
     folder = result_folder(out, b.tag, f"compare-{a.tag}", study.folder)
-    write(folder, page, summary, {}, study.input_files())
-    return Result(summary, page, folder)
+    files = ResultFolder.of(folder, page, summary, inputs=study.input_files())
+    return delivered(CompareResult(summary, page, files), study, out)
 
 
 def _hedges(months: pl.DataFrame) -> Floats:

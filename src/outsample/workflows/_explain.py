@@ -14,9 +14,10 @@ from outsample.features import PanelBuild
 from outsample.io import positions
 from outsample.record import stored_folder
 from outsample.report import explanation_page, overview_page
+from outsample.workflows._folder import ResultFolder, folder_name, result_folder
 from outsample.workflows._opening import LoadedMarket, open_market
 from outsample.workflows._pipeline import gather_inputs
-from outsample.workflows._result import Result, folder_name, result_folder, summary_of, write
+from outsample.workflows._result import FromSummary, Result, delivered, summary_of
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import counted_run, is_stored
 
@@ -30,6 +31,9 @@ class ExplainResult(Result):
     """Each forecast, with its weights and `profit`, the worst first. With no month or asset, each name's total."""
     values: pl.DataFrame = field(kw_only=True)
     """For each of those and each `column`: its `value`, `file`, when it was `known`, its `share` of the forecast."""
+
+    profit = FromSummary[float]()
+    _KEY_FIGURES = ("profit",)
 
 
 def explain(
@@ -99,17 +103,17 @@ def explain(
             .agg(driver=pl.col("column").get(pl.col("share").abs().arg_max()))
         )
         rows = rows.join(drivers, ["date", "asset"], "left", maintain_order="left")
-        cautions = ["Your own model made these forecasts, so no column has a share."] * bool(inputs.make_model)
-        said = " ".join(subject)
-        page = explanation_page(rows, values, said[0].upper() + said[1:], cautions, tag)
+        page = explanation_page(
+            rows, values, subject=" ".join(subject), by_users_model=inputs.make_model is not None, tag=tag
+        )
         files = {"rows.csv": rows, "values.csv": values}
     extremes = rows.sort(pl.col("profit").abs(), descending=True, maintain_order=True).head(_IN_THE_SUMMARY)
     summary = summary_of(
         page, tag, trials, month=month, asset=asset, profit=rows["profit"].sum(), largest=extremes.to_dicts()
     )
     folder = result_folder(out, tag, folder_name("explain", month, asset), study.folder)
-    write(folder, page, summary, files, study.input_files())
-    return ExplainResult(summary, page, folder, rows=rows, values=values)
+    contents = ResultFolder.of(folder, page, summary, files, study.input_files())
+    return delivered(ExplainResult(summary, page, contents, rows=rows, values=values), study, out)
 
 
 def _stored(tag: str, name: str) -> pl.LazyFrame:

@@ -7,27 +7,30 @@ import numpy as np
 import polars as pl
 
 from outsample._core.dates import month_label
-from outsample._core.errors import InputError, counted, listing
+from outsample._core.errors import InputError
 from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
 from outsample.evaluation import Decisions
 from outsample.io import read_holdings
 from outsample.market import read_market_data
-from outsample.portfolio import RULES
 from outsample.record import Event, open_ledger
-from outsample.report import Page, Section, Table, publish_file
+from outsample.report import forecast_page, publish_file
+from outsample.workflows._folder import ResultFolder, result_folder
 from outsample.workflows._pipeline import gather_inputs, size, walk
-from outsample.workflows._result import Result, result_folder, summary_of, write
+from outsample.workflows._result import FromSummary, Result, delivered, summary_of
 from outsample.workflows._study import PathLike, Study, resolved_files
 from outsample.workflows._trial import run_trial
-
-_LARGEST = 10
 
 
 @dataclass(frozen=True, repr=False)
 class ForecastResult(Result):
     table: pl.DataFrame = field(kw_only=True)
     """One row for each name: its scores, its weights, and the trade from the present holding."""
+
+    positions = FromSummary[int]()
+    gross = FromSummary[float]()
+    net = FromSummary[float]()
+    _KEY_FIGURES = ("positions", "gross", "net")
 
 
 def forecast(
@@ -57,40 +60,16 @@ def forecast(
         ledger.add_event(trial.loaded.sample, Event("forecast", tag, (latest, latest)))
 
     emptied, weights = decisions.sizes.emptied[-1], table["weight"].to_numpy()
-    book = (
-        f"The Kelly book holds {counted(int((weights > 0).sum()), 'long')} and "
-        f"{counted(int((weights < 0).sum()), 'short')}: {np.abs(weights).sum():.0%} gross and {weights.sum():+.0%} net "
-        f"of ${study.book.capital:,.0f}."
-        if weights.any()
-        else f"The Kelly book is empty, because {RULES[emptied or 'limits']}."
+    page = forecast_page(
+        table,
+        tag=tag,
+        close=month_label(latest),
+        trained_to=month_label(frozen_at),
+        capital=study.book.capital,
+        emptied=emptied,
+        verdict=trial.verdict(study.model),
+        warnings=trial.record.trading.warnings,
     )
-    findings = [
-        f"The model was trained to {month_label(frozen_at)}. {book}",
-        f"The trades add up to {table['trade'].abs().sum():.0%} of capital.",
-    ]
-    cautions = list(trial.record.trading.warnings)
-    if not (verdict := trial.verdict(study.model)).skill_detected:
-        state = f"in doubt ({listing(verdict.doubts, 7)})" if verdict.doubts else "not significant"
-        cautions.insert(0, f"The result of the development years is {state} after {counted(verdict.trials, 'trial')}.")
-    if (strangers := table.filter(pl.col("forecast").is_null())).height:
-        cautions.append(f"These holdings have no forecast, and are sold: {listing(strangers['asset'], 10)}.")
-    columns = {
-        "asset": ("Name", ""),
-        "forecast": ("Forecast", ".2%"),
-        "holding": ("Held", ".2%"),
-        "weight": ("Target", ".2%"),
-        "trade_dollars": ("Trade, $", "+,.0f"),
-    }
-    largest = (
-        table.filter(pl.col("trade") != 0)
-        .sort(pl.col("trade").abs(), descending=True, maintain_order=True)
-        .head(_LARGEST)
-    )
-    sections = [Section("Trades", [Table.of("trades", "The largest trades", largest, columns)], brief=True)] * bool(
-        largest.height
-    )
-    headline = f"Forecasts for {counted(table['forecast'].count(), 'name')} from the close of {month_label(latest)}."
-    page = Page("Forecast", headline, findings, (), cautions, sections, {"tag": tag})
     summary = summary_of(
         page,
         tag,
@@ -107,9 +86,9 @@ def forecast(
     inputs = study.input_files() | resolved_files(holdings)
     if target.suffix.lower() in (".csv", ".parquet"):
         publish_file(target, table, inputs)
-        return ForecastResult(summary, page, table=table)
-    write(target, page, summary, {"forecast.csv": table, "forecast.parquet": table}, inputs)
-    return ForecastResult(summary, page, target, table=table)
+        return delivered(ForecastResult(summary, page, table=table), study, out)
+    folder = ResultFolder.of(target, page, summary, {"forecast.csv": table, "forecast.parquet": table}, inputs)
+    return delivered(ForecastResult(summary, page, folder, table=table), study, out)
 
 
 def _latest(decisions: Decisions, study: Study) -> pl.DataFrame:

@@ -12,10 +12,10 @@ import polars as pl
 
 from outsample._core.errors import InputError, listing
 from outsample.io import LooksLikePercent
-from outsample.report import Page, Section, Table, publish_file
+from outsample.report import init_page, publish_file
 from outsample.workflows._opening import panel_of, read
 from outsample.workflows._recognition import Recognised, recognise
-from outsample.workflows._result import Result, summary_of
+from outsample.workflows._result import FromSummary, Result, summary_of
 from outsample.workflows._study import PathLike, Study
 
 _HINTS = """
@@ -66,7 +66,14 @@ class _Draft:
         return "\n".join(["# " + line for line in [self.unfinished, *lines]] if self.unfinished else lines) + "\n"
 
 
-def init(*files: PathLike | Sequence[PathLike], out: PathLike = "study.toml", force: bool = False) -> Result:
+@dataclass(frozen=True, repr=False)
+class InitResult(Result):
+    study = FromSummary[str]()
+    files = FromSummary[list[list[str]]]()
+    _KEY_FIGURES = ("study",)
+
+
+def init(*files: PathLike | Sequence[PathLike], out: PathLike = "study.toml", force: bool = False) -> InitResult:
     """Write a commented study for `files`. `out` is the study file, or the folder for it."""
     target = Path(out) if Path(out).suffix.lower() == ".toml" else Path(out) / "study.toml"
     if target.exists() and not force:
@@ -80,16 +87,8 @@ def init(*files: PathLike | Sequence[PathLike], out: PathLike = "study.toml", fo
         cautions.append(f"The study does not run yet. {error}")
     publish_file(target, _text(drafts), force=True)
     rows = [[each.path, each.role, each.layout] for each in found]
-    table = Table("files", "Recognised", ["File", "Role", "Layout"], rows[:30], labels=3)
-    page = Page(
-        "A new study",
-        f"Wrote {target}.",
-        [f"Next: outsample check {target}, then outsample run {target}."],
-        (),
-        cautions,
-        [Section("Files", [table], brief=True)],
-    )
-    return Result(summary_of(page, None, 0, study=str(target), files=rows), page)
+    page = init_page(target, rows, cautions)
+    return InitResult(summary_of(page, None, 0, study=str(target), files=rows), page)
 
 
 def _text(drafts: Sequence[_Draft]) -> str:

@@ -1,18 +1,64 @@
 """`outsample ledger`: what has been tried on a market, and sharing that with a team."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from outsample._core.dates import month_label, span_label
-from outsample._core.errors import InputError, counted
+import polars as pl
+
+from outsample._core.dates import month_label
+from outsample._core.errors import InputError
 from outsample.record import Event, HoldoutState, MarketRecord, Sample, luck, open_ledger
-from outsample.report import ledger_page, markets_page
+from outsample.report import event_in_words, ledger_page, markets_page, transfers_in_words
+from outsample.workflows._folder import ResultFolder
 from outsample.workflows._opening import identify
-from outsample.workflows._result import Result, summary_of, write
+from outsample.workflows._result import Result, delivered, summary_of
 from outsample.workflows._study import PathLike, Study
 
 _MOST_DECLARED = 10**9
+_MARKET_COLUMNS = pl.Schema(
+    {
+        "sources": pl.List(pl.String),
+        "assets": pl.Int64(),
+        "first": pl.String(),
+        "last": pl.String(),
+        "trials": pl.Int64(),
+        "latest": pl.String(),
+    }
+)
+_TRIAL_COLUMNS = pl.Schema(
+    {
+        "tag": pl.String(),
+        "created": pl.String(),
+        "command": pl.String(),
+        "golden": pl.Boolean(),
+        "same_as": pl.String(),
+        "description": pl.String(),
+    }
+)
+
+
+@dataclass(frozen=True, repr=False)
+class LedgerResult(Result):
+    table: pl.DataFrame = field(kw_only=True)
+
+    _KEY_FIGURES = ("trials",)
+
+    @property
+    def declared(self) -> int | None:
+        """How many of the market's trials were declared from elsewhere."""
+        return self.summary.get("declared")
+
+    @property
+    def holdout(self) -> tuple[str, str] | None:
+        """The first and last month of the market's holdout, if one is fixed."""
+        holdout = self.summary.get("holdout")
+        return (holdout["first"], holdout["last"]) if holdout else None
+
+    @property
+    def holdout_spent(self) -> bool:
+        """Whether the market's holdout can no longer be a clean test."""
+        return self.holdout is not None and self.summary["holdout"]["spent"]
 
 
 def ledger(
@@ -23,7 +69,7 @@ def ledger(
     export: PathLike | None = None,
     merge: PathLike | None = None,
     out: PathLike | None = None,
-) -> Result:
+) -> LedgerResult:
     """The trials and the holdout of a study's market; with no study, a line for every market.
 
     `declare` adds trials that were made elsewhere. `export` copies the whole ledger to a new
@@ -35,10 +81,10 @@ def ledger(
         )
     if declare is not None and not 0 < declare <= _MOST_DECLARED:
         raise InputError(f"Cannot declare {declare:,} trials. Give a number from 1 to {_MOST_DECLARED:,}.")
-    done = []
+    merged = None
     if merge is not None:
         with open_ledger(write=True) as book:
-            done.append(f"Merged {counted(book.merge(Path(merge)), 'new trial')} from {merge}.")
+            merged = (book.merge(Path(merge)), str(merge))
     if study is not None:
         study = Study.of(study)
         _, sample, market = identify(study)
@@ -49,19 +95,21 @@ def ledger(
     if export is not None:
         with open_ledger() as book:
             book.export(Path(export))
-        done.append(f"Exported the ledger to {export}.")
+    done = transfers_in_words(merged, None if export is None else str(export))
     if study is None:
         with open_ledger() as book:
-            markets = [_in_brief(*each) for each in book.markets()]
+            markets = [_in_brief(*entry) for entry in book.markets()]
         page = markets_page(markets, done)
-        summary = summary_of(page, None, sum(each["trials"] for each in markets), markets=markets)
+        summary = summary_of(page, None, sum(entry["trials"] for entry in markets), markets=markets)
+        table = pl.DataFrame(markets, _MARKET_COLUMNS)
     else:
         parts = _describe(market)
         page = ledger_page(parts | {"trials": market.count}, done)
         summary = summary_of(page, None, market.count) | parts
-    if out is not None:
-        write(Path(out), page, summary, {}, study.input_files() if isinstance(study, Study) else ())
-    return Result(summary, page, None if out is None else Path(out))
+        table = pl.DataFrame(parts["list"], _TRIAL_COLUMNS)
+    inputs = study.input_files() if isinstance(study, Study) else ()
+    folder = None if out is None else ResultFolder.of(Path(out), page, summary, inputs=inputs)
+    return delivered(LedgerResult(summary, page, folder, table=table), None, out)
 
 
 def _in_brief(sample: Sample, market: MarketRecord) -> dict[str, Any]:
@@ -78,7 +126,8 @@ def _in_brief(sample: Sample, market: MarketRecord) -> dict[str, Any]:
 
 def _holdout(market: MarketRecord) -> dict[str, Any] | None:
     state = HoldoutState(market)
-    if not (months := state.current):
+    months = state.current
+    if not months:
         return None
     why = state.why_spent(months, None)
     dates = {"first": month_label(months[0]), "last": month_label(months[1])}
@@ -111,24 +160,9 @@ def _describe(market: MarketRecord) -> dict[str, Any]:
                 "kind": event.kind,
                 "tag": event.tag,
                 "forced": event.forced,
-                "what": _in_words(event),
+                "what": event_in_words(event),
             }
             for event in market.events
             if event.kind != "reading"  # Its reveal stands for it.
         ],
     }
-
-
-def _in_words(event: Event) -> str:
-    months = span_label(*event.months) if event.months else ""
-    declared = counted(event.details.get("trials", 0), "trial")
-    words = {
-        "seal": f"sealed {months}",
-        "develop": f"developed on {months}",
-        "reveal": f"revealed {months} for {event.tag}",
-        "declare": f"declared {declared} {event.details.get('note', '')}".rstrip(),
-        "pin": f"pinned {event.tag} as golden",
-        "memo": f"pinned the memo {str(event.tag)[:12]}",
-        "forecast": f"forecast with {event.tag}",
-    }
-    return words[event.kind] + " (forced)" * event.forced

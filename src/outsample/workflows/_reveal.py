@@ -1,7 +1,7 @@
 """`outsample reveal`: read the holdout once, for a trial in the ledger, and afterwards only show that reading."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +21,11 @@ from outsample.record import (
     store,
     stored_folder,
 )
-from outsample.report import plain, publish, stored_reading_page
+from outsample.report import plain, stored_reading_page
+from outsample.workflows._folder import Files, ResultFolder, report_files, result_folder
 from outsample.workflows._opening import LoadedMarket, identify, open_market
 from outsample.workflows._readers import ModelReader, Reader, StrategyReader
-from outsample.workflows._result import Result, as_files, result_folder, summary_of
+from outsample.workflows._result import Result, changed, delivered, summary_of
 from outsample.workflows._study import PathLike, Study
 
 # Where a model's or a strategy's record keeps each table; the last is a strategy's in 0.1.0.
@@ -77,7 +78,8 @@ def reveal(
     if tag is not None:
         if model or force:
             raise InputError("--tag only shows a stored reading, so --model and --force do not apply. Remove them.")
-        return _by_tag(None if study is None else Study.of(study), tag, out)
+        study = None if study is None else Study.of(study)
+        return delivered(_by_tag(study, tag, out), study, out)
     if study is None:
         raise InputError("Name the study whose holdout is to be read, or give --tag to show a stored reading.")
     study = Study.of(study)
@@ -95,10 +97,10 @@ def reveal(
     for reading in reversed(_candidates(market, trial, reader, months)):
         renewed = force and trial and (months[1] > reading.months[1] or reading.method != METHOD)
         if not renewed and _repeats(reader, reading, loaded):
-            return _show_again(study, reader, reading, market, months, out)
+            return delivered(_show_again(study, reader, reading, market, months, out), study, out)
     if trial is None:
         raise _never_tried(market, reader)
-    return _read(study, reader, loaded, months, force, announce, out)
+    return delivered(_read(study, reader, loaded, months, force=force, announce=announce, out=out), study, out)
 
 
 def _readable(loaded: LoadedMarket) -> Span:
@@ -162,6 +164,7 @@ def _read(
     reader: Reader,
     loaded: LoadedMarket,
     months: Span,
+    *,
     force: bool,
     announce: Callable[[str], None],
     out: PathLike | None,
@@ -186,8 +189,8 @@ def _read(
         ledger.add_event(loaded.sample, Reading.event(tag, months, kind, reader.inputs(months), book, holdout))
         stored = store(tag, kind, record)
     result = reader.report(record, stored, months, spent, result_folder(out, tag, "reveal", study.folder))
-    assert result.folder
-    store(tag, f"page-{kind}", _AsShown((result.folder / "report.html").read_text("utf-8"), result.summary))
+    # A reading cannot be made again, so its report is drawn and stored even if nobody has asked for it.
+    store(tag, f"page-{kind}", _AsShown(result.page.html(), result.summary))
     return result
 
 
@@ -206,7 +209,7 @@ def _show_again(
     notice = f"This is the stored reading of {span_label(*reading.months)}, made on {reading.created[:10]}."
     if months[1] > reading.months[1]:
         notice += f" To extend it to {month_label(months[1])} is a second reading, which needs --force."
-    return replace(result, notices=[*result.notices, notice])
+    return changed(result, notices=[*result.notices, notice])
 
 
 def _by_tag(study: Study | None, tag: str, out: PathLike | None) -> Result:
@@ -234,8 +237,14 @@ def _from_the_store(reading: Reading, market: MarketRecord, folder: Path, inputs
     shown = load(reading.tag, f"page-{reading.kind}", _AsShown, reading.build)
     summary = (shown.summary if shown else {}) | summary_of(page, reading.tag, market.count, holdout=holdout)
     as_drawn = shown and reading.method == METHOD and reading.holdout["spent"] == holdout["spent"]
-    files = as_files(shown.html if shown and as_drawn else page.html(), summary)
     stored = stored_folder(reading.tag, reading.kind, reading.build)
-    files |= {name: file for place, name in _TABLES.items() if (file := stored / f"{place}.parquet").exists()}
-    publish(folder, files, inputs)
-    return Result(summary, page, folder)
+
+    def files() -> Files:
+        contents = report_files(shown.html if shown and as_drawn else page.html(), summary)
+        for place, name in _TABLES.items():
+            table = stored / f"{place}.parquet"
+            if table.exists():
+                contents[name] = table
+        return contents
+
+    return Result(summary, page, ResultFolder(folder, files, inputs))

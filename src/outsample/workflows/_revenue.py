@@ -12,7 +12,8 @@ from outsample._core.errors import InputError
 from outsample._core.settings import validated
 from outsample.report import revenue_page
 from outsample.revenue_field import Firm, Revenue, RevenueField, field_table, firms_as_of, read_firms, revenue_fields
-from outsample.workflows._result import Result, result_folder, summary_of, write
+from outsample.workflows._folder import ResultFolder, result_folder
+from outsample.workflows._result import Result, delivered, summary_of
 from outsample.workflows._study import PathLike, resolved_files
 
 _MOST_DRAWS = 5 * 10**9
@@ -67,9 +68,9 @@ def revenue(
     if len(firms) * chosen.draws * chosen.years > _MOST_DRAWS:
         raise InputError(f"That is over {_MOST_DRAWS:,} draws in all. Ask for fewer firms, years or draws.")
     fields = revenue_fields(firms, chosen)
-    found, tag = field_table(fields), digest({"firms": firms, "settings": chosen})[:12]
+    found, tag = field_table(fields), digest({"firms": firms, "settings": chosen.model_dump()})[:12]
     page, flat = revenue_page(fields, found), found.drop("fan").fill_nan(None)
     summary = summary_of(page, tag, 0, seed=chosen.seed, draws=chosen.draws, firms=found.to_dicts())
     folder = result_folder(out, tag, "revenue")
-    write(folder, page, summary, {"revenue.csv": flat}, resolved_files(table))
-    return RevenueResult(summary, page, folder, table=flat, fields=fields)
+    files = ResultFolder.of(folder, page, summary, {"revenue.csv": flat}, resolved_files(table))
+    return delivered(RevenueResult(summary, page, files, table=flat, fields=fields), None, out)

@@ -1,6 +1,6 @@
 """`outsample run`: the residual model on every cut before the holdout."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,9 @@ from outsample._core.progress import Progress, silent
 from outsample.evaluation import Evidence, Findings, Scores, Signals, Trading, Verdict, Window
 from outsample.models import mark_columns
 from outsample.record import HoldoutState, Search, Shown, stored_folder
-from outsample.report import Content, RunFacts, Section, SignalFacts, judged_parts, run_methods, run_page
-from outsample.workflows._result import Result, result_folder, summary_of, verdict_summary, write
+from outsample.report import RunFacts, Section, SignalFacts, judged_parts, run_methods, run_page
+from outsample.workflows._folder import Files, ResultFolder, report_files, result_folder
+from outsample.workflows._result import FromSummary, Result, VerdictName, delivered, summary_of, verdict_summary
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import CountedRun, run_trial
 
@@ -29,20 +30,14 @@ class RunResult(Result):
     signals: pl.DataFrame = field(kw_only=True)
     """Each characteristic alone, the strongest first."""
 
-    @property
-    def skill_detected(self) -> bool:
-        """Whether the `verdict` is "skill"."""
-        return bool(self.summary["development"]["skill_detected"])
-
-    @property
-    def verdict(self) -> str:
-        """On the development years, at the ledger's bar: "skill", "in doubt" or "no skill"."""
-        return str(self.summary["development"]["verdict"])
-
-    @property
-    def doubts(self) -> list[str]:
-        """What may explain a result that passed the test, by name."""
-        return list(self.summary["development"]["doubts"])
+    verdict = FromSummary[VerdictName]("development")
+    skill_detected = FromSummary[bool]("development")
+    doubts = FromSummary[list[str]]("development")
+    bar = FromSummary[float | None]("development")
+    p_value = FromSummary[float | None]("development")
+    alpha_t = FromSummary[float | None]("development")
+    ic = FromSummary[float | None]("development")
+    _KEY_FIGURES = ("verdict", "alpha_t", "bar", "ic", "trials")
 
     @property
     def development(self) -> Scores:
@@ -85,7 +80,10 @@ def run(
     counted = run_trial(study, force, golden, progress)
     facts = facts_of(study, counted)
     folder = result_folder(out, facts.tag, "run", study.folder)
-    return report_run(study, facts, stored_folder(facts.tag, "run"), folder, progress, notices=[counted.loaded.advice])
+    result = report_run(
+        study, facts, stored_folder(facts.tag, "run"), folder, progress, notices=[counted.loaded.advice]
+    )
+    return delivered(result, study, out)
 
 
 def facts_of(study: Study, counted: CountedRun) -> RunFacts:
@@ -145,11 +143,10 @@ def report_run(
     notices: Sequence[str] = (),
     first_sections: Sequence[Section] = (),
     more_summary: Mapping[str, Any] = {},
-    more_files: Mapping[str, Content] = {},
+    lasting_files: Callable[[], Files] = dict,
 ) -> RunResult:
-    """Draw the report and summary afresh from the numbers in `stored`. `more_files` outlast later results."""
-    progress("Writing the report", 0, 1)
-    found, page = facts.found, replace(run_page(facts, first_sections), methods=methods_of(study, facts))
+    """Make the report and summary afresh from the numbers in `stored`. Nothing is drawn or written yet."""
+    found, page = facts.found, run_page(facts, methods_of(study, facts), first_sections)
     parts = {
         "sealed": facts.holdout and {"months": list(map(month_label, facts.holdout)), "spent": facts.spent is not None},
         "development": scores_summary(found.development, found.evidence, facts.verdict, facts.trading.development)
@@ -171,20 +168,21 @@ def report_run(
         "settings": facts.settings,
     }
     summary = summary_of(page, facts.tag, facts.verdict.trials, **parts, **more_summary)
-    tables = {f"{name}.parquet": stored / f"findings.{name}.parquet" for name in _TABLES}
-    write(
-        folder,
-        page,
-        summary,
-        {**tables, "returns.parquet": _returns(facts.trading), "signal_table.csv": facts.signals.table, **more_files},
-        study.input_files(),
-        kept=more_files,
-    )
-    progress("Writing the report", 1, 1)
+
+    def files() -> Files:
+        progress("Writing the report", 0, 1)
+        contents = report_files(page.html(), summary)
+        for name in _TABLES:
+            # Copying is faster than writing, but the store may be gone by the time that the folder is wanted.
+            copy = stored / f"findings.{name}.parquet"
+            contents[f"{name}.parquet"] = copy if copy.exists() else getattr(found, name)
+        progress("Writing the report", 1, 1)
+        return contents | {"returns.parquet": _returns(facts.trading), "signal_table.csv": facts.signals.table}
+
     return RunResult(
         summary,
         page,
-        folder,
+        ResultFolder(folder, files, study.input_files(), lasting_files),
         list(filter(None, notices)),
         findings=found,
         trading=facts.trading,

@@ -14,7 +14,8 @@ from outsample._core.errors import InputError
 from outsample.evaluation import MARGIN, largest_outcomes
 from outsample.io import read_return_table
 from outsample.report import CONFIDENCE, score_page
-from outsample.workflows._result import Result, result_folder, summary_of, write
+from outsample.workflows._folder import ResultFolder, result_folder
+from outsample.workflows._result import FromSummary, Result, VerdictName, delivered, summary_of
 from outsample.workflows._study import PathLike, resolved_files
 
 _FILLED = 0.9
@@ -27,6 +28,15 @@ _PERIODS = {1: 252, 7: 52, 30: 12, 91: 4, 365: 1}
 class ScoreResult(Result):
     table: pl.DataFrame = field(kw_only=True)
     """One row for each series, the best first."""
+
+    best = FromSummary[str]()
+    verdict = FromSummary[VerdictName]()
+    doubts = FromSummary[list[str]]()
+    sharpe = FromSummary[float | None]()
+    deflated_sharpe = FromSummary[float | None]()
+    pbo = FromSummary[float | None]()
+    periods_per_year = FromSummary[float]()
+    _KEY_FIGURES = ("best", "verdict", "sharpe", "deflated_sharpe", "trials")
 
 
 def score(
@@ -84,8 +94,8 @@ def score(
         series=table.to_dicts(),
     )
     folder = result_folder(out, tag, "score")
-    write(folder, page, summary, {"scores.csv": table}, resolved_files(returns))
-    return ScoreResult(summary, page, folder, table=table)
+    files = ResultFolder.of(folder, page, summary, {"scores.csv": table}, resolved_files(returns))
+    return delivered(ScoreResult(summary, page, files, table=table), None, out)
 
 
 def _periods_a_year(days: Ints) -> float:

@@ -7,15 +7,16 @@ import polars as pl
 
 from outsample._core.arrays import Floats, demeaned, or_zero, run_edges
 from outsample._core.dates import end_dates
-from outsample._core.errors import InputError, counted, suggest
+from outsample._core.errors import InputError, suggest
 from outsample._core.progress import Progress, silent
 from outsample.evaluation import HORIZONS, TearSheet, build_tear_sheet, quotable_months, whole_horizons
 from outsample.features import Panel
-from outsample.report import RAW, Page, Section, signal_methods, signal_page, spent_alert, tear_sheet_blocks
+from outsample.report import signal_page
 from outsample.risk import residualize
+from outsample.workflows._folder import ResultFolder, folder_name, result_folder
 from outsample.workflows._opening import open_market
 from outsample.workflows._pipeline import gather_inputs
-from outsample.workflows._result import Result, folder_name, result_folder, summary_of, verdict_summary, write
+from outsample.workflows._result import FromSummary, Result, VerdictName, delivered, summary_of, verdict_summary
 from outsample.workflows._run import facts_of, methods_of
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import counted_run
@@ -29,6 +30,16 @@ class SignalResult(Result):
     """Each `figure` at each `step`: its `value`, and the range from `low` to `high` that no skill gives."""
     raw: TearSheet = field(kw_only=True)
     """The usual tear sheet, on raw returns."""
+
+    verdict = FromSummary[VerdictName]()
+    skill_detected = FromSummary[bool]()
+    doubts = FromSummary[list[str]]()
+    bar = FromSummary[float | None]()
+    p_value = FromSummary[float | None]()
+    alpha = FromSummary[float | None]()
+    alpha_t = FromSummary[float | None]()
+    ic = FromSummary[float | None]()
+    _KEY_FIGURES = ("verdict", "alpha_t", "bar", "ic")
 
 
 def signal(
@@ -46,18 +57,7 @@ def signal(
         )
     raw, lopsided = _on_raw_returns(study, panel, name), _lopsided(panel, name)
     run = facts_of(study, counted_run(study, loaded, inputs, progress))
-    alerts = [*run.audit.flaws.values(), *spent_alert(run.holdout, run.spent)]
-    frame = Page(
-        "One signal",
-        "",
-        ["The signal and its returns are sector-neutral."] * study.model.sector_neutral,
-        alerts,
-        lopsided + [each for each in run.audit.warnings if each not in alerts],
-        [Section("On raw returns", [RAW, *tear_sheet_blocks(raw, "Months")])],
-        {"tag": run.tag, "trials": f"{run.verdict.trials:,}"},
-        f"{methods_of(study, run)} {signal_methods(run.signals, name)}",
-    )
-    page = signal_page(run.signals, name, frame)
+    page = signal_page(run, name, raw=raw, lopsided_periods=lopsided, methods=methods_of(study, run))
     table = run.signals.figures.filter(signal=name).drop("signal")
     by_step = table.select("figure", "step", "value", "low", "high", "t").partition_by(
         "figure", as_dict=True, include_key=False
@@ -83,18 +83,15 @@ def signal(
         raw={key: getattr(raw, key).to_dicts() for key in ("periods", "quantiles", "groups")},
     )
     folder = result_folder(out, run.tag, folder_name("signal", name), study.folder)
-    write(folder, page, summary, {"signal.csv": table, "raw.csv": raw.dates}, study.input_files())
-    return SignalResult(summary, page, folder, table=table, raw=raw)
+    files = ResultFolder.of(folder, page, summary, {"signal.csv": table, "raw.csv": raw.dates}, study.input_files())
+    return delivered(SignalResult(summary, page, files, table=table, raw=raw), study, out)
 
 
-def _lopsided(panel: Panel, name: str) -> list[str]:
+def _lopsided(panel: Panel, name: str) -> int:
+    """In how many periods one name makes over half of a side of the signal's book."""
     size = or_zero(np.abs(demeaned(panel.columns[name][:], panel.formations.formation)))
     side = np.add.reduceat(size, panel.edges[:-1]) / 2
-    months = int(((np.maximum.reduceat(size, panel.edges[:-1]) > side / 2) & (np.diff(panel.edges) >= 20)).sum())
-    return [
-        f"In {counted(months, 'month')} one name makes over half of a side of the book, because '{name}' has outliers. "
-        'Rank it: rank(...) in [derived], or transform = "rank" for its file.'
-    ] * bool(months)
+    return int(((np.maximum.reduceat(size, panel.edges[:-1]) > side / 2) & (np.diff(panel.edges) >= 20)).sum())
 
 
 def _on_raw_returns(study: Study, panel: Panel, name: str) -> TearSheet:

@@ -2,14 +2,14 @@
 
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
-from pydantic import PrivateAttr, ValidationError, field_validator, model_validator
+from pydantic import PrivateAttr, field_validator, model_validator
 
 from outsample._core.errors import InputError
-from outsample._core.settings import Section, explain
+from outsample._core.settings import Section
 from outsample.backtesting import Cpcv, Strategy
 from outsample.features import parse, tidied
 from outsample.io import Characteristics, Factors, Returns, files_in
@@ -19,7 +19,13 @@ from outsample.portfolio import Book, Costs
 from outsample.revenue_field import Revenue
 from outsample.schedule import Cuts, ScheduleSettings
 
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
 PathLike: TypeAlias = str | os.PathLike[str]
+Data: TypeAlias = "PathLike | pd.DataFrame | pl.DataFrame | pl.LazyFrame | Sequence[Data]"
+Keys: TypeAlias = Mapping[str, Any]
 
 _LOCATIONS = {"path", "delistings", "membership", "identifiers", "sectors", "macro", "borrow", "weights"}
 # These show in the hashes of what was read, so saving a file in another way makes no new trial.
@@ -52,11 +58,46 @@ class Study(Section):
 
     _file: Path | None = PrivateAttr(None)
 
-    def __init__(self, /, **sections: Any) -> None:
-        try:
-            super().__init__(**sections)
-        except ValidationError as error:
-            raise InputError(explain(error)) from None
+    def __init__(
+        self,
+        /,
+        *,
+        returns: "Returns | Data | Keys | None" = None,
+        factors: "Factors | Data | Keys | None" = None,
+        schedule: "ScheduleSettings | Keys | None" = None,
+        universe: "Universe | Keys | None" = None,
+        characteristics: "Characteristics | Data | Keys | Sequence[Characteristics | Data | Keys] | None" = None,
+        derived: "Mapping[str, str] | None" = None,
+        model: "Model | Keys | None" = None,
+        cuts: "Cuts | Keys | None" = None,
+        costs: "Costs | Keys | None" = None,
+        classifier: "Classifier | Keys | None" = None,
+        book: "Book | Keys | None" = None,
+        revenue: "Revenue | Keys | None" = None,
+        strategy: "Strategy | Keys | None" = None,
+        cpcv: "Cpcv | Keys | None" = None,
+        version: "Literal[1] | None" = None,
+        **unknown: Any,
+    ) -> None:
+        sections: dict[str, Any] = {
+            "version": version,
+            "returns": returns,
+            "factors": factors,
+            "schedule": schedule,
+            "universe": universe,
+            "characteristics": characteristics,
+            "derived": derived,
+            "model": model,
+            "cuts": cuts,
+            "costs": costs,
+            "classifier": classifier,
+            "book": book,
+            "revenue": revenue,
+            "strategy": strategy,
+            "cpcv": cpcv,
+        }
+        # Unknown keys are passed on, to be refused with a suggestion.
+        super().__init__(**{name: section for name, section in sections.items() if section is not None}, **unknown)
 
     @classmethod
     def load(cls, path: PathLike) -> "Study":
@@ -89,7 +130,13 @@ class Study(Section):
         return study
 
     @property
+    def file(self) -> Path | None:
+        """The study file, or None for a study that was made in memory."""
+        return self._file
+
+    @property
     def folder(self) -> Path:
+        """The folder that paths and results are relative to."""
         return self._file.parent if self._file else Path()
 
     @property
@@ -141,7 +188,7 @@ class Study(Section):
     @field_validator("characteristics", mode="before")
     @classmethod
     def _sources(cls, given: Any) -> Any:
-        return [cls._source(each) for each in (given if isinstance(given, list | tuple) else [given])]
+        return [cls._source(source) for source in (given if isinstance(given, list | tuple) else [given])]
 
 
 def resolved_files(location: Any, folder: Path = Path()) -> set[Path]:
@@ -150,18 +197,25 @@ def resolved_files(location: Any, folder: Path = Path()) -> set[Path]:
 
 
 def _merged(old: Any, new: Any) -> Any:
+    """`new` in place of `old`, except that a section or a dictionary keeps the keys that `new` does not set."""
+    if isinstance(old, Section) and isinstance(new, type(old)):
+        new = _keys_set(new)
     if isinstance(old, dict) and isinstance(new, dict):
         return old | new
     if not (isinstance(old, Section) and isinstance(new, dict)):
         return new
-    kept = {key: getattr(old, key) for key in old.model_fields_set}
+    kept = _keys_set(old)
     return kept | {key: _merged(kept.get(key), value) for key, value in new.items()}
+
+
+def _keys_set(section: Section) -> dict[str, Any]:
+    return {key: getattr(section, key) for key in section.model_fields_set}
 
 
 def _flatten(sections: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     for name, section in sections.items():
         if isinstance(section, list):
-            yield from _flatten({f"{name}[{at}]": each for at, each in enumerate(section, 1)})
+            yield from _flatten({f"{name}[{at}]": source for at, source in enumerate(section, 1)})
         elif isinstance(section, dict):
             yield from ((f"{name}.{key}", tidied(text)) for key, text in section.items())
         elif section is not None:

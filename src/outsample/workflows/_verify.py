@@ -1,23 +1,23 @@
 """`outsample verify`: rebuild a run from its files, and compare every number."""
 
 from collections.abc import Iterator
-from dataclasses import is_dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from outsample._core.errors import InputError, counted, listing
+from outsample._core.errors import InputError, listing
 from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
 from outsample._core.version import METHOD
 from outsample.market import MarketData
 from outsample.record import Difference, Trial, find_stored, store
-from outsample.report import Page
+from outsample.report import verification_page
 from outsample.workflows._backtest import BacktestRecord
 from outsample.workflows._opening import identify, read
 from outsample.workflows._pipeline import SECTIONS, RunRecord, fit, gather_inputs
-from outsample.workflows._result import Result, summary_of
+from outsample.workflows._result import FromSummary, Result, summary_of
 from outsample.workflows._strategy import Desk
 from outsample.workflows._study import PathLike, Study
 
@@ -26,7 +26,14 @@ _TOLERANCE = 1e-7
 _NOT_COMPARED = ("kkt", "condition")
 
 
-def verify(study: Study | PathLike, tag: str, *, progress: Progress = silent) -> Result:
+@dataclass(frozen=True, repr=False)
+class VerifyResult(Result):
+    verified = FromSummary[bool]()
+    largest_difference = FromSummary[float]()
+    _KEY_FIGURES = ("verified", "largest_difference")
+
+
+def verify(study: Study | PathLike, tag: str, *, progress: Progress = silent) -> VerifyResult:
     """Raises `InputError`, naming the file or setting, if the tag cannot be rebuilt."""
     study = Study.of(study)
     _, _, market = identify(study)
@@ -50,12 +57,9 @@ def verify(study: Study | PathLike, tag: str, *, progress: Progress = silent) ->
             f"They were stored by outsample {stored.build}, and this is {record.build}. Both sets are kept in "
             f"{stored.folder.parent}."
         )
-    findings = [
-        f"All {counted(len(gaps), 'table')} agree with those stored by outsample {stored.build}; the largest "
-        f"difference is {max(gaps.values()):.1g}."
-    ]
-    page = Page("Verification", f"{trial.tag} is reproduced from its files.", findings)
-    return Result(summary_of(page, trial.tag, market.count, verified=True, largest_difference=max(gaps.values())), page)
+    largest = max(gaps.values())
+    page = verification_page(trial.tag, tables=len(gaps), largest_difference=largest, stored_by=stored.build)
+    return VerifyResult(summary_of(page, trial.tag, market.count, verified=True, largest_difference=largest), page)
 
 
 def _prices(study: Study, trial: Trial) -> MarketData:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,27 +15,60 @@ from outsample._core.settings import validated
 from outsample._core.version import METHOD, build
 from outsample.backtesting import Effects, calibrated, verdict
 from outsample.record import Event, Identity, Memo, open_ledger
-from outsample.report import Page, as_json, experiment_markdown, experiment_page, number, plain, publish
+from outsample.report import (
+    Page,
+    as_json,
+    experiment_markdown,
+    experiment_page,
+    new_memo_page,
+    noted_memo_page,
+    pinned_memo_page,
+    plain,
+    publish,
+)
 from outsample.workflows._cells import CellRunner
 from outsample.workflows._design import STATEFUL_LEAK, Design, overridden
+from outsample.workflows._folder import ResultFolder, result_folder
 from outsample.workflows._opening import LoadedMarket, open_market
-from outsample.workflows._result import Result, result_folder, summary_of, write
+from outsample.workflows._result import FromSummary, Result, summary_of
 from outsample.workflows._study import PathLike, Study
+
+__all__ = ["new", "note", "pin", "run"]
 
 CELL_FORMAT = 1
 
 
-def new(study: PathLike, memo: PathLike) -> Result:
+@dataclass(frozen=True, repr=False)
+class MemoResult(Result):
+    @property
+    def memo_sha256(self) -> str | None:
+        """The hash of the memo's text, once it is pinned."""
+        return self.summary.get("memo_sha256")
+
+
+@dataclass(frozen=True, repr=False)
+class ExperimentResult(Result):
+    verdict = FromSummary[str]()
+    verdict_fixed_bars = FromSummary[str | None]()
+    bars = FromSummary[dict[str, float]]()
+    interaction = FromSummary[dict[str, float | None]]()
+    main_effects = FromSummary[dict[str, dict[str, float | None]]]()
+    cells = FromSummary[list[dict[str, Any]]]()
+    memo_sha256 = FromSummary[str]()
+    _KEY_FIGURES = ("verdict", "trials")
+
+
+def new(study: PathLike, memo: PathLike) -> MemoResult:
     """Write the memo of the built-in experiment on the stateful leak, to be edited and then pinned."""
     Study.load(study)
     if Path(memo).exists():
         raise InputError(f"{memo} exists already. Name a new file for the memo.")
     relative = Path(os.path.relpath(study, Path(memo).parent)).as_posix()
     Memo(Path(memo), STATEFUL_LEAK.format(study=json.dumps(relative, ensure_ascii=False)), None, "").write()
-    return _said(f"Wrote {memo}. Edit it now: after `outsample experiment pin {memo}` its text cannot change.")
+    return _memo_result(new_memo_page(str(memo)))
 
 
-def pin(memo: PathLike) -> Result:
+def pin(memo: PathLike) -> MemoResult:
     """Fix the memo's text, the study's settings, and all that its cells read, before any of them is run."""
     pinned = Memo.read(Path(memo)).pinned()
     design, study = _design_of(pinned)
@@ -48,10 +81,10 @@ def pin(memo: PathLike) -> Result:
         with open_ledger(write=True) as ledger:
             ledger.add_event(loaded.sample, Event("memo", pinned.sha256, details=details))
     pinned.write()
-    return _said(f"Pinned {memo} as {pinned.sha256}.", memo_sha256=pinned.sha256)
+    return _memo_result(pinned_memo_page(str(memo), pinned.sha256), memo_sha256=pinned.sha256)
 
 
-def note(memo: PathLike, text: str) -> Result:
+def note(memo: PathLike, text: str) -> MemoResult:
     """Append a dated note below the pinned text."""
     read = Memo.read(Path(memo))
     if read.pinned_as is None or not text.strip():
@@ -61,11 +94,18 @@ def note(memo: PathLike, text: str) -> Result:
             else "The note is empty. Give its text."
         )
     read.with_note(text).write()
-    return _said(f"Added a note to {memo}.", memo_sha256=read.sha256)
+    return _memo_result(noted_memo_page(str(memo)), memo_sha256=read.sha256)
 
 
-def run(memo: PathLike, out: PathLike | None = None, *, progress: Progress = silent) -> Result:
+def run(memo: PathLike, out: PathLike | None = None, *, progress: Progress = silent) -> ExperimentResult:
     """Run every cell that is not finished yet, and compute the verdict."""
+    result = unwritten_experiment(memo, out, progress)
+    _ = result.folder  # A memo names a study file, so its results are written at once.
+    return result
+
+
+def unwritten_experiment(memo: PathLike, out: PathLike | None, progress: Progress) -> ExperimentResult:
+    """Only the cells are written, each as soon as it is finished."""
     read = Memo.read(Path(memo))
     design, study = _design_of(read)
     loaded = open_market(study, progress=progress)
@@ -91,15 +131,11 @@ def run(memo: PathLike, out: PathLike | None = None, *, progress: Progress = sil
     parts = plain({"memo_sha256": read.sha256, "cells": cells} | _decided(design, cells, bench, progress))
     with open_ledger() as ledger:
         market = ledger.market(loaded.sample)
-    page = experiment_page(
-        parts,
-        _against_golden(cells[0], market.golden("run" if design.of_the_model else "backtest")),
-        cells[0]["warnings"],
-    )
+    page = experiment_page(parts, market.golden("run" if design.of_the_model else "backtest"))
     summary = summary_of(page, read.sha256[:12], market.count, **parts)
     files = {"summary.md": experiment_markdown(page)} | {f"cells/{name}.json": as_json(done[name]) for name in names}
-    write(folder, page, summary, files, study.input_files() | {read.path.resolve()})
-    return Result(summary, page, folder)
+    inputs = study.input_files() | {read.path.resolve()}
+    return ExperimentResult(summary, page, ResultFolder.of(folder, page, summary, files, inputs))
 
 
 def _refuse_changes(memo: PathLike, changes: Sequence[object]) -> None:
@@ -211,19 +247,5 @@ def _finished(file: Path, sha256: str) -> dict[str, Any] | None:
     return cell if (cell.get("version"), cell.get("memo_sha256")) == (CELL_FORMAT, sha256) else None
 
 
-def _against_golden(first: dict[str, Any], golden: Event | None) -> str:
-    if golden is None:
-        return "No golden run is pinned to check cell A against."
-    key = "sharpe" if "sharpe" in first else "alpha_t"
-    ours, pinned = first[key], golden.details["scores"][key]
-    if abs((ours or 0) - (pinned or 0)) < 1e-8:
-        return f"Cell A reproduces the {key} of the golden run {golden.tag}."
-    return (
-        f"Cell A does not reproduce the golden run {golden.tag}: its {key} is {number(ours, '.3f')}, against "
-        f"{number(pinned, '.3f')}."
-    )
-
-
-def _said(sentence: str, **more: Any) -> Result:
-    page = Page("Experiment", sentence)
-    return Result(summary_of(page, None, 0, **more), page)
+def _memo_result(page: Page, **more: Any) -> MemoResult:
+    return MemoResult(summary_of(page, None, 0, **more), page)

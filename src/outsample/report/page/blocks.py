@@ -1,16 +1,13 @@
-"""A report as plain content, which can be shown as a web page or in a terminal."""
+"""The blocks of a report: numbers, tables, charts and the sections that hold them."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
-
-from outsample._core.version import VERSION
 
 if TYPE_CHECKING:
     import polars as pl
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 
 class Number(str):
@@ -70,6 +67,9 @@ class Table:
         ]
         return cls(name, title, [heading for heading, _ in columns.values()], rows, note, labels, muted)
 
+    def __repr__(self) -> str:
+        return f"<Table {self.name!r}: {len(self.rows):,} rows × {len(self.header)} columns>"
+
     def lines(self) -> Iterator[str]:
         widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
         yield self.title
@@ -91,6 +91,9 @@ class Chart:
     left: float = 0.62
     """Inches, for the labels of the vertical axis."""
 
+    def __repr__(self) -> str:
+        return f"<Chart {self.name!r}>"
+
 
 Block = str | list[str] | Table | Chart
 """A paragraph, a list, a table or a chart."""
@@ -105,57 +108,5 @@ class Section:
     brief: bool = False
     """Whether a terminal shows it too."""
 
-
-@dataclass(frozen=True)
-class Page:
-    title: str
-    headline: str
-    findings: Sequence[str] = ()
-    alerts: Sequence[str] = ()
-    """What must be read before the headline."""
-    cautions: Sequence[str] = ()
-    sections: Sequence[Section] = ()
-    stamp: dict[str, str] = field(default_factory=dict)
-    methods: str = ""
-    """A paragraph for a paper."""
-
-    def blocks(self) -> Iterator[Block]:
-        return (block for section in self.sections for block in section.blocks)
-
-    @property
-    def warnings(self) -> list[str]:
-        return [*self.alerts, *self.cautions]
-
-    def figures(self) -> dict[str, "Figure"]:
-        """Every chart as a matplotlib figure, by name."""
-        from outsample.report._canvas import draw
-
-        return {block.name: draw(block) for block in self.blocks() if isinstance(block, Chart)}
-
-    def html(self) -> str:
-        import jinja2
-
-        def svg(chart: Chart) -> str:
-            from outsample.report._canvas import inline  # A page with no chart does without matplotlib.
-
-            return inline(chart)
-
-        loader = jinja2.PackageLoader("outsample.report")
-        templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-        templates.filters |= {"svg": svg, "kind": lambda block: type(block).__name__}
-        return templates.get_template("page.html").render(page=self, version=VERSION)
-
-    def lines(self) -> Iterator[str]:
-        """The page for a terminal, without its charts and warnings."""
-        yield self.headline
-        yield from self.findings
-        for section in (each for each in self.sections if each.brief):
-            for block in section.blocks:
-                if not isinstance(block, Chart):
-                    yield ""
-                if isinstance(block, Table):
-                    yield from block.lines()
-                elif isinstance(block, list):
-                    yield from (f"- {item}" for item in block)
-                elif isinstance(block, str):
-                    yield block
+    def __repr__(self) -> str:
+        return f"<Section {self.title!r}>"

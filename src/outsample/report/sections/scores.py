@@ -7,9 +7,9 @@ import polars as pl
 
 from outsample._core.errors import listing
 from outsample.evaluation import Findings, Scores
-from outsample.report import _plotting
-from outsample.report._page import Chart, Section, Table, number
-from outsample.report._plotting import PALE, ROLES
+from outsample.report.page import plotting
+from outsample.report.page.blocks import Chart, Section, Table, number
+from outsample.report.page.plotting import PALE, ROLES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -83,8 +83,8 @@ def decile_chart(months: pl.DataFrame, name: str, dates: str) -> Chart:
     def draw(axes: "Axes") -> None:
         axes.bar(range(1, 11), np.nan_to_num(means), color=ROLES[months["role"][0]])
         axes.set(xticks=range(1, 11), xlabel="decile of forecast, lowest first")
-        _plotting.zero_line(axes)
-        _plotting.format_ticks(axes.yaxis, ".2%")
+        plotting.zero_line(axes)
+        plotting.format_ticks(axes.yaxis, ".2%")
 
     return Chart(name, "Residual return by decile", f"Mean a month, before costs; {dates}.", draw, left=0.68)
 
@@ -96,9 +96,9 @@ def stitched_chart(months: pl.DataFrame, name: str, title: str) -> Chart:
         for role in dict.fromkeys(roles):
             ends = np.append(roles == role, False) | np.append(False, roles == role)
             axes.plot(when, np.where(ends, level, np.nan), color=ROLES[role], label=role)
-        _plotting.zero_line(axes)
-        _plotting.format_ticks(axes.xaxis, ".0f")
-        _plotting.format_ticks(axes.yaxis, ".0%")
+        plotting.zero_line(axes)
+        plotting.format_ticks(axes.xaxis, ".0f")
+        plotting.format_ticks(axes.yaxis, ".0%")
 
     dates = f"{months['date'][0]:%Y-%m} to {months['date'][-1]:%Y-%m}"
     return Chart(name, title, f"Summed hedged returns of the plain book, before costs; {dates}.", draw)
@@ -113,9 +113,9 @@ def _ic_by_year(found: Findings) -> Chart:
         for (role,), some in cuts.group_by("role", maintain_order=True):
             axes.plot(some["test_year"], some["ic"], "o", markersize=4.5, color=ROLES[role], label=role)
         axes.use_sticky_edges = False
-        _plotting.zero_line(axes)
-        _plotting.format_ticks(axes.xaxis, ".0f")
-        _plotting.format_ticks(axes.yaxis, ".2f")
+        plotting.zero_line(axes)
+        plotting.format_ticks(axes.xaxis, ".0f")
+        plotting.format_ticks(axes.yaxis, ".2f")
 
     note = f"Test years {cuts['test_year'][0]} to {cuts['test_year'][-1]}. The band holds 90% of the sign flips."
     return Chart("ic", "IC by year", note, draw)

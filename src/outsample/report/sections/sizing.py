@@ -9,9 +9,9 @@ from outsample import stats
 from outsample._core.errors import counted
 from outsample.evaluation import ClassifierScores, Trading
 from outsample.portfolio import RULES, Book
-from outsample.report import _plotting
-from outsample.report._page import Block, Chart, Section, Table, number
-from outsample.report._plotting import BLUE, GREY, ORANGE
+from outsample.report.page import plotting
+from outsample.report.page.blocks import Block, Chart, Section, Table, number
+from outsample.report.page.plotting import BLUE, GREY, ORANGE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -113,9 +113,9 @@ def _roc(scores: ClassifierScores, prefix: str, dates: str) -> Chart:
                 curve["false_positive"], curve["true_positive"] - curve["false_positive"], color=_SIDES[side], **style
             )
         axes.set(xlabel="false positive rate", xlim=(0, 1))
-        _plotting.zero_line(axes)
-        _plotting.format_ticks(axes.xaxis, ".0%")
-        _plotting.format_ticks(axes.yaxis, ".1%")
+        plotting.zero_line(axes)
+        plotting.format_ticks(axes.xaxis, ".0%")
+        plotting.format_ticks(axes.yaxis, ".1%")
 
     note = f"True less false positive rate, since the curves lie too near the diagonal to see; {dates}."
     return Chart(f"{prefix}roc", "ROC curve, above the diagonal", note, draw)
@@ -130,8 +130,8 @@ def _calibration(scores: ClassifierScores, prefix: str, dates: str) -> Chart:
         middle = float(scores.calibration["predicted"].to_numpy().mean())
         axes.axline((middle, middle), slope=1, color=GREY, linewidth=0.7)
         axes.set_xlabel("predicted chance")
-        _plotting.format_ticks(axes.xaxis, ".1%")
-        _plotting.format_ticks(axes.yaxis, ".1%")
+        plotting.format_ticks(axes.xaxis, ".1%")
+        plotting.format_ticks(axes.yaxis, ".1%")
 
     return Chart(
         f"{prefix}calibration",
@@ -147,8 +147,8 @@ def _group_means(odds: pl.DataFrame, cut: dict[str, object]) -> Chart:
             groups = odds.filter(side=side)
             axes.bar(groups["decile"] + shift, groups["mean"], 0.4, color=colour, label=side)
         axes.set(xticks=range(1, 11), xlabel="decile of probability, lowest first")
-        _plotting.zero_line(axes)
-        _plotting.format_ticks(axes.yaxis, ".2%")
+        plotting.zero_line(axes)
+        plotting.format_ticks(axes.yaxis, ".2%")
 
     note = f"Out-of-sample trades finished by {cut['train_end']:%Y-%m}. Only a group with a positive mean is traded."
     return Chart("odds", "Mean net payoff of each group", note, draw, left=0.68)
@@ -175,8 +175,8 @@ def _kelly_curve(odds: pl.DataFrame, settings: Book, cut: dict[str, object]) -> 
                 label="the most that is used",
             )
         axes.set_xlabel("weight of one trade, before limits")
-        _plotting.zero_line(axes)
-        _plotting.format_ticks(axes.yaxis, ".2%")
+        plotting.zero_line(axes)
+        plotting.format_ticks(axes.yaxis, ".2%")
 
     note = (
         f"Expected log growth a month for the best group ({best['side']}, decile {best['decile']}) of trades finished "

@@ -3,7 +3,7 @@
 import polars as pl
 
 from outsample.evaluation import Slices, Verdict, beside_luck
-from outsample.report._page import Section, Table, between, number
+from outsample.report.page.blocks import Section, Table, between, number
 
 
 def judged_parts(slices: Slices, verdict: Verdict) -> pl.DataFrame:

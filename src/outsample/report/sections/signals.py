@@ -10,9 +10,9 @@ import polars as pl
 from outsample._core.errors import counted, listing
 from outsample.evaluation import HORIZONS, Evidence, Signals, Verdict, beside_luck, judge
 from outsample.models import Model
-from outsample.report import _plotting
-from outsample.report._page import Block, Chart, Section, Table, between, number
-from outsample.report._plotting import LINES
+from outsample.report.page import plotting
+from outsample.report.page.blocks import Block, Chart, Section, Table, between, number
+from outsample.report.page.plotting import LINES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -203,10 +203,10 @@ def signals_section(facts: SignalFacts) -> Section:
     def draw(axes: "Axes") -> None:
         for name, colour in zip(names, LINES, strict=False):
             steps = facts.steps(name, "ic")
-            axes.plot(steps["step"], steps["value"], color=colour, label=_plotting.short(name, 12))
+            axes.plot(steps["step"], steps["value"], color=colour, label=plotting.short(name, 12))
         axes.set(xticks=[1, 3, 6, 9, 12], xlabel="months held")
-        _plotting.zero_line(axes)
-        _plotting.format_ticks(axes.yaxis, ".2f")
+        plotting.zero_line(axes)
+        plotting.format_ticks(axes.yaxis, ".2f")
 
     rest = f" The {_MOST_IN_A_PAGE} strongest are shown; signal_table.csv has all." * (table.height > _MOST_IN_A_PAGE)
     blocks: list[Block] = [

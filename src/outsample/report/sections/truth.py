@@ -1,4 +1,4 @@
-"""The demo's truth beside what was found."""
+"""The sections that only the demo has: its truth beside what was found, and its strategy."""
 
 from collections.abc import Mapping
 
@@ -6,8 +6,9 @@ import polars as pl
 
 from outsample._core.errors import listing
 from outsample.evaluation import Findings
-from outsample.report._columns import yes_or_no
-from outsample.report._page import Section, Table, number
+from outsample.report.page.blocks import Section, Table, number
+from outsample.report.page.page import Page
+from outsample.report.sections.columns import yes_or_no
 
 
 def truth_section(truth: Mapping[str, float], true_ic: float, found: Findings) -> Section:
@@ -36,3 +37,11 @@ def truth_section(truth: Mapping[str, float], true_ic: float, found: Findings) -
         ],
         brief=True,
     )
+
+
+def demo_strategy_section(backtest: Page, experiment: Page) -> Section:
+    paragraphs = [
+        f"Momentum has no true skill in this market. Its backtest, in backtest/report.html, says: {backtest.headline}",
+        f"The experiment on its Kelly pool's leak, in experiment/report.html, says: {experiment.headline}",
+    ]
+    return Section("A strategy on the same market", paragraphs, brief=True)

@@ -6,8 +6,8 @@ import polars as pl
 
 from outsample._core.errors import counted
 from outsample.features import Audit
-from outsample.report._page import Chart, Section, Table, number
-from outsample.report._plotting import BLUE, GREY, PALE, format_ticks
+from outsample.report.page.blocks import Chart, Section, Table, number
+from outsample.report.page.plotting import BLUE, GREY, PALE, format_ticks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,10 +7,10 @@ import polars as pl
 
 from outsample._core.dates import Span, month_label
 from outsample.evaluation import Findings
-from outsample.report import _plotting
-from outsample.report._columns import band, coefficients_by_cut
-from outsample.report._page import Chart, Section, Table
-from outsample.report._plotting import ORANGE, PALE, ROLES
+from outsample.report.page import plotting
+from outsample.report.page.blocks import Chart, Section, Table
+from outsample.report.page.plotting import ORANGE, PALE, ROLES
+from outsample.report.sections.columns import band, coefficients_by_cut
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,7 +98,7 @@ def _timeline(cuts: pl.DataFrame, holdout: Span | None) -> Chart:
             )
         axes.set(yticks=[], ylim=(cuts.height - 0.4, -0.6))
         axes.spines["left"].set_visible(False)
-        _plotting.format_ticks(axes.xaxis, ".0f")
+        plotting.format_ticks(axes.xaxis, ".0f")
 
     sealed = f" The holdout starts in {month_label(holdout[0])}." if holdout else ""
     return Chart(

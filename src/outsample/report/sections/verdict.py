@@ -4,10 +4,11 @@ import math
 from collections.abc import Collection, Sequence
 
 from outsample import stats
+from outsample._core.dates import Span, span_label
 from outsample._core.errors import listing
 from outsample.evaluation import MARGIN, Evidence, Verdict, goes, is_below
 from outsample.models import Model
-from outsample.report._page import Table, number
+from outsample.report.page.blocks import Table, number
 
 _SETTLED_BY = {
     "leak": "proof that every input was known on its date",
@@ -145,3 +146,9 @@ def checks_table(verdict: Verdict, evidence: Evidence, flaws: Collection[str], d
         note,
         3,
     )
+
+
+def spent_alert(holdout: Span | None, why: str | None) -> list[str]:
+    if not (holdout and why):
+        return []
+    return [f"The holdout ({span_label(*holdout)}) is spent: {why}. It is no clean test of this result."]

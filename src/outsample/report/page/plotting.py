@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from outsample import stats
-from outsample.report._page import Chart, number
+from outsample.report.page.blocks import Chart, number
 
 if TYPE_CHECKING:
     import polars as pl

@@ -9,8 +9,8 @@ import matplotlib
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from outsample.report._page import Chart
-from outsample.report._plotting import GREY, INK, RULE
+from outsample.report.page.blocks import Chart
+from outsample.report.page.plotting import GREY, INK, RULE
 
 # Narrow enough that the same drawing is legible on a phone, and two fit across a printed page.
 _WIDTH = 4.5

@@ -8,10 +8,10 @@ import polars as pl
 from outsample._core.errors import listing
 from outsample.evaluation import Findings
 from outsample.models import Model
-from outsample.report import _plotting
-from outsample.report._page import Chart, Section, Table, between
-from outsample.report._plotting import BLUE, GREY, LINES, ORANGE, PALE, RULE
-from outsample.report._scores import window
+from outsample.report.page import plotting
+from outsample.report.page.blocks import Chart, Section, Table, between
+from outsample.report.page.plotting import BLUE, GREY, LINES, ORANGE, PALE, RULE
+from outsample.report.sections.scores import window
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -114,11 +114,11 @@ def _draw_lines(axes: "Axes", table: pl.DataFrame, x: str, found: Findings) -> N
     for above, (end, name, colour) in zip(range(len(ends) - 1, -1, -1), ends, strict=True):
         place = min(max((end - low) / (high - low), floor), 1 - 0.07 * above)
         axes.text(
-            1.02, place, _plotting.short(name, 17), color=colour, fontsize=8.5, va="center", transform=axes.transAxes
+            1.02, place, plotting.short(name, 17), color=colour, fontsize=8.5, va="center", transform=axes.transAxes
         )
         floor = place + 0.07
-    _plotting.zero_line(axes)
-    _plotting.format_ticks(axes.yaxis, ".2f")
+    plotting.zero_line(axes)
+    plotting.format_ticks(axes.yaxis, ".2f")
 
 
 def coefficients_by_cut(found: Findings) -> Chart:
@@ -133,7 +133,7 @@ def coefficients_by_cut(found: Findings) -> Chart:
             luck["year"], -luck["null_size"], luck["null_size"], color=PALE, linewidth=0, label="no skill"
         )
         _draw_lines(axes, table, "year", found)
-        _plotting.format_ticks(axes.xaxis, ".0f", 4)
+        plotting.format_ticks(axes.xaxis, ".0f", 4)
         axes.set_xlabel("last training year")
 
     note = "In sample, percent a month. The band is the size that luck reaches, for a typical column."
@@ -144,7 +144,7 @@ def _path(found: Findings, penalty: float, trained: str) -> Chart:
     def draw(axes: "Axes") -> None:
         _draw_lines(axes, found.path, "penalty", found)
         grid = found.path["penalty"].to_numpy()
-        _plotting.log_x(axes, [10.0**power for power in range(-9, 9) if grid.min() <= 10.0**power <= grid.max()])
+        plotting.log_x(axes, [10.0**power for power in range(-9, 9) if grid.min() <= 10.0**power <= grid.max()])
         axes.axvline(penalty, color=GREY, linestyle="--", linewidth=1, label=f"λ = {penalty:g}")
         axes.set(xlim=(grid.max(), grid.min()), xlabel="penalty λ")
 
@@ -159,8 +159,8 @@ def _stability(leaders: pl.DataFrame, settings: Model, trained: str) -> Chart:
         axes.barh(place, shown["frequency"].fill_nan(0), 0.6, color=BLUE, label="the data")
         axes.plot(shown["null_frequency"], place, "D", color=ORANGE, markersize=4.5, label="no skill")
         axes.set(xlim=(0, 1.04), xlabel=f"share of {2 * settings.pairs} half-fits in which it is live")
-        _plotting.label_rows(axes, shown["column"].to_list())
-        _plotting.format_ticks(axes.xaxis, ".0%")
+        plotting.label_rows(axes, shown["column"].to_list())
+        plotting.format_ticks(axes.xaxis, ".0%")
 
     return Chart(
         "stability",
@@ -178,9 +178,9 @@ def _keep_rate(found: Findings) -> Chart:
         band = table["null_keep_rate_low"], table["null_keep_rate_high"]
         axes.fill_between(table["penalty"], *band, color=PALE, linewidth=0, label="no skill")
         axes.plot(table["penalty"], table["keep_rate"], "o-", color=BLUE, markersize=4, label="the data")
-        _plotting.log_x(axes, table["penalty"].gather_every(-(-table.height // 7)).to_list())
+        plotting.log_x(axes, table["penalty"].gather_every(-(-table.height // 7)).to_list())
         axes.set(ylim=(0, 1.04), xlabel="penalty λ")
-        _plotting.format_ticks(axes.yaxis, ".0%")
+        plotting.format_ticks(axes.yaxis, ".0%")
 
     note = f"Live columns that stay live at the next cut; development, {window(found.development)}."
     return Chart("keep_rate", "Keep-rate", note, draw)
@@ -197,8 +197,8 @@ def _loadings(found: Findings, trained: str) -> Chart:
         axes.plot(table["after"], table["place"], "|", color=BLUE, markersize=9, markeredgewidth=1.6, label="after")
         reach = max(1e-4, 1.3 * np.nan_to_num(table["before"].abs().to_numpy()).max())
         axes.set(xlim=(-reach, reach), xlabel="correlation with next month's factor")
-        _plotting.label_rows(axes, names)
-        _plotting.format_ticks(axes.xaxis, ".2g", 4)
+        plotting.label_rows(axes, names)
+        plotting.format_ticks(axes.xaxis, ".2g", 4)
 
     note = f"One dot for each of {listing(found.factors.columns, 6)}, on the stacked rows {trained}."
     return Chart("loadings", "Factor loadings, before and after partialling", note, draw, left=1.45)

@@ -9,9 +9,9 @@ import polars as pl
 from outsample._core.errors import counted
 from outsample.evaluation import Trading, Window
 from outsample.portfolio import BASIS_POINT, RULES, Book
-from outsample.report import _plotting
-from outsample.report._page import Block, Chart, Section, Table, number
-from outsample.report._plotting import BLUE, ORANGE
+from outsample.report.page import plotting
+from outsample.report.page.blocks import Block, Chart, Section, Table, number
+from outsample.report.page.plotting import BLUE, ORANGE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,7 +98,7 @@ def books_section(trading: Trading, settings: Book, dates: str) -> Section:
 def _equity(returns: pl.DataFrame, prefix: str, dates: str) -> list[Chart]:
     books = {_BOOKS[name]: returns.filter(book=name)["ret"].to_numpy() for name in ("plain", "kelly")}
     days = returns.filter(book="plain")["date"].to_numpy()
-    return _plotting.equity_charts(books, days, prefix, f"Hedged and after costs; {dates}.")
+    return plotting.equity_charts(books, days, prefix, f"Hedged and after costs; {dates}.")
 
 
 def _against_cost(window: Window, dates: str) -> Chart:
@@ -112,8 +112,8 @@ def _against_cost(window: Window, dates: str) -> Chart:
             axes.plot(reach, each.gross_mean - each.traded * reach * BASIS_POINT, color=colour, label=_BOOKS[each.book])
             axes.plot(each.cost_bps, each.mean, "o", color=colour)
         axes.set(xlim=reach, xlabel="one-way cost, basis points")
-        _plotting.zero_line(axes)
-        _plotting.format_ticks(axes.yaxis, ".2%")
+        plotting.zero_line(axes)
+        plotting.format_ticks(axes.yaxis, ".2%")
 
     return Chart(
         "costs",
@@ -130,11 +130,11 @@ def _capacity(table: pl.DataFrame, settings: Book, dates: str) -> Chart:
         axes.bar(
             labels,
             table["mean"],
-            color=[ORANGE if capital == settings.capital else _plotting.PALE for capital in table["capital"]],
+            color=[ORANGE if capital == settings.capital else plotting.PALE for capital in table["capital"]],
         )
         axes.set_xlabel("capital")
-        _plotting.zero_line(axes)
-        _plotting.format_ticks(axes.yaxis, ".2%")
+        plotting.zero_line(axes)
+        plotting.format_ticks(axes.yaxis, ".2%")
 
     note = f"A month, hedged; {dates}. Positions over {settings.participation:.0%} of daily dollar volume are cut."
     return Chart("capacity", "The Kelly book's net return against capital", note, draw, left=0.68)

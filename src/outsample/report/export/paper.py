@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from outsample.report._files import Content
-from outsample.report._page import Chart, Number, Page, Table
+from outsample.report.export.files import Content
+from outsample.report.page.blocks import Chart, Number, Table
+from outsample.report.page.page import Page
 
 _ROWS_A_PAGE, _HEADING_WIDTH = 45, 11
 _GREEK = (
@@ -53,7 +54,7 @@ _DOCUMENT = r"""\documentclass{article}
 
 
 def paper_files(page: Page) -> dict[str, Content]:
-    from outsample.report._canvas import saved
+    from outsample.report.page.canvas import saved
 
     files: dict[str, Content] = {}
     body = [latex(page.headline), *map(latex, (*page.alerts, *page.findings))]

@@ -1,0 +1,1 @@
+"""Writing a result to files, and a page for a paper."""

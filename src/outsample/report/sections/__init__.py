@@ -1,0 +1,1 @@
+"""The sections and sentences that the pages of several commands share."""
