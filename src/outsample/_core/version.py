@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 VERSION = "0.2.0"
-METHOD = 2
+METHOD = 3
 """Raised whenever the same files and settings are meant to give other numbers."""
 
 

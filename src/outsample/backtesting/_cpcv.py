@@ -15,6 +15,10 @@ from outsample.backtesting._venue import Venue
 from outsample.schedule import Split, combinatorial_splits
 
 
+class NoSplits(InputError):
+    """The history is too short for the purge. A backtest goes on without cross-validation."""
+
+
 @dataclass(frozen=True)
 class Plan:
     """The splits of the dates from `start` on."""
@@ -27,9 +31,9 @@ class Plan:
     sealed: bool
 
 
-def plan_splits(venue: Venue, start: int, required: float, settings: Cpcv, study_the_purge: bool = False) -> Plan:
+def plan_splits(market: BacktestMarket, start: int, required: float, settings: Cpcv, study_the_purge: bool = False) -> Plan:
     """`required` is the purge that reach asks for. Only an experiment that studies it may use less."""
-    dates = len(venue.tape.days) - start
+    dates = len(market.days) - start
     if math.isinf(required) and settings.state == "carried" and not study_the_purge:
         raise InputError(
             "With state carried, this strategy's reach is unbounded (a high-water mark never forgets), so no purge is "
@@ -37,10 +41,10 @@ def plan_splits(venue: Venue, start: int, required: float, settings: Cpcv, study
             'enough. Set state = "sealed" under [cpcv].'
         )
     if settings.purge == "auto":
-        before, after = venue.holding, int(min(required, dates))
-    elif (before := venue.periods(settings.purge)) < required and not study_the_purge:
+        before, after = market.holding_bars, int(min(required, dates))
+    elif (before := market.bars_in(settings.purge)) < required and not study_the_purge:
         needed = (
-            "is unbounded" if math.isinf(required) else f"needs at least {venue.days(required)} (min_required_purge)"
+            "is unbounded" if math.isinf(required) else f"needs at least {market.days_in(required)} (min_required_purge)"
         )
         raise InputError(
             f"purge = {settings.purge} is too short: with state {settings.state}, the strategy's reach {needed}. "
@@ -50,14 +54,14 @@ def plan_splits(venue: Venue, start: int, required: float, settings: Cpcv, study
         after = before
     every = list(
         combinatorial_splits(
-            dates, settings.groups, settings.test_groups, before, after, venue.periods(settings.embargo)
+            dates, settings.groups, settings.test_groups, before, after, market.bars_in(settings.embargo)
         )
     )
-    floors = venue.periods(settings.min_train_days), venue.periods(settings.min_test_days)
+    floors = market.bars_in(settings.min_train_days), market.bars_in(settings.min_test_days)
     splits = [split for split in every if split.train.sum() >= floors[0] and split.test.sum() >= floors[1]]
     if not splits:
-        raise InputError(
-            f"No split is left: {venue.days(dates):,} days with a purge of {venue.days(after):,} leave none with "
+        raise NoSplits(
+            f"No split is left: {market.days_in(dates):,} days with a purge of {market.days_in(after):,} leave none with "
             f"{settings.min_train_days} training and {settings.min_test_days} test days. Give more history, or lower "
             "groups, the lookback or those floors under [cpcv]."
         )
@@ -86,22 +90,19 @@ class Validation:
         return stats.correlation(self.train, self.test)
 
 
-def training_returns(runner: Runner, plan: Plan, split: Split) -> Floats:
-    stateful = runner.strategy.kelly or runner.strategy.kill_switch
-    run = (
-        runner.run(np.append(np.zeros(plan.start, bool), split.train)) if plan.sealed and stateful else runner.ordinary
-    )
-    return run.net[plan.start :][split.train]
+def training_returns(book: TradedBook, plan: Plan, split: Split) -> Floats:
+    if plan.sealed and book.overlays.have_state:
+        performance = book.learning_from(np.append(np.zeros(plan.start, bool), split.train))
+    else:
+        performance = book.performance
+    return performance.net[plan.start :][split.train]
 
 
-def cross_validate(runners: Sequence[Runner], plan: Plan) -> Validation:
+def cross_validate(books: Sequence[TradedBook], plan: Plan) -> Validation:
     def score(returns: Floats) -> float:
-        return float(np.nan_to_num(stats.sharpe(returns, runners[0].venue.tape.periods_a_year)))
+        return float(np.nan_to_num(stats.sharpe(returns, books[0].engine.fills.bars_per_year)))
 
-    train = np.array([[score(training_returns(runner, plan, split)) for runner in runners] for split in plan.splits])
+    train = np.array([[score(training_returns(book, plan, split)) for book in books] for split in plan.splits])
     picks = train.argmax(axis=1)
-    test = [
-        score(runners[pick].ordinary.net[plan.start :][split.test])
-        for pick, split in zip(picks, plan.splits, strict=True)
-    ]
+    test = [score(books[pick].performance.net[plan.start :][split.test]) for pick, split in zip(picks, plan.splits, strict=True)]
     return Validation(picks, train.max(axis=1), np.array(test))

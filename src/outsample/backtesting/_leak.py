@@ -28,28 +28,31 @@ class Leak(NamedTuple):
 
 def measure_leak(variants: Variants, plan: Plan) -> Leak:
     """For the variant that is best over all dates."""
-    signal, runner = variants.signals[variants.best], variants.runners[variants.best]
-    careless, moves = replace(plan, sealed=False), []
+    signal = variants.signals[variants.best]
+    book = variants.books[variants.best]
+    careless = replace(plan, sealed=False)
 
-    def sharpes(run: Runner, split: Split) -> Floats:
-        ways = training_returns(run, plan, split), training_returns(run, careless, replace(split, train=~split.test))
-        return np.nan_to_num([stats.sharpe(each, run.venue.tape.periods_a_year) for each in ways])
+    def sharpes(traded: TradedBook, split: Split) -> Floats:
+        as_planned = training_returns(traded, plan, split)
+        unpurged = training_returns(traded, careless, replace(split, train=~split.test))
+        return np.nan_to_num([stats.sharpe(returns, variants.market.bars_per_year) for returns in (as_planned, unpurged)])
 
+    moves = []
     for split in plan.splits:
-        before = sharpes(runner, split)
+        before = sharpes(book, split)
         for drift in _YEARLY_DRIFTS:
-            venue = _disturbed(runner, np.append(np.zeros(plan.start, bool), split.test), drift)
-            moves.append(np.abs(sharpes(replace(runner, venue=venue, orders=signal.orders(venue)), split) - before))
+            market = _with_drift(variants.market, book.weights, np.append(np.zeros(plan.start, bool), split.test), drift)
+            moved = replace(book, engine=market.engine, weights=signal.weights(market))
+            moves.append(np.abs(sharpes(moved, split) - before))
     return Leak(*(float(move) if move > _ROUNDING else 0.0 for move in np.max(moves, axis=0)))
 
 
-def _disturbed(runner: Runner, dates: Flags, drift: float) -> Venue:
-    """On some dates, every position that the strategy held earns `drift` a year more."""
-    venue, orders = runner.venue, runner.orders
-    returns, fills = venue.tape.returns.copy("F"), venue.fills(orders)
-    for entries, held in zip(spans(orders.edges), spans(np.append(fills + 1, len(dates))), strict=True):
-        if len(days := held.start + np.flatnonzero(dates[held])):
-            cells = np.ix_(days, orders.asset[entries])
-            growth = np.exp(np.sign(orders.weight[entries]) * drift / venue.tape.periods_a_year)
-            returns[cells] = (1 + returns[cells]) * growth - 1
-    return venue.with_returns(returns)
+def _with_drift(market: BacktestMarket, weights: Weights, bars: Flags, drift: float) -> BacktestMarket:
+    """On some bars, every position that the strategy held earns `drift` a year more."""
+    returns = market.returns.copy("F")
+    first_held = market.engine.fill_bars(weights) + (not market.engine.fills.at_same_close)
+    for entries, held in zip(spans(weights.edges), spans(np.append(first_held, len(bars))), strict=True):
+        cells = np.ix_(held.start + np.flatnonzero(bars[held]), weights.asset[entries])
+        growth = np.exp(np.sign(weights.weight[entries]) * drift / market.bars_per_year)
+        returns[cells] = (1 + returns[cells]) * growth - 1
+    return market.with_returns(returns)

@@ -8,16 +8,17 @@ from outsample._core.arrays import Flags, Floats, Ints, kernel
 from outsample.backtesting._overlays import Runner
 
 
-def null_of(runner: Runner, number: int) -> Runner:
-    """The same weights on the same dates, with each spell of holding given to a random name."""
-    orders, eligible = runner.orders, runner.venue.eligible
-    chance = np.random.default_rng([runner.strategy.seed, 2, number]).random(len(orders.asset))
-    asset, filled = np.zeros(len(chance), np.uint32), np.zeros(len(chance), bool)
-    _relabel(
-        orders.periods, orders.edges, orders.asset, eligible, chance, np.full((4, eligible.shape[1]), -2), asset, filled
-    )
-    edges = np.append(0, filled.cumsum())[orders.edges]
-    return replace(runner, orders=orders._replace(edges=edges, asset=asset[filled], weight=orders.weight[filled]))
+def null_of(book: TradedBook, eligible: Flags, seed: int, number: int) -> TradedBook:
+    """The same weights on the same dates, with each spell of holding given to a random `eligible` name."""
+    weights = book.weights
+    chance = np.random.default_rng([seed, 2, number]).random(len(weights.asset))
+    asset = np.zeros(len(chance), np.int32)
+    filled = np.zeros(len(chance), bool)
+    work = np.full((4, eligible.shape[1]), -2)
+    real = weights.asset.astype(np.int32, copy=False)
+    _relabel(weights.periods.astype(np.int64), weights.edges, real, np.ascontiguousarray(eligible), chance, work, asset, filled)
+    relabelled = replace(weights, asset=asset)
+    return replace(book, weights=relabelled if filled.all() else relabelled.only(filled))
 
 
 @kernel

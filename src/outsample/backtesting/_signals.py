@@ -1,4 +1,4 @@
-"""From each kind of strategy to its orders: weights at each signal day, before any overlay."""
+"""From each kind of strategy to its weights at each signal date, before any limit or overlay."""
 
 import threading
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from outsample._core.arrays import Flags, Floats, Ints, kernel
 from outsample._core.dates import as_date
 from outsample._core.errors import InputError, StrategyError, listing
 from outsample.backtesting._settings import Strategy
-from outsample.backtesting._venue import Venue
+from outsample.backtesting._market import Venue
 from outsample.evaluation import find_lookahead, measure_reach
 from outsample.portfolio import Targets, targets_of
 from outsample.stats import top_weights
@@ -23,28 +23,40 @@ _ONE_AT_A_TIME = threading.RLock()
 
 @dataclass(frozen=True)
 class Signal:
-    orders: Callable[[Venue], Targets]
-    """Made afresh from the venue's returns at each call, so that reach can be measured."""
+    weights: Callable[[BacktestMarket], Weights]
+    """Made afresh from the market's returns at each call, so that reach can be measured."""
     declared_reach: float
-    """In periods."""
+    """In bars."""
 
 
-def built_in(strategy: Strategy, venue: Venue) -> Signal:
-    momentum, (lookback, skip) = strategy.kind == "momentum", strategy.window
-    far, near = venue.periods(lookback), venue.periods(skip)
+def from_scores(scores_of: Callable[[BacktestMarket], Floats], reach: float, construction: Construction) -> Signal:
+    """`scores_of` gives signal dates × assets. From the first date with scores, one without any sells everything."""
+
+    def weights(market: BacktestMarket) -> Weights:
+        return construction.weights(market.forecasts(scores_of(market))).until(len(market.signal_bars))
+
+    return Signal(weights, reach)
+
+
+def past_returns(strategy: Strategy, market: BacktestMarket) -> tuple[Callable[[BacktestMarket], Floats], float]:
+    """The scores of momentum or mean reversion, and their reach."""
+    lookback, skip = strategy.window(market.history.schedule.days_per_year)
+    far = market.bars_in(lookback)
+    near = market.bars_in(skip)
     if near >= far:
         raise InputError(f"skip ({skip}) leaves nothing of the lookback ({lookback}). Lower skip.")
 
-    def orders(venue: Venue) -> Targets:
-        wanted = np.unique(np.maximum(np.append(venue.signal_days - far, venue.signal_days - near), 0))
-        levels = levels_on(venue.tape.returns, wanted)
-        start, end = (levels[np.searchsorted(wanted, np.maximum(venue.signal_days - back, 0))] for back in (far, near))
-        with np.errstate(invalid="ignore", divide="ignore"):
-            # Rounding makes equal returns tie, whatever happened before the window.
-            growth = np.where((venue.signal_days >= far)[:, None], np.round(end / start, 10), np.nan)
-        return rank_and_hold(growth if momentum else -growth, venue.eligible, strategy)
+    def scores(market: BacktestMarket) -> Floats:
+        starts = np.maximum(market.signal_bars - far, 0)
+        ends = np.maximum(market.signal_bars - near, 0)
+        wanted = np.union1d(starts, ends)
+        levels = levels_on(market.returns, wanted)
+        # Rounding makes equal returns tie, whatever happened before the window.
+        growth = np.round(ratio(levels[wanted.searchsorted(ends)], levels[wanted.searchsorted(starts)]), 10)
+        growth[market.signal_bars < far] = np.nan
+        return growth if strategy.kind == "momentum" else -growth
 
-    return Signal(orders, far)
+    return scores, far
 
 
 def levels_on(returns: Floats, days: Ints) -> Floats:
@@ -66,55 +78,47 @@ def _compound(returns: Floats, days: Ints, levels: Floats) -> None:
             done, levels[asset, at] = days[at] + 1, level if listed else np.nan
 
 
-def rank_and_hold(scores: Floats, eligible: Flags, strategy: Strategy) -> Targets:
-    """Equal weights on the best `holdings`, from the first day that has scores. Ties share the last places."""
-    usable = eligible & np.isfinite(scores)
-    weights = np.zeros(scores.shape)
-    weights[~np.logical_or.accumulate(usable.any(axis=1))] = np.nan
-    for day in np.flatnonzero(usable.sum(axis=1) > strategy.long_short):
-        own = scores[day, usable[day]]
-        count = min(strategy.holdings, len(own) // (1 + strategy.long_short))
-        weights[day, usable[day]] = top_weights(own, count) - (top_weights(-own, count) if strategy.long_short else 0)  # type: ignore[arg-type]
-    return targets_of(weights)
+def from_table(table: Floats, *, screened: bool) -> Signal:
+    """`table` is signal dates × assets. With `screened`, names outside the universe get no weight."""
+
+    def weights(market: BacktestMarket) -> Weights:
+        inside = table[: len(market.signal_bars)]
+        return Weights.from_table(inside * market.screened if screened else inside)
+
+    return Signal(weights, 0)
 
 
-def from_table(weights: Floats, _: Strategy) -> Signal:
-    """`weights` are signal days × assets."""
-    return Signal(lambda venue: targets_of(weights[: len(venue.signal_days)]), 0)
-
-
-def from_function(
-    function: Callable[[Any], Any], strategy: Strategy, venue: Venue, reach: float | None = None
-) -> Signal:
-    """Scores from `function(prices)`. It is searched for look-ahead first, unless its `reach` is known."""
+def function_scores(
+    function: Callable[[Any], Any], market: BacktestMarket, seed: int
+) -> tuple[Callable[[BacktestMarket], Floats], float]:
+    """The scores of a user's `function(prices)`, and their reach. It is searched for look-ahead first."""
     name = getattr(function, "__name__", "the signal")
 
     def scores_of(prices: Any) -> Any:
         return _users_call(function, name, prices)
 
     scores_of.__name__ = name
-    if reach is None:
-        prices = prices_frame(venue)
-        if (found := find_lookahead(scores_of, prices, cuts=_CUTS, seed=strategy.seed)).leaks:
-            first = min(leak.first_date for leak in found.columns.values())
-            raise InputError(
-                f"{name} reads the future: its scores for {listing(found.leaks, 3)} change, from {str(first)[:10]} on, "
-                "when only later prices do. Look for shift(-1), a centred window, a backward fill or a full-sample "
-                "mean."
-            )
-        reach = measure_reach(scores_of, prices, seed=strategy.seed)
+    prices = prices_frame(market)
+    search = find_lookahead(scores_of, prices, cuts=_CUTS, seed=seed)
+    if search.leaks:
+        first = min(leak.first_date for leak in search.columns.values())
+        raise InputError(
+            f"{name} reads the future: its scores for {listing(search.leaks, 3)} change, from {str(first)[:10]} on, "
+            "when only later prices do. Look for shift(-1), a centred window, a backward fill or a full-sample mean."
+        )
 
-    def orders(venue: Venue) -> Targets:
-        prices = prices_frame(venue)
-        dates, assets = prices.index[venue.signal_days], prices.columns
-        scores = scores_of(prices)
-        if scores.ndim != 2:
+    def scores(market: BacktestMarket) -> Floats:
+        prices = prices_frame(market)
+        dates = prices.index[market.signal_bars]
+        assets = prices.columns
+        table = scores_of(prices)
+        if table.ndim != 2:
             raise InputError(f"{name} must return a frame of dates × assets.")
-        _refuse_strangers(name, scores.columns, assets)
-        latest = scores.sort_index().reindex(dates, method="ffill").reindex(columns=assets)
-        return rank_and_hold(latest.to_numpy(float, na_value=np.nan), venue.eligible, strategy)
+        _refuse_unknown_assets(name, table.columns, assets)
+        latest = table.sort_index().reindex(dates, method="ffill").reindex(columns=assets)
+        return latest.to_numpy(float, na_value=np.nan)
 
-    return Signal(orders, reach)
+    return scores, measure_reach(scores_of, prices, seed=seed)
 
 
 def from_class(kind: type) -> Signal:
@@ -125,17 +129,17 @@ def from_class(kind: type) -> Signal:
             f"{name} has no method decide(self, prices). Add one that returns weights by asset, or None to hold."
         )
 
-    def orders(venue: Venue) -> Targets:
+    def decided(market: BacktestMarket) -> Weights:
         import pandas as pd
 
-        prices = prices_frame(venue)
+        prices = prices_frame(market)
         values, shown = prices.to_numpy(), np.full(prices.shape, np.nan)
         instance, weights, done = (
             _users_call(lambda _: kind(), name, prices[:1]),
-            np.full(venue.eligible.shape, np.nan),
+            np.full(market.eligible.shape, np.nan),
             0,
         )
-        for at, day in enumerate(venue.signal_days):
+        for at, day in enumerate(market.signal_bars):
             # The future is not even in the memory behind the view.
             shown[done : day + 1], done = values[done : day + 1], day + 1
             past = shown[:done]
@@ -145,30 +149,29 @@ def from_class(kind: type) -> Signal:
             )
             if wanted is not None:
                 wanted = pd.Series(wanted, dtype=float)
-                _refuse_strangers(name, wanted.index, prices.columns)
+                _refuse_unknown_assets(name, wanted.index, prices.columns)
                 if not np.isfinite(wanted).all():
                     raise InputError(
                         f"{name} gave {wanted.index[~np.isfinite(wanted)][0]} a weight that is not finite on "
-                        f"{as_date(venue.tape.days[day])}. Give a number, or leave the asset out."
+                        f"{as_date(market.days[day])}. Give a number, or leave the asset out."
                     )
-                weights[at] = wanted.reindex(prices.columns, fill_value=0.0).to_numpy() * venue.eligible[at]
-        return targets_of(weights)
+                weights[at] = wanted.reindex(prices.columns, fill_value=0.0).to_numpy() * market.eligible[at]
+        return Weights.from_table(weights)
 
-    return Signal(orders, 0)
+    return Signal(decided, 0)
 
 
-def prices_frame(venue: Venue) -> Any:
+def prices_frame(market: BacktestMarket) -> Any:
     """Each asset's total return, as an index from 100. Adjusted levels would tell of later splits."""
     import pandas as pd
 
-    tape = venue.tape
-    levels = levels_on(tape.returns, np.arange(len(tape.days)))
+    levels = levels_on(market.returns, np.arange(len(market.days)))
     levels *= 100
-    levels[np.isnan(tape.returns)] = np.nan
+    levels[np.isnan(market.returns)] = np.nan
     return pd.DataFrame(
         levels,
-        pd.DatetimeIndex(tape.days.astype("datetime64[D]"), name="date").as_unit("ns"),
-        tape.history.assets,
+        pd.DatetimeIndex(market.days.astype("datetime64[D]"), name="date").as_unit("ns"),
+        market.assets,
         copy=False,
     )
 
@@ -183,9 +186,9 @@ def _users_call(function: Callable[[Any], Any], name: str, prices: Any) -> Any:
         ) from error
 
 
-def _refuse_strangers(name: str, named: Any, assets: Any) -> None:
-    if strangers := [each for each in named if each not in assets]:
+def _refuse_unknown_assets(name: str, named: Any, assets: Any) -> None:
+    if unknown := [each for each in named if each not in assets]:
         raise InputError(
-            f"{name} names assets that the returns lack: {listing(strangers)}. Use the columns of the prices that it "
+            f"{name} names assets that the returns lack: {listing(unknown)}. Use the columns of the prices that it "
             "is given."
         )

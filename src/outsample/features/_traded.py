@@ -48,7 +48,7 @@ def as_traded(panel: Panel, fills: Fills, holdout_from: int | None) -> Panel:
         first=0,
         values=over_holdings(factors.at(periods)),
         risk_free=over_holdings(factors.risk_free_at(periods)),
-        others={name: over_holdings(values) for name, values in factors.between(0, periods[-1]).others.items()},
+        others={name: over_holdings(factors.other_at(name, periods)) for name in factors.others},
     )
     return replace(panel, returns=returns, factors=traded_factors)
 

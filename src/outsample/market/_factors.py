@@ -61,6 +61,9 @@ class FactorReturns:
     def market_at(self, periods: Ints) -> Floats:
         return self._take(self.values[:, self.market], periods)
 
+    def other_at(self, name: str, periods: Ints) -> Floats:
+        return self._take(self.others[name], periods)
+
     def others_at(self, periods: Ints) -> Floats:
         """Periods × the `others` that have most of those periods, with zero for the rest."""
         columns = (self._take(values, periods) for values in self.others.values())

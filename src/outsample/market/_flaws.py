@@ -114,7 +114,7 @@ def _rebound(history: History, inside: Flags) -> float:
     level = pl.col("step").cum_sum()
     steps = pl.DataFrame({"asset": history.asset, "step": or_zero(_log_returns(history.fields["ret"]))})
     depth = steps.select((level.cum_max().clip(0) - level).over("asset")).to_series().to_numpy()
-    later = history.next_period("ret")
+    later = history.next_period(history.fields["ret"])
     cells = np.flatnonzero(inside & ~np.isnan(later))
     month, earned = history.period[cells] - history.first_period, later[cells]
     tilt = demeaned(depth[cells], month)

@@ -35,12 +35,25 @@ class Formations:
         """A row for every cell, in the universe or not."""
         return cls.of(history, np.ones(history.edges[-1], bool))
 
+    def on(self, finer: History) -> "Formations":
+        """The same rows, as cells of a history whose closes include this one's."""
+        if finer is self.history:
+            return self
+        period = finer.schedule.period_of(self.history.schedule.closes)[self.period]
+        inside = np.zeros(finer.edges[-1], bool)
+        inside[finer.cell(self.asset, period)] = True
+        return Formations.of(finer, inside)
+
     def __len__(self) -> int:
         return int(self.edges[-1])
 
     @cached_property
     def cell(self) -> Ints:
-        return self.by_row(np.arange(len(self.row_of_cell)))
+        return self.by_row(np.arange(len(self.row_of_cell), dtype=np.int32))
+
+    @cached_property
+    def asset(self) -> Ints:
+        return self.by_row(self.history.asset)
 
     @cached_property
     def period(self) -> Ints:
@@ -55,9 +68,9 @@ class Formations:
         """`by_cell[cell]`, six times as fast: in the order of the cells, few places are in use at a time."""
         return scatter(by_cell, self.row_of_cell, len(self))
 
-    def by_cell(self, by_row: np.ndarray) -> Floats:
-        """Missing in a cell that has no row."""
-        return gather(np.append(by_row, np.float64(np.nan)), self.row_of_cell)
+    def by_cell(self, by_row: np.ndarray, missing: float = np.nan) -> Floats:
+        """`missing` in a cell that has no row."""
+        return gather(np.append(by_row, np.float64(missing)), self.row_of_cell)
 
 
 @kernel

@@ -108,6 +108,22 @@ class History:
     def cell(self, asset: Ints, period: Ints) -> Ints:
         return (self.edges[:-1] - self.first).take(asset) + period
 
+    def look_up(self, values: Floats, asset: Ints, period: Ints) -> Floats:
+        """From values by cell; NaN for a period outside the asset's life."""
+        alive = (period >= self.first[asset]) & (period <= self.last[asset])
+        return np.where(alive, values.take(self.cell(asset, period), mode="clip"), np.nan)
+
+    def as_table(self, values: np.ndarray, missing: float = np.nan) -> np.ndarray:
+        """Values by cell as periods × assets. A last row, all `missing`, serves for period −1."""
+        table = np.full((len(self.schedule) + 1, len(self.assets)), missing, values.dtype)
+        table[self.period, self.asset] = values
+        return table
+
+    def keys(self, period: Ints, asset: Ints) -> pl.DataFrame:
+        """`date` and `asset`."""
+        dates = pl.Series(self.schedule.date(np.arange(len(self.schedule))))
+        return pl.DataFrame({"date": dates.gather(period), "asset": pl.Series(self.assets, dtype=pl.String).gather(asset)})
+
     def asset_of(self, cells: Ints) -> Ints:
         """`asset[cells]`, for a few cells."""
         return self.edges.searchsorted(cells, "right") - 1
@@ -128,9 +144,9 @@ class History:
         _in_periods(flags, self.edges, self.first - self.first_period, flagged)
         return flagged
 
-    def next_period(self, field: str) -> Floats:
+    def next_period(self, values: Floats) -> Floats:
         """For each cell, the value a period later; NaN once the asset has gone."""
-        later = np.roll(self.fields[field], -1)
+        later = np.roll(values, -1)
         later[self.edges[1:] - 1] = np.nan
         return later
 
@@ -145,10 +161,10 @@ class History:
             )
         return parts
 
-    def onward(self, cells: Ints, periods: int) -> Floats:
-        """Cells × periods: the returns after each of `cells`. NaN from the first period that has none."""
+    def onward(self, values: Floats, cells: Ints, periods: int) -> Floats:
+        """Cells × periods: the values after each of `cells`. NaN from the first period that has none."""
         returns = np.empty((len(cells), periods))
-        _onward(self.fields["ret"], cells, self.edges[self.asset[cells] + 1], returns)
+        _onward(values, cells, self.edges[self.asset[cells] + 1], returns)
         return returns
 
     def spells(self, asset: Ints, first: Ints, last: Ints) -> tuple[Ints, Ints]:

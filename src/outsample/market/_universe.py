@@ -86,7 +86,7 @@ class TradableUniverse:
     def _own_return(self, rows: Formations) -> FactorReturns:
         """Each period's mean return of the rows that were formed at the close before."""
         history = rows.history
-        earned = rows.by_row(history.next_period("ret"))
+        earned = rows.by_row(history.next_period(history.fields["ret"]))
         known = ~np.isnan(earned)
         period = rows.period[known] + 1
         periods = len(history.schedule)

@@ -70,6 +70,11 @@ class Engine:
         return self.signal_bars[weights.periods] + 1
 
     @property
+    def last_formations(self) -> Ints:
+        """For each of `signal_bars`, the latest period of the schedule that has closed; −1 before any."""
+        return self.fills.closing_bars.searchsorted(self.signal_bars, "right") - 1
+
+    @property
     def delay_share(self) -> float:
         """One day's share of a bar, for a fill at the signal's own close, unless the study prices the delay itself."""
         if not self.fills.at_same_close or self.costs.settings.delay is not None:

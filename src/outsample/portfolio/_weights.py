@@ -72,6 +72,12 @@ class Weights:
         places = np.flatnonzero(kept)
         return replace(self, edges=places.searchsorted(self.edges), asset=self.asset[places], weight=self.weight[places])
 
+    def until(self, formations: int) -> "Weights":
+        """With an order at every formation from the first, up to so many. Those that are added sell everything."""
+        periods = np.arange(self.periods[0] if len(self.periods) else formations, formations)
+        edges = self.edges[self.periods.searchsorted(np.append(periods, formations))]
+        return Weights(periods, edges, self.asset[: edges[-1]], self.weight[: edges[-1]])
+
     def by_order(self, values: Floats | Flags) -> Floats:
         """The sum of each order's values, given one for each entry."""
         sums = np.zeros(len(self.periods))

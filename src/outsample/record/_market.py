@@ -37,11 +37,12 @@ class Sample:
 
     @classmethod
     def of(cls, history: History, span: Span) -> "Sample":
+        """From a monthly history, whatever the study's schedule."""
         names = [xxhash.xxh3_64_intdigest(loose_name(name).encode()) for name in history.assets]
         steps = history.fields["ret"] * _STEPS_A_UNIT
         # Clipping leaves NaN as it is, and fmax then prefers a number.
         coarse = np.fmax(np.rint(steps, out=steps).clip(-127, 127, out=steps), _MISSING, out=steps).astype(np.int8)
-        return cls(span, np.array(names, np.uint64), history.first, history.edges, coarse)
+        return cls(span, np.array(names, np.uint64), history.schedule.month(history.first), history.edges, coarse)
 
     @classmethod
     def from_bytes(cls, span: Span, content: bytes) -> "Sample":

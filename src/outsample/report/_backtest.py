@@ -10,7 +10,7 @@ import polars as pl
 from outsample import stats
 from outsample._core.dates import Span, span_label
 from outsample._core.errors import counted
-from outsample.backtesting import Backtest, Performance
+from outsample.backtesting import Backtest, StrategyScores
 from outsample.evaluation import Verdict
 from outsample.models import Model
 from outsample.report.page import plotting
@@ -61,7 +61,7 @@ _NULLS = {
 
 @dataclass(frozen=True)
 class Revealed:
-    scores: Performance
+    scores: StrategyScores
     verdict: Verdict
     figures: Mapping[str, Any]
     change: stats.Estimate
@@ -173,11 +173,11 @@ def backtest_page(facts: BacktestFacts, methods: str) -> Page:
     )
 
 
-def _window(scores: Performance) -> str:
+def _window(scores: StrategyScores) -> str:
     return f"{scores.first[:7]} to {scores.last[:7]}"
 
 
-def _headline(verdict: Verdict, scores: Performance) -> str:
+def _headline(verdict: Verdict, scores: StrategyScores) -> str:
     place = f"the development years, {_window(scores)}"
     if verdict.verdict == "no skill" and scores.z > verdict.bar:
         return f"No skill is left after costs in {place}."
@@ -185,7 +185,7 @@ def _headline(verdict: Verdict, scores: Performance) -> str:
 
 
 def _findings(
-    subject: str, scores: Performance, verdict: Verdict, figures: Mapping[str, Any], model: Model
+    subject: str, scores: StrategyScores, verdict: Verdict, figures: Mapping[str, Any], model: Model
 ) -> list[str]:
     return [
         f"{subject} returned {number(scores.mean, '.1%')} a year after costs, with a Sharpe ratio of "
@@ -198,7 +198,7 @@ def _findings(
     ]
 
 
-def _returns(scores: Performance, figures: Mapping[str, Any], prefix: str, dates: str) -> list[Block]:
+def _returns(scores: StrategyScores, figures: Mapping[str, Any], prefix: str, dates: str) -> list[Block]:
     rows = [[label, number(figures[key], spec)] for label, (key, spec) in FIGURES.items() if key in figures]
     note = "Cash earns nothing, and these ratios are against zero: in a rising market they are high without any skill."
     series = {

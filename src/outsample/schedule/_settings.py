@@ -21,6 +21,11 @@ class ScheduleSettings(Section):
     calendar: str | None = None
     """An exchange's code, such as `XNYS`. Left out, a trading day is one on which most live names have a good quote."""
 
+    @property
+    def rebalance(self) -> str | None:
+        """The same, as a strategy's `rebalance` spells it."""
+        return {"month": "monthly", "week": "weekly", "day": "daily"}.get(self.every)
+
     @field_validator("every")
     @classmethod
     def _name_or_days(cls, every: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from outsample.synthetic._hostile import FLAWS, flaw_named, hostile_market
 from outsample.synthetic._market import FACTORS, Betas, Market, simulate_market
-from outsample.synthetic._placebo import placebo_prices, placebo_tape
+from outsample.synthetic._placebo import Placebos as Placebos
 from outsample.synthetic._wrds import firms_table, french_text, wrds_tables
 
 __all__ = [
@@ -14,8 +14,6 @@ __all__ = [
     "flaw_named",
     "french_text",
     "hostile_market",
-    "placebo_prices",
-    "placebo_tape",
     "simulate_market",
     "wrds_tables",
 ]

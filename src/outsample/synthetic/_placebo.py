@@ -11,12 +11,7 @@ from outsample.market import Formations, History, MarketData, Tape
 from outsample.models import Model
 from outsample.risk import frozen_loadings
 
-_CLIPPED_SHARE = 0.01
 _MOST_LOST = 0.95
-
-
-def _month_signs(history: History, seed: int) -> Floats:
-    return np.random.default_rng([seed, 6]).choice([-1.0, 1.0], history.last_month - history.first_month + 1)
 
 
 def _flipped(returns: Floats, fitted: Floats, signs: Floats) -> Floats:
@@ -25,32 +20,42 @@ def _flipped(returns: Floats, fitted: Floats, signs: Floats) -> Floats:
     return fitted + signs * np.clip(returns - fitted, -most, most)
 
 
-def placebo_prices(prices: MarketData, seed: int) -> MarketData:
-    """Each asset keeps what its loadings, over its whole life, explain. Nothing can predict the rest."""
-    history, factors = prices.history, prices.factors
-    assert factors is not None
-    rows = Formations.everywhere(history)
-    returns, asset = rows.by_row(history.fields["ret"]), rows.by_row(history.asset)
-    rate, earned = or_zero(factors.risk_free_at(rows.month)), or_zero(factors.at(rows.months))
-    frozen = frozen_loadings(rows.edges, asset, winsorize(returns - rate, rows.edges, _CLIPPED_SHARE), earned, Model())
-    final = or_zero(frozen[rows.row_of_cell[history.edges[1:] - 1]])
-    fitted = rate + np.einsum("ij,ij->i", final[asset], earned[rows.formation])
-    flipped = _flipped(returns, fitted, _month_signs(history, seed)[rows.month - history.first_month])
-    return replace(prices, history=replace(history, fields=history.fields | {"ret": rows.by_cell(flipped)}))
+class Placebos:
+    """Each asset keeps what its loadings, over its whole life, explain. Nothing can predict the rest.
+
+    The loadings are on the study's factors if each bar is one of its periods, and otherwise on the
+    average name. The real opens would not fit the new closes, so a placebo has none.
+    """
+
+    def __init__(self, universe: TradableUniverse) -> None:
+        self._market = universe.market
+        self._bars = bars = universe.bar_returns(dense=False)
+        asset = span_of_rows(bars.edges, np.int32)
+        bar = np.arange(len(asset)) - (bars.edges[:-1] - bars.first)[asset]
+        self._month = (month_of(bars.days) - month_of(bars.days[0]))[bar]
+        if self._market.factors and not can_fill_later(self._market):
+            self._fitted = _fitted_by_factors(universe, asset, bar)
+        else:
+            self._fitted = _fitted_by_the_average(bars.returns, asset, bar)
+
+    def market(self, seed: int) -> MarketData:
+        signs = np.random.default_rng([seed, 6]).choice([-1.0, 1.0], self._month.max() + 1)
+        returns = _flipped(self._bars.returns, self._fitted, signs[self._month])
+        return self._market.with_bars(self._market.bars.with_returns(replace(self._bars, returns=returns)))
 
 
-def placebo_tape(tape: Tape, seed: int) -> Tape:
-    """The same for a backtest's dates, with the average name's return as the one factor."""
-    history, quoted = tape.history, ~np.isnan(tape.returns)
-    usual = np.clip(or_zero(tape.returns), -0.5, 0.5)
-    market = or_zero(ratio(usual.sum(axis=1), quoted.sum(axis=1)))
-    betas = or_zero(ratio(market @ usual, market**2 @ quoted)).clip(0, 3)
-    month = month_of(tape.days) - history.first_month
-    returns = _flipped(tape.returns, np.outer(market, betas), _month_signs(history, seed)[month, None])
-    starts = run_edges(month)[:-1]
-    monthly = np.full(tape.monthly_returns.shape, np.nan)
-    monthly[month[starts]] = np.multiply.reduceat(1 + or_zero(returns), starts) - 1
-    by_cell = monthly[history.month - history.first_month, history.asset] + 0 * history.fields["ret"]
-    history = replace(history, fields=history.fields | {"ret": by_cell})
-    # The real opens would not fit these closes, so orders are filled at the next close.
-    return replace(tape, history=history, returns=np.asfortranarray(returns), overnight=None)
+def _fitted_by_factors(universe: TradableUniverse, asset: Ints, period: Ints) -> Floats:
+    rows, loadings, _, _ = asset_loadings(universe, LoadingMethod())
+    last_row = np.zeros(len(universe.history.assets), np.int64)
+    np.maximum.at(last_row, rows.asset, np.arange(len(rows)))
+    final = or_zero(loadings[last_row])
+    factors = universe.factors
+    return or_zero(factors.risk_free_at(period) + np.einsum("ij,ij->i", final[asset], factors.at(period)))
+
+
+def _fitted_by_the_average(returns: Floats, asset: Ints, bar: Ints) -> Floats:
+    quoted = ~np.isnan(returns)
+    usual = np.clip(or_zero(returns), -0.5, 0.5)
+    average = or_zero(ratio(np.bincount(bar, usual), np.bincount(bar, quoted)))[bar]
+    betas = or_zero(ratio(np.bincount(asset, average * usual), np.bincount(asset, average**2 * quoted))).clip(0, 3)
+    return betas[asset] * average

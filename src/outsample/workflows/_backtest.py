@@ -12,7 +12,7 @@ from outsample._core.dates import Span, month_label
 from outsample._core.digest import digest
 from outsample._core.progress import Progress, silent
 from outsample._core.version import build
-from outsample.backtesting import Backtest, Performance, Strategy, backtest_variants
+from outsample.backtesting import Backtest, StrategyScores, Strategy, backtest_variants
 from outsample.evaluation import Verdict, judge
 from outsample.record import HoldoutState, Identity, MarketRecord, store
 from outsample.report import BacktestFacts, backtest_methods, backtest_page, plain, run_page
@@ -85,7 +85,7 @@ def unwritten_backtest(
 
 def backtest_trial(study: Study, force: bool, golden: bool, progress: Progress) -> tuple[LoadedMarket, BacktestFacts]:
     loaded = open_market(study, force, progress)
-    return loaded, counted_backtest(loaded, Desk(study, loaded.prices).prepare(study), force, golden, progress)
+    return loaded, counted_backtest(loaded, Desk(study, loaded.market_data).prepare(study), force, golden, progress)
 
 
 def counted_backtest(
@@ -95,7 +95,7 @@ def counted_backtest(
     record = BacktestRecord.of(prepared, loaded.months, progress)
     market, search, _, drift = count_trials(loaded, prepared.trials(loaded), force, golden)
     store(tag := record.identity.tag, record.kind, record)
-    found, holdout, flaws = record.backtest, loaded.prices.holdout, prepared.variants.venue.tape.flaws
+    found, holdout, flaws = record.backtest, loaded.market_data.holdout, prepared.variants.venue.tape.flaws
     verdict = verdict_on(found.development, flaws, study, market.count, search.trials)
     figures = figures_of(found.development, verdict, study, found.periods_a_year) | _by_family(found, study, market)
     return BacktestFacts(
@@ -113,7 +113,7 @@ def counted_backtest(
     )
 
 
-def verdict_on(scores: Performance, flaws: Collection[str], study: Study, trials: int, tries: float) -> Verdict:
+def verdict_on(scores: StrategyScores, flaws: Collection[str], study: Study, trials: int, tries: float) -> Verdict:
     earns = float((scores.returns["ret"].to_numpy() + 1).prod()) > 1
     return _after_costs(judge(scores.evidence, flaws, study.model, trials, tries), earns)
 
@@ -123,7 +123,7 @@ def _after_costs(verdict: Verdict, earns: bool) -> Verdict:
     return verdict if earns else replace(verdict, verdict="no skill", skill_detected=False, doubts=[])
 
 
-def figures_of(scores: Performance, verdict: Verdict, study: Study, periods_a_year: int) -> dict[str, Any]:
+def figures_of(scores: StrategyScores, verdict: Verdict, study: Study, periods_a_year: int) -> dict[str, Any]:
     """The summary of one window."""
     sample = stats.SharpeSample.of(scores.returns["ret"], autocorrelated=True)
     figures = {name: value for name, value in vars(scores).items() if isinstance(value, str | float)}

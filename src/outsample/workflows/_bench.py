@@ -13,7 +13,7 @@ from outsample._core.errors import InputError
 from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
 from outsample._core.workers import spread
-from outsample.backtesting import performance
+from outsample.backtesting import score_strategy
 from outsample.evaluation import Findings, Signals, Verdict, assess_signals, judge, stressed_changes, summarise
 from outsample.market import MarketData
 from outsample.record import Search
@@ -21,7 +21,7 @@ from outsample.report import Page, SignalFacts, bench_page, placebo_page
 from outsample.synthetic import FLAWS, Betas, Market, flaw_named, hostile_market, placebo_prices, placebo_tape
 from outsample.workflows._backtest import verdict_on
 from outsample.workflows._folder import ResultFolder
-from outsample.workflows._opening import open_market, read
+from outsample.workflows._opening import open_market, read_market
 from outsample.workflows._pipeline import RunInputs, gather_inputs, walk
 from outsample.workflows._result import Result, delivered, summary_of
 from outsample.workflows._strategy import Desk
@@ -102,13 +102,13 @@ def placebo(
     """
     _check_count(runs, seed)
     study = Study.of(study)
-    prices, seeds = open_market(study, progress=progress).prices, range(seed, seed + runs)
+    market_data, seeds = open_market(study, progress=progress).market_data, range(seed, seed + runs)
     if study.of_the_model:
-        gather_inputs(study, prices, progress)  # What `run` would refuse is refused here too.
-        outcomes = (first_trial(study, placebo_prices(prices, each)) for each in seeds)
+        gather_inputs(study, market_data, progress)  # What `run` would refuse is refused here too.
+        outcomes = (first_trial(study, placebo_prices(market_data, each)) for each in seeds)
     else:
-        desk = Desk(study, prices)
-        outcomes = (_first_backtest(study, Desk(study, prices, placebo_tape(desk.tape, each))) for each in seeds)
+        desk = Desk(study, market_data)
+        outcomes = (_first_backtest(study, Desk(study, market_data, placebo_tape(desk.tape, each))) for each in seeds)
     table = _tabulate([("placebo", each) for each in seeds], outcomes, progress)
     rates = _rates(table)
     return _result(placebo_page(rates, table, study.model.skill_level), table, rates, out, study.input_files())
@@ -123,20 +123,20 @@ def study_of_market(market: Market) -> Study:
     )
 
 
-def without_books(study: Study, prices: MarketData | None = None) -> tuple[RunInputs, Findings, Signals]:
+def without_books(study: Study, market_data: MarketData | None = None) -> tuple[RunInputs, Findings, Signals]:
     """As much of `run` as a verdict needs. It touches neither the ledger nor the cache."""
     study = study.replace(model=FEW_DRAWS)
     with scratch_home():
-        inputs = gather_inputs(study, prices or read(study, study.cuts.sealed), silent)
+        inputs = gather_inputs(study, market_data or read_market(study, study.cuts.sealed), silent)
         residuals, fits, forecasts = walk(study, inputs, silent, None)
         changes = stressed_changes(forecasts.panel, residuals.residual, study.model.missing_delisting)
         signals = assess_signals(forecasts.panel, residuals, fits, changes, study.cuts, silent)
         return inputs, summarise(forecasts, fits, changes, study.model), signals
 
 
-def first_trial(study: Study, prices: MarketData | None = None) -> Outcome:
+def first_trial(study: Study, market_data: MarketData | None = None) -> Outcome:
     """The verdict and marks that `run` would give on an empty ledger."""
-    inputs, found, signals = without_books(study, prices)
+    inputs, found, signals = without_books(study, market_data)
     flaws = inputs.built.audit.flaws
     tries = dict.fromkeys(signals.names, Search({}, 0, shown_in(signals, "")).signals)
     alone = SignalFacts(signals, found.factors.columns, study.model, flaws, trials=1, shown=len(tries), tries=tries)
@@ -151,7 +151,7 @@ def first_trial(study: Study, prices: MarketData | None = None) -> Outcome:
 def _first_backtest(study: Study, desk: Desk) -> Outcome:
     prepared = desk.prepare(study)
     grid, tested = prepared.variants, prepared.tested()
-    scores = performance(grid.runners[grid.best], slice(grid.start, None), prepared.loadings, study.model, None, silent)
+    scores = score_strategy(grid.runners[grid.best], slice(grid.start, None), prepared.loadings, study.model, None, silent)
     return Outcome(verdict_on(scores, desk.tape.flaws, study, len(tested), Search(tested, 0, []).trials), scores.z)
 
 

@@ -37,7 +37,7 @@ class CellRunner:
         if not self._design.of_the_model:
             prepared = self._prepare(name)
             return prepared.identity(prepared.variants.best)
-        inputs = gather_inputs(self._studies[name], self._opened.prices, silent)
+        inputs = gather_inputs(self._studies[name], self._opened.market_data, silent)
         if inputs.make_model is None:
             return inputs.identity
         return identity_of(inputs, walk(self._studies[name], inputs, silent, None).forecasts)
@@ -60,7 +60,7 @@ class CellRunner:
         # Each has a panel, so no more are built than can run. On one machine, one fit uses every core.
         for first in range(0, len(names), cluster_width()):
             studies = [self._studies[name] for name in names[first : first + cluster_width()]]
-            jobs = [(study, gather_inputs(study, self._opened.prices, silent)) for study in studies]
+            jobs = [(study, gather_inputs(study, self._opened.market_data, silent)) for study in studies]
             new = [at for at, (_, inputs) in enumerate(jobs) if not is_stored(inputs)]
             fitted = dict(
                 zip(new, spread(lambda job: fit(job[0], job[1], silent), [jobs[at] for at in new]), strict=True)
@@ -83,7 +83,7 @@ class CellRunner:
     def _prepare(self, name: str) -> PreparedStrategy:
         study = self._studies[name]
         if (universe := repr(study.universe)) not in self._desks:
-            self._desks[universe] = Desk(study, self._opened.prices)
+            self._desks[universe] = Desk(study, self._opened.market_data)
         if (key := repr((study.universe, study.costs, study.strategy))) not in self._prepared:
             self._prepared[key] = self._desks[universe].prepare(study)
         return replace(self._prepared[key], study=study)

@@ -54,8 +54,8 @@ def check(
     if export is not None:
         check_table_name(Path(export))
     loaded = open_market(study, force, progress, keep=False)
-    built, _ = side_by_side(lambda: panel_of(study, loaded.prices, progress), loaded.prices.keep)
-    panel, audit, holdout = built.panel, built.audit, loaded.prices.holdout
+    built, _ = side_by_side(lambda: panel_of(study, loaded.market_data, progress), loaded.market_data.keep)
+    panel, audit, holdout = built.panel, built.audit, loaded.market_data.holdout
     residuals = residualize(panel, study.model) if panel.factors else None
     if residuals:
         audit = with_stacked_rows(audit, panel, residuals)

@@ -52,7 +52,7 @@ def explain(
     if month is not None and not re.fullmatch(r"worst|best|(18|19|20|21)\d\d-(0[1-9]|1[0-2])(-\d\d)?", month):
         raise InputError(f"'{month}' is not a month. Write it as 2020-03, or give worst or best.")
     loaded = open_market(study, progress=progress)
-    inputs = gather_inputs(study, loaded.prices, progress)
+    inputs = gather_inputs(study, loaded.market_data, progress)
     tag, trials = inputs.identity.tag, loaded.market.count
     if not (any(trial.tag == tag for trial in loaded.market.trials) and is_stored(inputs)):
         run = counted_run(study, loaded, inputs, progress)
@@ -121,7 +121,7 @@ def _stored(tag: str, name: str) -> pl.LazyFrame:
 
 
 def _formation(month: str, months: pl.DataFrame, loaded: LoadedMarket) -> object:
-    holdout, earned = loaded.prices.holdout, parse_month(month)
+    holdout, earned = loaded.market_data.holdout, parse_month(month)
     if holdout and earned >= holdout[0]:
         raise InputError(
             f"{month} is not before the holdout ({span_label(*holdout)}), which only `reveal` reads. Name an earlier "

@@ -45,9 +45,9 @@ def forecast(
     trial = run_trial(study, False, False, progress)
     tag, frozen_at = trial.record.identity.tag, trial.loaded.months[1]
     with scratch_home():  # Nothing of the sealed months may stay in the cache.
-        prices = read_market_data(study.returns, study.factors, None, study.folder, live=True)
-        given = gather_inputs(study, prices, progress)
-    built, latest = given.built, prices.history.last_month
+        market_data = read_market_data(study.returns, study.factors, None, study.folder, live=True)
+        given = gather_inputs(study, market_data, progress)
+    built, latest = given.built, market_data.history.last_month
     held = None if holdings is None else read_holdings(holdings, built.panel.assets, study.book.capital)
     if not built.panel.complete[built.panel.month == latest].any():
         raise InputError(

@@ -13,7 +13,7 @@ import polars as pl
 from outsample._core.errors import InputError, listing
 from outsample.io import LooksLikePercent
 from outsample.report import init_page, publish_file
-from outsample.workflows._opening import panel_of, read
+from outsample.workflows._opening import panel_of, read_market
 from outsample.workflows._recognition import Recognised, recognise
 from outsample.workflows._result import FromSummary, Result, summary_of
 from outsample.workflows._study import PathLike, Study
@@ -188,17 +188,17 @@ def _try_out(drafts: list[_Draft], target: Path) -> None:
 
     while True:
         try:
-            prices = read(study(), study().cuts.sealed)
+            market_data = read_market(study(), study().cuts.sealed)
             break
         except LooksLikePercent as error:
             draft = drafts[error.section == "factors"]
             if "units" in draft.keys:
                 raise
             draft.keys["units"] = ("percent", "the values are too large for decimals")
-    for draft in drafts if "market_cap" not in prices.history.fields else ():
+    for draft in drafts if "market_cap" not in market_data.history.fields else ():
         draft.leave_out(draft.need_market_cap, "for lack of a market value")
     filled = study().replace(universe={"missing": "median"})
-    built = panel_of(filled, prices)
+    built = panel_of(filled, market_data)
     shares = built.audit.missing.select("column", share=(pl.col("missing") + pl.col("filled")) / len(built.panel.month))
     sparse = set(shares.filter(pl.col("share") > 0.5)["column"])
     gone = [name for draft in drafts for name in draft.leave_out(sparse, "as mostly missing")]

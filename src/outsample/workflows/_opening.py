@@ -14,7 +14,7 @@ from outsample.workflows._study import Study
 
 @dataclass(frozen=True)
 class LoadedMarket:
-    prices: MarketData
+    market_data: MarketData
     sample: Sample
     market: MarketRecord
     advice: str
@@ -23,35 +23,48 @@ class LoadedMarket:
     @property
     def months(self) -> Span:
         """The months that were loaded."""
-        return self.prices.covered[0], self.prices.history.last_month
+        return self.market_data.covered[0], self.market_data.last_month
 
     def cut_short(self, scored: int) -> str:
         """A sentence for the headline, if more months lie unused behind the holdout than were `scored`."""
-        holdout = self.prices.holdout
-        if not (self.advice and holdout and self.prices.covered[1] - holdout[1] > scored):
+        holdout = self.market_data.holdout
+        if not (self.advice and holdout and self.market_data.covered[1] - holdout[1] > scored):
             return ""
         return f"Only {counted(scored, 'month')} could be scored, because of an earlier trial's holdout. {self.advice}"
 
 
-def read(study: Study, holdout: int | Span | None, any_cut: bool = False) -> MarketData:
-    return read_market_data(study.returns, study.factors, holdout, study.folder, any_cut)
+def returns_source(study: Study) -> ReturnsSource:
+    return ReturnsSource(study.returns, study.schedule, study.folder)
 
 
-def panel_of(study: Study, prices: MarketData, progress: Progress = silent) -> PanelBuild:
-    more: dict[str, Any] = {
-        "derived": study.derived,
-        "sector_neutral": study.model.sector_neutral,
-        "borrow": study.costs.borrow,
-    }
-    return build_panel(prices, study.universe, study.characteristics, study.folder, progress, **more)
+def read_market(study: Study, holdout: int | Span | None) -> MarketData:
+    """The returns and factors before `holdout`, whatever the ledger says."""
+    return read_market_data(returns_source(study), study.factors, holdout)
 
 
-def identify(study: Study) -> tuple[MarketData, Sample, MarketRecord]:
-    """Find a study's market in the ledger. The prices may run into its holdout."""
-    prices = read(study, study.cuts.sealed, any_cut=True)
-    sample = _sample(prices)
+def universe_of(study: Study, market_data: MarketData) -> TradableUniverse:
+    return select_universe(market_data, study.universe, study.folder)
+
+
+def panel_of(study: Study, universe: TradableUniverse, progress: Progress = silent) -> PanelBuild:
+    return build_panel(
+        universe,
+        study.universe,
+        study.characteristics,
+        study.folder,
+        progress,
+        derived=study.derived,
+        sector_neutral=study.model.sector_neutral,
+        borrow=study.costs.borrow,
+    )
+
+
+def identify(study: Study, source: ReturnsSource | None = None) -> tuple[MarketData, Sample, MarketRecord]:
+    """Find a study's market in the ledger. The data may run into its holdout."""
+    market_data = read_market_data(source or returns_source(study), study.factors, study.cuts.sealed, any_cut=True)
+    sample = _sample(market_data)
     with open_ledger() as ledger:
-        return prices, sample, ledger.market(sample)
+        return market_data, sample, ledger.market(sample)
 
 
 def open_market(study: Study, force: bool = False, progress: Progress = silent, keep: bool = True) -> LoadedMarket:
@@ -60,26 +73,27 @@ def open_market(study: Study, force: bool = False, progress: Progress = silent, 
     Without `keep`, it is for the caller to cache them.
     """
     progress("Reading returns", 0, 1)
-    prices, sample, market = identify(study)
-    state, (first, last) = HoldoutState(market), prices.covered
-    holdout = state.current or prices.holdout if study.cuts.holdout is True else prices.holdout
+    source = returns_source(study)
+    market_data, sample, market = identify(study, source)
+    state, (first, last) = HoldoutState(market), market_data.covered
+    holdout = state.current or market_data.holdout if study.cuts.holdout is True else market_data.holdout
     advice = (
         state.how_to_renew(holdout, last, study.cuts.holdout_months) if holdout and holdout == state.current else None
     )
     until = min(last, holdout[0] - 1) if holdout else last
     state.develop((first, until), holdout, force)
-    if (holdout, until) != (prices.holdout, prices.history.last_month):
+    if (holdout, until) != (market_data.holdout, market_data.last_month):
         try:
-            prices = read(study, holdout)
+            market_data = read_market_data(source, study.factors, holdout)
         except InputError as error:
             raise InputError(f"{error} {advice or ''}".rstrip()) from None
-        sample = _sample(prices)
+        sample = _sample(market_data)
     if keep:
-        prices.keep()
+        market_data.keep()
     progress("Reading returns", 1, 1)
-    return LoadedMarket(prices, sample, market, advice or "")
+    return LoadedMarket(market_data, sample, market, advice or "")
 
 
-def _sample(prices: MarketData) -> Sample:
-    first, last = prices.covered
-    return Sample.of(prices.history, (first, min(last, prices.holdout[1]) if prices.holdout else last))
+def _sample(market_data: MarketData) -> Sample:
+    first, last = market_data.covered
+    return Sample.of(market_data.monthly, (first, min(last, market_data.holdout[1]) if market_data.holdout else last))

@@ -12,13 +12,13 @@ from outsample import stats
 from outsample._core.dates import Span, month_of, month_start
 from outsample._core.errors import counted
 from outsample._core.progress import Progress
-from outsample.backtesting import Hedge, Performance, Strategy, performance
+from outsample.backtesting import Hedge, StrategyScores, Strategy, score_strategy
 from outsample.evaluation import Verdict, detectable, is_below, judge
 from outsample.market import MarketData
 from outsample.record import Series
 from outsample.report import BacktestFacts, Revealed, RunFacts
 from outsample.workflows._backtest import counted_backtest, figures_of, report_backtest, verdict_on
-from outsample.workflows._opening import LoadedMarket, read
+from outsample.workflows._opening import LoadedMarket, read_market
 from outsample.workflows._pipeline import RunInputs, RunRecord, fit, gather_inputs
 from outsample.workflows._result import Result
 from outsample.workflows._run import facts_of, report_run, scores_summary
@@ -61,7 +61,7 @@ class ModelReader:
 
     def __init__(self, study: Study, loaded: LoadedMarket, force: bool, progress: Progress) -> None:
         self._study, self._opened, self._force, self._progress = study, loaded, force, progress
-        self._development = gather_inputs(study, loaded.prices, progress)
+        self._development = gather_inputs(study, loaded.market_data, progress)
         self._record = developed_run(study, loaded, self._development, progress)
         self.tried = tried_run(loaded, self._development, self._record)
         self._sealed: dict[Span, RunInputs] = {}
@@ -130,7 +130,7 @@ class ModelReader:
 class StrategyRecord:
     """What is stored of a strategy's holdout."""
 
-    scores: Performance
+    scores: StrategyScores
     change: stats.Estimate
     flaws: dict[str, str]
 
@@ -140,7 +140,7 @@ class StrategyReader:
 
     def __init__(self, study: Study, loaded: LoadedMarket, force: bool, progress: Progress) -> None:
         self._study, self._opened, self._force, self._progress = study, loaded, force, progress
-        self._prepared = Desk(study, loaded.prices).prepare(study)
+        self._prepared = Desk(study, loaded.market_data).prepare(study)
         # The variant that was best in development is the only one that the holdout sees.
         self.tried = self._prepared.trials(loaded)[-1]
         best = (study.strategy or Strategy()).variants()[self._prepared.variants.best]
@@ -172,7 +172,7 @@ class StrategyReader:
         (runner,) = prepared.variants.runners.values()
         tape = runner.venue.tape
         dates = slice(int(tape.days.searchsorted(month_start(months[0]))), None)
-        scores = performance(runner, dates, prepared.loadings, self._study.model, None, self._progress)
+        scores = score_strategy(runner, dates, prepared.loadings, self._study.model, None, self._progress)
         # A holdout is too short to fit the controls' slopes, so both windows share them.
         both = Hedge(runner.venue, slice(self._prepared.variants.start, None), prepared.loadings)
         adjusted, later = both.per_year * both.test(runner).adjusted, both.months >= months[0]
@@ -196,7 +196,7 @@ class StrategyReader:
 
 
 def _prices_through(study: Study, months: Span) -> MarketData:
-    return read(study, (months[1] + 1,) * 2)
+    return read_market(study, (months[1] + 1,) * 2)
 
 
 def _tries(development: Verdict, spent: str | None) -> tuple[int, float]:

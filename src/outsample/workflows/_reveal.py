@@ -104,7 +104,7 @@ def reveal(
 
 
 def _readable(loaded: LoadedMarket) -> Span:
-    holdout, last = loaded.prices.holdout, loaded.prices.covered[1]
+    holdout, last = loaded.market_data.holdout, loaded.market_data.covered[1]
     assert holdout is not None
     if last < holdout[0]:
         raise InputError(
@@ -132,7 +132,7 @@ def _candidates(market: MarketRecord, trial: str | None, reader: Reader, months:
 
 def _repeats(reader: Reader, reading: Reading, loaded: LoadedMarket) -> bool:
     """Whether the study, on the months of a reading, is still what was read. Nothing of this is shown or kept."""
-    if loaded.prices.covered[1] < reading.months[1]:
+    if loaded.market_data.covered[1] < reading.months[1]:
         return True  # With fewer months than it had, nothing new can be asked of them.
     if reading.inputs is not None and reading.inputs == reader.inputs(reading.months):
         return True

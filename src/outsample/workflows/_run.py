@@ -87,7 +87,7 @@ def run(
 
 
 def facts_of(study: Study, counted: CountedRun) -> RunFacts:
-    record, holdout, state = (counted.record, counted.loaded.prices.holdout, HoldoutState(counted.market))
+    record, holdout, state = (counted.record, counted.loaded.market_data.holdout, HoldoutState(counted.market))
     tag = record.identity.tag
     signals, search, found = record.signals, counted.search, record.findings
     assert signals is not None

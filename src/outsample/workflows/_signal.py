@@ -48,7 +48,7 @@ def signal(
     """The study is run first if it has not been, which counts as its trial. Each signal of it is then free to see."""
     study = Study.of(study)
     loaded = open_market(study, progress=progress)
-    inputs = gather_inputs(study, loaded.prices, progress)
+    inputs = gather_inputs(study, loaded.market_data, progress)
     panel = inputs.built.panel
     if name not in panel.columns:
         raise InputError(

@@ -30,7 +30,7 @@ Keys: TypeAlias = Mapping[str, Any]
 _LOCATIONS = {"path", "delistings", "membership", "identifiers", "sectors", "macro", "borrow", "weights"}
 # These show in the hashes of what was read, so saving a file in another way makes no new trial.
 _SPELLING = {"columns", "date_order", "decimal", "units", "holds", "known", "period_end", "asset", "ignore"}
-_NOT_OF_A_TRIAL = {"version", "holdout", "holdout_months", "complete", "kind", "estimator", *_LOCATIONS, *_SPELLING}
+_NOT_OF_A_TRIAL = {"version", "holdout", "holdout_months", "complete", "kind", "estimator", "book", *_LOCATIONS, *_SPELLING}
 
 
 class Study(Section):
@@ -140,9 +140,13 @@ class Study(Section):
         return self._file.parent if self._file else Path()
 
     @property
-    def of_the_model(self) -> bool:
-        """Whether it is about the model, and not about a strategy."""
-        return self.strategy.kind == "model" if self.strategy else self.factors is not None
+    def is_the_runs_book(self) -> bool:
+        """Whether the strategy is a book that `run` scores already, with nothing added. It is then the same trial."""
+        strategy = self.strategy
+        if strategy is None or strategy.kind != "model" or strategy.kelly or strategy.kill_switch:
+            return False
+        limited = bool(self.book.stated_limits - {"long_only"})
+        return strategy.same_close is not False and (strategy.book == "kelly" or (strategy.chosen_book == "plain" and not limited))
 
     def input_files(self) -> set[Path]:
         sections = [
@@ -159,7 +163,16 @@ class Study(Section):
 
     def trial_settings(self, *sections: str) -> dict[str, Any]:
         """The settings of some sections that differ from their defaults, by dotted key."""
-        return dict(_flatten({name: getattr(self, name) for name in sections}))
+        settings = dict(_flatten({name: getattr(self, name) for name in sections}))
+        of_the_model = self.strategy is not None and self.strategy.kind == "model"
+        # These defaults depend on other settings.
+        defaults = {
+            "book.hold_months": 1 if self.schedule.every == "month" else None,
+            "strategy.rebalance": self.schedule.rebalance,
+            "strategy.same_close": None if of_the_model else False,
+            "strategy.book": "plain" if of_the_model else "top",
+        }
+        return {key: value for key, value in settings.items() if key not in defaults or value != defaults[key]}
 
     def resolved(self, *sections: str) -> dict[str, Any]:
         """Every setting of some sections that bears on a result, defaults included."""
@@ -220,6 +233,9 @@ def _flatten(sections: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             yield from ((f"{name}.{key}", tidied(text)) for key, text in section.items())
         elif section is not None:
             changed = section.model_dump(mode="json", exclude=_NOT_OF_A_TRIAL, exclude_defaults=True)
-            if getattr(section, "kind", None) == "mean-reversion":  # A user's own kind shows in the hash of its code.
+            # A user's own code shows in the hash of what it made.
+            if getattr(section, "kind", None) in ("mean-reversion", *(set(FORECASTERS) - {"elastic-net"})):
                 changed["kind"] = section.kind
+            if isinstance(getattr(section, "book", None), str):
+                changed["book"] = section.book
             yield from ((f"{name}.{key}", value) for key, value in changed.items())

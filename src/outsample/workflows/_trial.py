@@ -62,25 +62,25 @@ class CountedRun:
     warnings: list[str]
 
     @cached_property
-    def _model_tries(self) -> tuple[float, int]:
+    def model_tries(self) -> tuple[float, int]:
         trial = self.market.trial(self.market.first_tag(self.record.identity.tag))
         return self.search.of_model(trial.tag, trial.created, self.shown)
 
     @property
     def picked_from(self) -> int:
         """From how many shown signals the model's columns were picked; zero if they were not."""
-        return self._model_tries[1]
+        return self.model_tries[1]
 
     def verdict(self, settings: Model) -> Verdict:
         """On the development years, at today's bar."""
         record = self.record
-        return judge(record.findings.evidence, record.audit.flaws, settings, self.market.count, self._model_tries[0])
+        return judge(record.findings.evidence, record.audit.flaws, settings, self.market.count, self.model_tries[0])
 
 
 def run_trial(study: Study, force: bool, golden: bool, progress: Progress) -> CountedRun:
     """The run's numbers, stored or new. They are in the ledger before anyone can see them."""
     loaded = open_market(study, force, progress)
-    return counted_run(study, loaded, gather_inputs(study, loaded.prices, progress), progress, force, golden)
+    return counted_run(study, loaded, gather_inputs(study, loaded.market_data, progress), progress, force, golden)
 
 
 def counted_run(
@@ -93,7 +93,7 @@ def counted_run(
     fitted: RunRecord | None = None,
 ) -> CountedRun:
     record = fitted or developed_run(study, loaded, inputs, progress)
-    tried = tried_run(loaded, inputs, record)
+    tried = tried_run(study, loaded, inputs, record)
     assert record.signals is not None
     formulas = {name: origin.inputs.keys() for name, origin in inputs.built.origins.items()}
     tally = count_trials(loaded, [tried], force, golden, shown_in(record.signals, tried.trial.created), formulas)
@@ -103,15 +103,15 @@ def counted_run(
 
 def developed_run(study: Study, loaded: LoadedMarket, inputs: RunInputs, progress: Progress) -> RunRecord:
     """What this build stored, or else a new fit. A user's own model is always run again."""
-    record = load(inputs.identity.tag, "run", RunRecord) if is_stored(inputs) else None
-    if record is None or record.checks_digest != inputs.prices.checks_digest:
-        return fit(study, inputs, progress, advice=loaded.advice)
+    record = load(inputs.identity.tag, "run", RunRecord) if is_stored(study, inputs) else None
+    if record is None or record.checks_digest != inputs.universe.market.checks_digest:
+        return fit_and_score(study, inputs, progress, advice=loaded.advice)
     # The files may have been renamed or saved anew since.
     audit = inputs.built.audit
     return replace(record, audit=replace(audit, funnel=pl.concat([audit.funnel, record.audit.funnel.tail(1)])))
 
 
-def tried_run(loaded: LoadedMarket, inputs: RunInputs, record: RunRecord) -> TrialReturns:
+def tried_run(study: Study, loaded: LoadedMarket, inputs: RunInputs, record: RunRecord) -> TrialReturns:
     found = record.findings
     scores = {key: getattr(found.development, key) for key in ("alpha_t", "ic", "decile_spread")}
     scores |= {f"{name}_net": record.trading.development.book(name).mean for name in ("plain", "kelly")}
@@ -120,24 +120,30 @@ def tried_run(loaded: LoadedMarket, inputs: RunInputs, record: RunRecord) -> Tri
         record.identity,
         loaded.months,
         plain(scores),
-        description=describe_model(inputs.make_model) if inputs.make_model else "",
-        source=loaded.prices.readings[0].name,
+        description=_description(study.model, inputs),
+        source=loaded.market_data.readings[0].name,
     )
-    quoted = found.months.filter(role="development")
+    quoted = found.periods.filter(role="development")
     tested = Series.of(found.adjusted["month"].to_numpy(), found.adjusted["value"].to_numpy())
     return TrialReturns(trial, quoted["date"].to_physical().to_numpy(), quoted["book"].to_numpy(), tested)
 
 
+def _description(settings: Model, inputs: RunInputs) -> str:
+    if inputs.make_estimator:
+        return describe_model(inputs.make_estimator)
+    return describe_code(type(settings.kind)) if settings.is_users_code else ""
+
+
 def shown_in(signals: Signals, created: str) -> list[Shown]:
-    months = month_of(signals.adjusted["date"].to_physical().to_numpy())
+    months = signals.months["month"].to_numpy()
     return [
         Shown.new(name, Series.of(months, signals.adjusted[name].to_numpy()), evidence.t, created)
         for name, evidence in zip(signals.names, signals.evidence, strict=True)
     ]
 
 
-def is_stored(inputs: RunInputs) -> bool:
-    return inputs.make_model is None and stored_folder(inputs.identity.tag, "run").exists()
+def is_stored(study: Study, inputs: RunInputs) -> bool:
+    return not study.model.is_users_code and stored_folder(inputs.identity.tag, "run").exists()
 
 
 def count_trials(
@@ -154,7 +160,7 @@ def count_trials(
     """
     last = tried[-1].trial
     with open_ledger(write=True) as ledger:
-        events = HoldoutState(ledger.market(loaded.sample)).develop(loaded.months, loaded.prices.holdout, force)
+        events = HoldoutState(ledger.market(loaded.sample)).develop(loaded.months, loaded.market_data.holdout, force)
         if golden:
             events.append(Event("pin", last.tag, details={"command": last.identity.command, "scores": last.scores}))
         for event in events:

@@ -15,7 +15,7 @@ from outsample.market import MarketData
 from outsample.record import Difference, Trial, find_stored, store
 from outsample.report import verification_page
 from outsample.workflows._backtest import BacktestRecord
-from outsample.workflows._opening import identify, read
+from outsample.workflows._opening import identify, read_market
 from outsample.workflows._pipeline import SECTIONS, RunRecord, fit, gather_inputs
 from outsample.workflows._result import FromSummary, Result, summary_of
 from outsample.workflows._strategy import Desk
@@ -64,27 +64,27 @@ def verify(study: Study | PathLike, tag: str, *, progress: Progress = silent) ->
 
 def _prices(study: Study, trial: Trial) -> MarketData:
     with scratch_home():  # Nothing cached may stand in for a file.
-        return read(study, (trial.developed[1] + 1,) * 2)
+        return read_market(study, (trial.developed[1] + 1,) * 2)
 
 
 def _rebuild_run(study: Study, trial: Trial, progress: Progress) -> tuple[RunRecord, str]:
     _refuse_changes(
         trial.tag, trial.identity.differences(replace(trial.identity, settings=study.trial_settings(*SECTIONS))), {}
     )
-    prices = _prices(study, trial)
+    market_data = _prices(study, trial)
     with scratch_home():
-        inputs = gather_inputs(study, prices, progress)
+        inputs = gather_inputs(study, market_data, progress)
     _refuse_changes(trial.tag, trial.identity.but_for_code().differences(inputs.identity), inputs.built.sources)
     return fit(study, inputs, progress), "run"
 
 
 def _rebuild_backtest(study: Study, trial: Trial, progress: Progress) -> tuple[BacktestRecord, str]:
-    prices = _prices(study, trial)
-    record = BacktestRecord.of(Desk(study, prices).prepare(study), trial.developed, progress)
+    market_data = _prices(study, trial)
+    record = BacktestRecord.of(Desk(study, market_data).prepare(study), trial.developed, progress)
     _refuse_changes(
         trial.tag,
         trial.identity.but_for_code().differences(record.identity.but_for_code()),
-        {each.role: each.name for each in prices.readings},
+        {each.role: each.name for each in market_data.readings},
     )
     return record, record.kind
 

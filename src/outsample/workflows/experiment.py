@@ -232,7 +232,7 @@ def _design_of(memo: Memo) -> tuple[Design, Study]:
 
 def _base(study: Study, loaded: LoadedMarket) -> Identity:
     sections = [name for name in type(study).model_fields if name not in ("version", "returns", "factors")]
-    return Identity("experiment", study.trial_settings(*sections), loaded.prices.digests)
+    return Identity("experiment", study.trial_settings(*sections), loaded.market_data.digests)
 
 
 def _pin_of(loaded: LoadedMarket, memo: Memo) -> Event | None:
