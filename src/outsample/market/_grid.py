@@ -73,7 +73,10 @@ def _fill_quotes(grid: BarReturns, bars: Bars, part: Part) -> tuple[Ints, Ints]:
         edges = run_edges(places)
         growth = np.multiply.reduceat(growth, edges[:-1])
         has_growth = np.logical_or.reduceat(has_growth, edges[:-1])
-        rows, bar, places = (values[edges[1:] - 1] for values in (rows, bar, places))
+        last = edges[1:] - 1
+        rows = rows[last]
+        bar = bar[last]
+        places = places[last]
     grid.returns[places] = or_zero(part["ret"][rows]) if "ret" in part else growth - 1
     quotes = np.bincount(bar, minlength=len(bars.days))
     if grid.overnight is None:

@@ -141,7 +141,7 @@ class _PartInPeriods:
     def _days_inside(self, compounded: Compounded) -> dict[str, Floats]:
         fields = {
             "high": ratio(compounded.peak, compounded.total),
-            "days": compounded.count,
+            "days": compounded.steps,
             "day_sum": compounded.sum,
             "day_squares": compounded.squares,
             "best_day": compounded.largest - 1,

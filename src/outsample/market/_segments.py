@@ -14,7 +14,7 @@ class Compounded(NamedTuple):
     peak: Floats
     """The highest total on the way, at a good quote."""
     largest: Floats
-    count: Floats
+    steps: Floats
     sum: Floats
     squares: Floats
     """`sum` and `squares` are of the returns."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from outsample._core.dates import Span, month_end
 from outsample._core.errors import InputError
+from outsample._core.threads import in_threads
 from outsample.io import CacheEntry, Column, Returns, SourceNotes
 from outsample.market._history import History
 from outsample.market._periods import Histories, build_histories, schedules_needed
@@ -18,7 +19,7 @@ from outsample.market.bars.delistings import Delistings
 from outsample.market.bars.parse import ParsedReturns, parse_returns
 from outsample.market.bars.parts import Part
 from outsample.market.bars.read import ReadBars, read_bars
-from outsample.schedule import BarCalendar, ScheduleSettings
+from outsample.schedule import BarCalendar, Every, ScheduleSettings
 
 Stored: TypeAlias = tuple[Mapping[str, Column], dict[str, Any]]
 _HISTORY_ARRAYS = ("first", "edges", "paid", "payoffs", "delisted")
@@ -131,10 +132,12 @@ def _save(entry: CacheEntry, bars: Bars, facts: dict[str, Any], arrays: dict[str
 
 
 def _save_with_rows(entry: CacheEntry, bars: Bars, facts: dict[str, Any]) -> None:
-    for at, part in enumerate(bars.parts):
-        entry.add(f"{at}/edges", part.edges)
-        for name in part.columns:
-            if entry.add(f"{at}/{name}", part[name]) is None:
+    def loaded(part: Part) -> dict[str, np.ndarray]:
+        return {"edges": part.edges} | {name: part[name] for name in part.columns}
+
+    for at, arrays in enumerate(in_threads(loaded, bars.parts)):
+        for name, values in arrays.items():
+            if entry.add(f"{at}/{name}", values) is None:
                 return
     layout = {"parts": [part.first_asset for part in bars.parts], "columns": list(bars.parts[0].columns)}
     _save(entry, bars, facts | layout, {})
@@ -164,7 +167,7 @@ def _restored_parts(stored: Stored) -> list[Part]:
 
 
 def _history_arrays(histories: Histories) -> dict[str, np.ndarray]:
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for history in (histories.history, histories.monthly, histories.feature_history):
         every = history.schedule.every
         arrays |= {f"{every}/{name}": getattr(history, name) for name in _HISTORY_ARRAYS}
@@ -172,7 +175,7 @@ def _history_arrays(histories: Histories) -> dict[str, np.ndarray]:
     return arrays
 
 
-def _restored_histories(stored: Stored, bars: Bars, study_every: Any) -> Histories:
+def _restored_histories(stored: Stored, bars: Bars, study_every: Every) -> Histories:
     arrays = stored[0]
     needed = schedules_needed(study_every)
     restored = {}

@@ -61,9 +61,14 @@ class BarCalendar:
     def bar_of(self, days: Ints) -> Ints:
         """The bar of rows with these dates. A row on a holiday joins the next trading day."""
         span = np.arange(days.min(initial=self.days[0]), days.max(initial=self.days[0]) + 1)
-        slot_of = {"day": np.asarray, "week": week_of, "month": month_of}[self.frequency]
-        bars = slot_of(self.days).searchsorted(slot_of(span)).astype(np.int32)
+        bars = self._slots(self.days).searchsorted(self._slots(span)).astype(np.int32)
         return bars.take(days - span[0])
+
+    def _slots(self, days: Ints) -> Ints:
+        """A number that all the dates of one bar share."""
+        if self.frequency == "day":
+            return days
+        return week_of(days) if self.frequency == "week" else month_of(days)
 
     def closing_bars(self, schedule: Schedule) -> Ints:
         """The last bar of each period. For a month without one, the last bar before it."""
