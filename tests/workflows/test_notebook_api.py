@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from outsample._core.folders import scratch_home
 from outsample.evaluation import Findings
 from outsample.report import Page
 from outsample.workflows._pandas import CallerIndex
+from outsample.workflows._run import facts_of
 
 SMALL = market(names=30, years=9)
 PERMNOS = {str(asset): 10_000 + at for at, asset in enumerate(SMALL.returns["asset"].unique().sort())}
@@ -214,3 +216,22 @@ def test_the_parts_of_a_result_are_still_their_dataclasses(results):
 
 def test_the_version_is_listed():
     assert "__version__" in dir(outsample)
+
+
+@pytest.mark.parametrize("unit", ["week", "8-day period"])
+def test_pages_call_a_period_by_its_unit(unit, monkeypatch):
+    def in_other_units(study, counted):
+        facts = facts_of(study, counted)
+        return replace(facts, unit=unit, signals=replace(facts.signals, unit=unit))
+
+    monkeypatch.setattr("outsample.workflows._run.facts_of", in_other_units)
+    monkeypatch.setattr("outsample.workflows._signal.facts_of", in_other_units)
+    for result in (outsample.run(study_of(SMALL)), outsample.signal(study_of(SMALL), "value")):
+        text = replace(result.page, alerts=(), cautions=()).html().partition("<h2>The files")[0]
+        assert ("a week" if unit == "week" else "an 8-day period") in text
+        assert (
+            re.findall(
+                r".{30}\b[Mm]onths?\b.{0,30}", text.replace("months or fewer", "").replace("signs for each month", "")
+            )
+            == []
+        )

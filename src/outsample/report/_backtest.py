@@ -32,6 +32,7 @@ from outsample.report.sections.verdict import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_MOST_ROWS = 60
 FIGURES = {
     "Sharpe ratio": ("sharpe", ".2f"),
     "Sortino ratio": ("sortino", ".2f"),
@@ -92,42 +93,46 @@ def days(count: float | None) -> str:
 
 
 def backtest_page(facts: BacktestFacts, methods: str) -> Page:
-    found, figures, cpcv = facts.found, facts.figures, facts.found.cpcv
-    dates = f"development, {_window(found.development)}"
+    backtest = facts.found
+    figures = facts.figures
+    cpcv = backtest.cpcv
+    dates = f"development, {_window(backtest.development)}"
     chosen = (
-        f"The best of {found.variants.height} variants ({found.best})" if found.variants.height > 1 else "The strategy"
+        f"The best of {backtest.variants.height} variants ({backtest.best})"
+        if backtest.variants.height > 1
+        else "The strategy"
     )
     development = [
-        *_findings(chosen, found.development, facts.verdict, figures, facts.model),
+        *_findings(chosen, backtest.development, facts.verdict, figures, facts.model),
         f"Of {counted(cpcv['n_splits'], 'cross-validation split')}, {cpcv['positive_splits']} have a positive test "
         f"Sharpe, and {cpcv['positive_paths']} of {counted(cpcv['n_paths'], 'path')} a positive return. Reach is "
         f"{days(cpcv['reach'])} as measured and {days(cpcv['declared_reach'])} as declared. With state "
         f"{cpcv['state']}, {days(cpcv['purge'])} were purged after each test block.",
     ]
-    if not math.isnan(found.pbo):
+    if not math.isnan(backtest.pbo):
         development.append(
-            f"The variant that is best in sample ranks in the lower half out of sample {found.pbo:.0%} of the time "
+            f"The variant that is best in sample ranks in the lower half out of sample {backtest.pbo:.0%} of the time "
             "(the PBO)."
         )
-    if not math.isnan(found.without_membership):
+    if not math.isnan(backtest.without_membership):
         development.append(
             "Buying any name in the file, and not only that day's members, would have shown a Sharpe ratio of "
-            f"{number(found.without_membership)}."
+            f"{number(backtest.without_membership)}."
         )
     null_values = {**cpcv, **figures}
     sections = [
-        Section("The checks", [checks_table(facts.verdict, found.development.evidence, facts.flaws, dates)]),
-        Section("Returns", _returns(found.development, figures, "", dates)),
+        Section("The checks", [checks_table(facts.verdict, backtest.development.evidence, facts.flaws, dates)]),
+        Section("Returns", _returns(backtest.development, figures, "", dates)),
         Section(
             "Beside strategies without skill",
-            [_nulls(found.development.nulls, name, null_values[name], "", dates) for name in _NULLS],
+            [_nulls(backtest.development.nulls, name, null_values[name], "", dates) for name in _NULLS],
         ),
-        _cross_validation(found, figures, dates),
+        _cross_validation(backtest, figures, dates),
         settings_section(facts.settings),
     ]
     alerts = [*facts.flaws.values(), *spent_alert(facts.holdout, facts.spent)]
     if facts.verdict.likely_leak:
-        alerts.append(leak_alert(found.development.evidence, []))
+        alerts.append(leak_alert(backtest.development.evidence, []))
     elif facts.revealed and facts.revealed.verdict.likely_leak:
         alerts.append(leak_alert(facts.revealed.scores.evidence, []))
     stamp = {"tag": facts.tag, "trials": f"{figures['counted_trials']:,}"}
@@ -137,7 +142,7 @@ def backtest_page(facts: BacktestFacts, methods: str) -> Page:
             if facts.holdout
             else "There is no holdout."
         )
-        headline = f"{_headline(facts.verdict, found.development)} {facts.cut_short}".rstrip()
+        headline = f"{_headline(facts.verdict, backtest.development)} {facts.cut_short}".rstrip()
         return Page(
             "Backtest",
             headline,
@@ -149,7 +154,8 @@ def backtest_page(facts: BacktestFacts, methods: str) -> Page:
             methods=methods,
         )
     revealed = facts.revealed
-    scores, judged = revealed.scores, revealed.figures
+    scores = revealed.scores
+    judged = revealed.figures
     dates = f"holdout, {_window(scores)}"
     blocks = [
         *_returns(scores, judged, "holdout_", dates),
@@ -219,15 +225,16 @@ def _nulls(nulls: pl.DataFrame, name: str, value: float, prefix: str, dates: str
         axes.spines["left"].set_visible(False)
         plotting.format_ticks(axes.xaxis, ".2f")
 
-    return Chart(f"{prefix}null_{name}", _NULLS[name], f"Here {number(value)}; {dates}.", draw, 2.3, 0.25)
+    return Chart(f"{prefix}null_{name}", _NULLS[name], f"Here {number(value)}; {dates}.", draw, height=2.3, left=0.25)
 
 
-def _cross_validation(found: Backtest, figures: Mapping[str, Any], dates: str) -> Section:
-    cpcv, splits = found.cpcv, found.splits
+def _cross_validation(backtest: Backtest, figures: Mapping[str, Any], dates: str) -> Section:
+    cpcv = backtest.cpcv
+    splits = backtest.splits
 
     def diagram(axes: "Axes") -> None:
         for role, colour in (("train", PALE), ("test", BLUE)):
-            part = found.diagram.filter(role=role)
+            part = backtest.diagram.filter(role=role)
             axes.barh(
                 part["split"],
                 plotting.years(part["last"]) - plotting.years(part["first"]),
@@ -248,7 +255,7 @@ def _cross_validation(found: Backtest, figures: Mapping[str, Any], dates: str) -
         plotting.format_ticks(axes.yaxis, ".1f")
 
     def reach(axes: "Axes") -> None:
-        shown = found.reach.filter(pl.col("days") <= 1.3 * max(cpcv["reach"], cpcv["purge"]))
+        shown = backtest.reach.filter(pl.col("days") <= 1.3 * max(cpcv["reach"], cpcv["purge"]))
         axes.fill_between(shown["days"], shown["share"], color=PALE, step="mid", linewidth=0)
         for key, label, colour in (
             ("declared_reach", "declared", GREY),
@@ -263,9 +270,10 @@ def _cross_validation(found: Backtest, figures: Mapping[str, Any], dates: str) -
         plotting.format_ticks(axes.yaxis, ".0%")
 
     paths = {
-        name: found.paths[name].to_numpy() for name in found.paths.columns[1 : 5 if found.variants.height > 1 else 2]
+        name: backtest.paths[name].to_numpy()
+        for name in backtest.paths.columns[1 : 5 if backtest.variants.height > 1 else 2]
     }
-    same = " With one variant, every path is the ordinary run." * (found.variants.height == 1)
+    same = " With one variant, every path is the ordinary run." if backtest.variants.height == 1 else ""
     columns = {
         "groups": ("Test groups", ""),
         "variant": ("Best in training", ""),
@@ -273,7 +281,7 @@ def _cross_validation(found: Backtest, figures: Mapping[str, Any], dates: str) -
         "train_sharpe": ("Training Sharpe", ".2f"),
         "test_sharpe": ("Test Sharpe", ".2f"),
     }
-    listed = splits.head(60).with_columns(groups=pl.col("test_groups").cast(pl.List(pl.String)).list.join(", "))
+    listed = splits.head(_MOST_ROWS).with_columns(groups=pl.col("test_groups").cast(pl.List(pl.String)).list.join(", "))
     blocks: list[Block] = [
         f"Split PBO is {number(cpcv['split_pbo'])}, in steps of {cpcv['split_pbo_step']:.3f} (percentile "
         f"{number(figures['split_pbo_percentile'], '.0%')} of the nulls), and the correlation of training and test "
@@ -285,17 +293,20 @@ def _cross_validation(found: Backtest, figures: Mapping[str, Any], dates: str) -
         Chart(
             "reach", "Reach", "The share of tries in which the day's return still differed, with state carried.", reach
         ),
-        *plotting.equity_charts(
-            paths,
-            found.paths["date"].to_numpy(),
-            "paths_",
-            f"Paths train on later dates too, so nobody could have earned them.{same}",
-            "The first paths" if len(paths) > 1 else "The path",
-        )[: bool(paths)],
-        Table.of("splits", "Every split" if splits.height <= 60 else "The first 60 splits", listed, columns, labels=2),
     ]
-    if found.variants.height > 1:
-        best = found.variants.fill_nan(None).sort("sharpe", descending=True, nulls_last=True).head(60)
+    if paths:
+        equity, _ = plotting.equity_charts(
+            paths,
+            backtest.paths["date"].to_numpy(),
+            prefix="paths_",
+            note=f"Paths train on later dates too, so nobody could have earned them.{same}",
+            title="The first paths" if len(paths) > 1 else "The path",
+        )
+        blocks.append(equity)
+    title = "Every split" if splits.height <= _MOST_ROWS else f"The first {_MOST_ROWS} splits"
+    blocks.append(Table.of("splits", title, listed, columns, labels=2))
+    if backtest.variants.height > 1:
+        best = backtest.variants.fill_nan(None).sort("sharpe", descending=True, nulls_last=True).head(_MOST_ROWS)
         blocks.append(
             Table.of(
                 "variants",

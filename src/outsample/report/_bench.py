@@ -35,7 +35,9 @@ def bench_page(rates: pl.DataFrame, descriptions: Mapping[str, str], shape: Mapp
         f"Each has about {counted(shape['names'], 'name')} over {counted(shape['years'], 'year')}, with {factors} and "
         f"betas that are {shape['betas']}. Each is judged as a first trial."
     )
-    table = Table.of("verdicts", f"Verdicts on {rates['markets'][0]:,} markets of each kind", rates, _COUNTS, _NOTE, 2)
+    table = Table.of(
+        "verdicts", f"Verdicts on {rates['markets'][0]:,} markets of each kind", rates, _COUNTS, _NOTE, labels=2
+    )
     sections = [
         Section("The verdicts", [table], brief=True),
         Section("The markets", [[f"{name}: {text}." for name, text in descriptions.items()]]),
@@ -46,8 +48,9 @@ def bench_page(rates: pl.DataFrame, descriptions: Mapping[str, str], shape: Mapp
     return Page("Test bench", headline, [finding], sections=sections)
 
 
-def placebo_page(rates: pl.DataFrame, placebos: pl.DataFrame, level: float) -> Page:
-    row, t = rates.row(0, named=True), placebos["t"].drop_nulls()
+def placebo_page(rates: pl.DataFrame, placebos: pl.DataFrame, level: float, unit: str = "month") -> Page:
+    row = rates.row(0, named=True)
+    t = placebos["t"].drop_nulls()
 
     def draw(axes: "Axes") -> None:
         axes.hist(t, 15, color=plotting.RULE, label="placebos")
@@ -58,12 +61,12 @@ def placebo_page(rates: pl.DataFrame, placebos: pl.DataFrame, level: float) -> P
 
     passed = row["skill"] + row["in_doubt"]
     findings = [
-        "Each is the study on its own returns, with every month's residuals given a random sign, so none has skill. "
+        f"Each is the study on its own returns, with every {unit}'s residuals given a random sign, so none has skill. "
         f"An honest test is passed by about {level * row['markets']:.1f} of them. Their t ran from {number(t.min())} "
         f"to {number(t.max())}."
     ]
     blocks: list[Table | Chart] = [
-        Table.of("verdicts", "Verdicts", rates, _COUNTS, _NOTE, 2),
+        Table.of("verdicts", "Verdicts", rates, _COUNTS, _NOTE, labels=2),
         Chart("t", "The t of each placebo", "Each is judged as if the ledger were empty.", draw),
     ]
     headline = f"{passed:,} of {counted(row['markets'], 'placebo')} passed the skill test."

@@ -18,6 +18,7 @@ def check_page(
     constant_columns: Sequence[str],
     holdout: Span | None,
     has_factors: bool,
+    unit: str = "month",
 ) -> Page:
     """`rows` counts the complete rows, and `formed` gives the months of the first and the last."""
     headline = f"{counted(rows, 'row')} with {counted(len(columns), 'characteristic')}, formed {span_label(*formed)}."
@@ -28,4 +29,4 @@ def check_page(
     cautions += [f"The column '{name}' is constant, so the model drops it." for name in constant_columns]
     if not has_factors:
         cautions.append("There is no [factors] section, so outcomes are raw returns, and `run` cannot fit a model.")
-    return Page("Data check", headline, findings, cautions=cautions, sections=data_sections(audit, in_full=True))
+    return Page("Data check", headline, findings, cautions=cautions, sections=data_sections(audit, unit, in_full=True))

@@ -9,20 +9,23 @@ from outsample._core.errors import counted, listing
 from outsample.report.page import plotting
 from outsample.report.page.blocks import Chart, Section, Table, number
 from outsample.report.page.page import Page
-from outsample.report.sections.scores import SCORES
+from outsample.report.sections.periods import per
+from outsample.report.sections.scores import score_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def comparison_page(summary: Mapping[str, Any], months: pl.DataFrame) -> Page:
-    (first, second), paired = summary["tags"], summary["paired"]
+def comparison_page(summary: Mapping[str, Any], periods: pl.DataFrame, unit: str = "month") -> Page:
+    """`periods` has the `date` of each that both runs scored, and their returns as `book` and `book_right`."""
+    first, second = summary["tags"]
+    paired = summary["paired"]
     dates = f"{paired['first']} to {paired['last']}"
     lead = f"{second} is {'ahead of' if (paired['alpha'] or 0) > 0 else 'behind'} {first} by more than chance."
     findings = [
         f"They differ in {listing(summary['differences'], 20) or 'nothing'}.",
-        f"On the {counted(paired['months'], 'development month')} that both have ({dates}), the second's plain book "
-        f"earned {number(paired['alpha'], '+.2%')} a month against the first's beyond the factors (t = "
+        f"On the {counted(paired['months'], f'development {unit}')} that both have ({dates}), the second's plain "
+        f"book earned {number(paired['alpha'], '+.2%')} {per(unit)} against the first's beyond the factors (t = "
         f"{number(paired['alpha_t'])}), and its IC differed by {number(paired['ic'], '+.3f')} (t = "
         f"{number(paired['ic_t'])}). After {counted(summary['trials'], 'trial')}, a difference needs a t of "
         f"{number(paired['bar'])} in size.",
@@ -34,12 +37,14 @@ def comparison_page(summary: Mapping[str, Any], months: pl.DataFrame) -> Page:
         )
     runs = summary["development"]
     rows = [[label, *(run[key] for run in runs)] for label, key in (("From", "first"), ("To", "last"))]
-    shown = {label: place for label, place in SCORES.items() if any(run.get(place[0]) is not None for run in runs)}
+    shown = {
+        label: place for label, place in score_rows(unit).items() if any(run.get(place[0]) is not None for run in runs)
+    }
     rows += [[label, *(number(run.get(key), spec) for run in runs)] for label, (key, spec) in shown.items()]
 
     def draw(axes: "Axes") -> None:
         for key, tag, colour in (("book", first, plotting.BLUE), ("book_right", second, plotting.ORANGE)):
-            axes.plot(1970 + (months["month"] + 1) / 12, months[key].cum_sum(), color=colour, label=tag)
+            axes.plot(plotting.years(periods["date"]), periods[key].cum_sum(), color=colour, label=tag)
         plotting.zero_line(axes)
         plotting.format_ticks(axes.xaxis, ".0f")
         plotting.format_ticks(axes.yaxis, ".0%")

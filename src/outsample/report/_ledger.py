@@ -14,7 +14,9 @@ _LATEST = 20
 
 
 def ledger_page(summary: Mapping[str, Any], done: Sequence[str]) -> Page:
-    count, luck, holdout = summary["trials"], summary["luck"], summary["holdout"]
+    count = summary["trials"]
+    luck = summary["luck"]
+    holdout = summary["holdout"]
     declared = f" ({summary['declared']:,} declared from elsewhere)" if summary["declared"] else ""
     findings = [*done]
     if count > 1:
@@ -27,36 +29,48 @@ def ledger_page(summary: Mapping[str, Any], done: Sequence[str]) -> Page:
         findings.append(f"The holdout, {holdout['first']} to {holdout['last']}, is {holdout['state']}.")
     else:
         findings.append("No holdout is fixed yet. The first trial that has one fixes it.")
-    latest = summary["list"][-_LATEST:]
-    previous: dict[str, Any] = {}
-    before = {}
-    for each in summary["list"]:
-        before[each["tag"]], previous[each["command"]] = previous.get(each["command"], {}), each["settings"]
-    noted = any(map(_what, latest))
-    trials = [
-        [
-            each["tag"] + " (golden)" * each["golden"],
-            each["created"][:16].replace("T", " "),
-            each["command"],
-            _changes(each["settings"], before[each["tag"]]),
-            *([_what(each)] if noted else []),
-            " ".join(f"{key} {number(value)}" for key, value in list(each["scores"].items())[:1]),
-        ]
-        for each in latest
-    ]
-    events = [[each["created"][:16].replace("T", " "), each["what"]] for each in summary["events"][-_LATEST:]]
+    events = [[_minute(event["created"]), event["what"]] for event in summary["events"][-_LATEST:]]
     families = [[name, number(times, ",")] for name, times in list(summary["families"].items())[:_LATEST]]
-    title = "Trials" if len(latest) == len(summary["list"]) else f"The latest {_LATEST} trials (--json has all)"
-    header = ["Tag", "When (UTC)", "Command", "Changed from the one before", *(["Is"] if noted else [])]
     tables = [
-        Table("trials", title, [*header, "Score"], trials, labels=len(header)),
+        _trials_table(summary["list"]),
         Table("families", "Families, by what was varied", ["Varied", "Trials"], families),
         Table("events", "Decisions", ["When (UTC)", "What"], events, labels=2),
     ]
     sections = [Section("The record", [table for table in tables if table.rows], brief=True)]
-    if sources := [f"{each['tag']}: {each['description']}" for each in latest if each["description"]]:
+    sources = [
+        f"{trial['tag']}: {trial['description']}" for trial in summary["list"][-_LATEST:] if trial["description"]
+    ]
+    if sources:
         sections.append(Section("Your code in each trial", [sources]))
     return Page("Ledger", f"{counted(count, 'trial')} on this market{declared}.", findings, sections=sections)
+
+
+def _trials_table(trials: Sequence[Mapping[str, Any]]) -> Table:
+    has_remarks = any(map(_what, trials[-_LATEST:]))
+    header = ["Tag", "When (UTC)", "Command", "Changed from the one before"]
+    if has_remarks:
+        header.append("Is")
+    rows = []
+    last_settings: dict[str, Any] = {}
+    for trial in trials:
+        command = trial["command"]
+        row = [
+            f"{trial['tag']} (golden)" if trial["golden"] else trial["tag"],
+            _minute(trial["created"]),
+            command,
+            _changes(trial["settings"], last_settings.get(command, {})),
+        ]
+        if has_remarks:
+            row.append(_what(trial))
+        first_score = next((f"{key} {number(value)}" for key, value in trial["scores"].items()), "")
+        rows.append([*row, first_score])
+        last_settings[command] = trial["settings"]
+    title = "Trials" if len(trials) <= _LATEST else f"The latest {_LATEST} trials (--json has all)"
+    return Table("trials", title, [*header, "Score"], rows[-_LATEST:], labels=len(header))
+
+
+def _minute(timestamp: str) -> str:
+    return timestamp[:16].replace("T", " ")
 
 
 def _what(trial: Mapping[str, Any]) -> str:
@@ -70,14 +84,14 @@ def markets_page(markets: Sequence[Mapping[str, Any]], done: Sequence[str]) -> P
 
     rows = [
         [
-            plotting.short(listing(each["sources"], 2), 40) or "–",
-            f"{each['first']} to {each['last']}",
-            holdout(each["holdout"]),
-            each["latest"] or "–",
-            number(each["assets"], ","),
-            number(each["trials"], ","),
+            plotting.short(listing(market["sources"], 2), 40) or "–",
+            f"{market['first']} to {market['last']}",
+            holdout(market["holdout"]),
+            market["latest"] or "–",
+            number(market["assets"], ","),
+            number(market["trials"], ","),
         ]
-        for each in markets
+        for market in markets
     ]
     table = Table(
         "markets", "Markets", ["Returns", "Months", "Holdout", "Latest tag", "Assets", "Trials"], rows, labels=4

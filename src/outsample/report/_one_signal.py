@@ -15,6 +15,7 @@ from outsample.report.page import plotting
 from outsample.report.page.blocks import Chart, Section, Table, between, number
 from outsample.report.page.page import Page
 from outsample.report.page.plotting import BLUE, PALE
+from outsample.report.sections.periods import per, plural
 from outsample.report.sections.signals import SignalFacts, signal_tables
 from outsample.report.sections.verdict import checks_table, doubt_sentences, headline_of, spent_alert
 
@@ -31,12 +32,12 @@ def signal_page(run: RunFacts, name: str, *, raw: TearSheet, lopsided_periods: i
     verdict = facts.verdicts[name]
     nearest = facts.signals.nearest.filter(signal=name)
     if facts.of(name, "book", 1)["t"] is None:
-        headline = f"{name} cannot be tested: it varies in too few months of {facts.dates}."
+        headline = f"{name} cannot be tested: it varies in too few {plural(facts.unit)} of {facts.dates}."
         findings = [f"It covers {row['coverage']:.0%} of the rows."]
     else:
         direction = "higher" if (row["alpha"] or 0) > 0 else "lower"
         claim = f"{name} predicts {direction} returns by more than luck, {facts.dates}"
-        headline = headline_of(verdict, f"{name}, {facts.dates},", claim, "a month")
+        headline = headline_of(verdict, f"{name}, {facts.dates},", claim, per(facts.unit), facts.unit)
         findings = _findings(facts, row, nearest)
     if run.model.sector_neutral:
         findings.append("The signal and its returns are sector-neutral.")
@@ -46,7 +47,7 @@ def signal_page(run: RunFacts, name: str, *, raw: TearSheet, lopsided_periods: i
     if lopsided_periods:
         cautions.insert(
             0,
-            f"In {counted(lopsided_periods, 'month')} one name makes over half of a side of the book, because "
+            f"In {counted(lopsided_periods, facts.unit)} one name makes over half of a side of the book, because "
             f"'{name}' has outliers. "
             'Rank it: rank(...) in [derived], or transform = "rank" for its file.',
         )
@@ -60,7 +61,7 @@ def signal_page(run: RunFacts, name: str, *, raw: TearSheet, lopsided_periods: i
         Section("Beside the other signals", [worth], brief=True),
         Section("Its cost, its worth to the model, and its likeness", other_tables),
         Section("Through time and across deciles", _charts(facts, name)),
-        Section("On raw returns", [RAW, *tear_sheet_blocks(raw, "Months")]),
+        Section("On raw returns", [RAW, *tear_sheet_blocks(raw, plural(facts.unit).capitalize())]),
     ]
     return Page(
         "One signal",
@@ -88,35 +89,38 @@ def _findings(facts: SignalFacts, row: Mapping[str, Any], nearest: pl.DataFrame)
         alike = (f"{other} ({number(correlation)})" for _, other, correlation in nearest.iter_rows())
         in_the_model += f" It is most like {listing(alike)}."
     return [
-        f"Alone, its hedged book earned {number(row['alpha'], '.2%')} a month beyond the factors before costs, with a "
-        f"t of {number(row['alpha_t'])}. Among {facts.looked_at}, luck reaches {number(row['bar'])} in size. Its IC "
-        f"was {number(row['ic'], '.3f')}, where no skill gives {between(row['ic_low'], row['ic_high'], '.3f')}.",
+        f"Alone, its hedged book earned {number(row['alpha'], '.2%')} {per(facts.unit)} beyond the factors before "
+        f"costs, with a t of {number(row['alpha_t'])}. Among {facts.looked_at}, luck reaches {number(row['bar'])} in "
+        f"size. Its IC was {number(row['ic'], '.3f')}, where no skill gives "
+        f"{between(row['ic_low'], row['ic_high'], '.3f')}.",
         *doubt_sentences(facts.verdicts[name], facts.evidence(name), facts.model),
         f"Unhedged, its textbook alpha was {number(row['textbook_alpha'], '.2%')} (t = "
         f"{number(row['textbook_alpha_t'])}), and the hedge itself earned {number(row['hedge_profit'], '.2%')}.",
         f"It covers {row['coverage']:.0%} of the rows and replaces {number(row['turnover'], '.0%')} of its book "
-        f"a month. {traded} breaks even at a one-way cost of {number(abs(row['break_even_bps'] or 0), '.0f')} bp. "
-        f"The months after formation in which its return is beyond luck: {horizons}.",
+        f"{per(facts.unit)}. {traded} breaks even at a one-way cost of "
+        f"{number(abs(row['break_even_bps'] or 0), '.0f')} bp. "
+        f"The {plural(facts.unit)} after formation in which its return is beyond luck: {horizons}.",
         in_the_model,
     ]
 
 
 def _decay_table(facts: SignalFacts, name: str) -> Table:
     rows = []
-    for months in range(1, HORIZONS + 1):
-        ic, book = facts.of(name, "ic", months), facts.of(name, "book", months)
-        ranges = between(ic["low"], ic["high"], ".3f"), between(book["low"], book["high"], ".2%")
+    for horizon in range(1, HORIZONS + 1):
+        ic = facts.of(name, "ic", horizon)
+        book = facts.of(name, "book", horizon)
         rows.append(
             [
-                number(months, "d"),
+                number(horizon, "d"),
                 number(ic["value"], ".3f"),
-                ranges[0],
+                between(ic["low"], ic["high"], ".3f"),
                 number(book["value"], ".2%"),
-                ranges[1],
+                between(book["low"], book["high"], ".2%"),
                 number(book["t"]),
             ]
         )
-    header = ["Months", "IC over all of them", "No skill", "Return in the last", "No skill", "Alpha's t"]
+    periods = plural(facts.unit).capitalize()
+    header = [periods, "IC over all of them", "No skill", "Return in the last", "No skill", "Alpha's t"]
     note = f"The book and its loadings stay as they were formed. Errors allow for overlap. {facts.widened}"
     return Table("decay", f"Decay of {name}, {facts.dates}", header, rows, note)
 
@@ -136,29 +140,30 @@ def _banded(name: str, title: str, note: str, steps: pl.DataFrame, along: str, s
 
 
 def _decay_charts(facts: SignalFacts, name: str) -> list[Chart]:
-    summed, single = facts.steps(name, "ic"), facts.steps(name, "book")
     return [
         _banded(
             "decay",
             "IC by horizon",
             f"With residuals summed over the horizon; {facts.dates}.",
-            summed,
-            "months held",
+            facts.steps(name, "ic"),
+            f"{plural(facts.unit)} held",
             ".2f",
         ),
         _banded(
             "decay_by_month",
-            "Return in each later month",
+            f"Return in each later {facts.unit}",
             f"Hedged, before costs; {facts.dates}.",
-            single,
-            "month after formation",
+            facts.steps(name, "book"),
+            f"{facts.unit} after formation",
             ".2%",
         ),
     ]
 
 
 def _charts(facts: SignalFacts, name: str) -> list[Chart]:
-    books, coverage, dates = facts.signals.books, facts.steps(name, "coverage_by_year"), facts.dates
+    books = facts.signals.books
+    coverage = facts.steps(name, "coverage_by_year")
+    dates = facts.dates
 
     def summed(axes: "Axes") -> None:
         axes.plot(plotting.years(books["date"]), np.nancumsum(books[name].to_numpy()), color=BLUE)
@@ -177,7 +182,7 @@ def _charts(facts: SignalFacts, name: str) -> list[Chart]:
         _banded(
             "deciles",
             "Residual return by decile",
-            f"A month, less the mean of all names; {dates}.",
+            f"{per(facts.unit).capitalize()}, less the mean of all names; {dates}.",
             facts.steps(name, "decile"),
             "decile, lowest first",
             ".2%",

@@ -10,13 +10,13 @@ from outsample.record import Reading
 from outsample.report._backtest import FIGURES
 from outsample.report.page.blocks import Section, Table, number
 from outsample.report.page.page import Page
-from outsample.report.sections.scores import SCORES
+from outsample.report.sections.scores import score_rows
 from outsample.report.sections.verdict import spent_alert
 
 
-def stored_reading_page(reading: Reading, holdout: Mapping[str, Any], spent: str | None) -> Page:
-    dates, of_model = span_label(*reading.months), "alpha_t" in holdout
-    labels = SCORES if of_model else FIGURES
+def stored_reading_page(reading: Reading, holdout: Mapping[str, Any], spent: str | None, unit: str = "month") -> Page:
+    dates = span_label(*reading.months)
+    labels = score_rows(unit) if "alpha_t" in holdout else FIGURES
     rows = [
         [label, number(holdout[key], spec)] for label, (key, spec) in labels.items() if holdout.get(key) is not None
     ]

@@ -19,7 +19,8 @@ _MOST_FIRMS = 200
 
 
 def revenue_page(fields: Sequence[RevenueField], table: pl.DataFrame) -> Page:
-    first, settings = fields[0], fields[0].settings
+    first = fields[0]
+    settings = first.settings
     drawn = (
         f"{settings.draws:,} lognormal draws from seed {settings.seed}. No shock is shared between firms, and "
         "there is no terminal growth."
@@ -37,9 +38,9 @@ def revenue_page(fields: Sequence[RevenueField], table: pl.DataFrame) -> Page:
         "return_90": ("90%", ".0%"),
         "delta_width": ("Delta width", ".0%"),
     }
-    rest = f" The first {_MOST_FIRMS} firms are shown; revenue.csv has all." * (table.height > _MOST_FIRMS)
+    rest = f" The first {_MOST_FIRMS} firms are shown; revenue.csv has all." if table.height > _MOST_FIRMS else ""
     note = f"The delta method's width of the 10/90 band of returns is a check on the draws.{rest}"
-    listed = Table.of("firms", "Next year", table.head(_MOST_FIRMS), columns, note, 2)
+    listed = Table.of("firms", "Next year", table.head(_MOST_FIRMS), columns, note, labels=2)
     if len(fields) > 1:
         return Page(
             "Revenue field",
@@ -53,7 +54,7 @@ def revenue_page(fields: Sequence[RevenueField], table: pl.DataFrame) -> Page:
     low, _, middle, _, high = first.fan[0]
     findings = [f"The mean is the {first.firm.source}, {first.firm.centre:,.6g}, and σ is {first.sigma:.3f}. {drawn}"]
     if not np.isnan(first.returns[0]):
-        worst, _, median, _, best = (number(each, ".0%") for each in first.returns)
+        worst, _, median, _, best = (number(quantile, ".0%") for quantile in first.returns)
         findings.insert(
             0,
             f"Against market value that is a median return of {median}, within {worst} to {best}: a width of "
@@ -73,7 +74,8 @@ def revenue_page(fields: Sequence[RevenueField], table: pl.DataFrame) -> Page:
 
 def revenue_section(table: pl.DataFrame) -> Section:
     blocks: list[Block] = [typical_fan(table, ", as known at the last formation before the holdout")]
-    if (valued := table.drop_nans("return_50")).height:
+    valued = table.drop_nans("return_50")
+    if valued.height:
         low, middle, high = (number(np.median(valued[f"return_{q}"].to_numpy()), ".0%") for q in (10, 50, 90))
         blocks.insert(
             0,

@@ -18,6 +18,7 @@ from outsample.report.page.page import Page
 from outsample.report.sections.columns import columns_section
 from outsample.report.sections.cuts import cuts_section
 from outsample.report.sections.data import data_sections
+from outsample.report.sections.periods import per, plural
 from outsample.report.sections.scores import decile_chart, development_section, score_table, window
 from outsample.report.sections.settings import settings_section
 from outsample.report.sections.signals import SignalFacts, signals_section
@@ -60,51 +61,53 @@ class RunFacts:
     power: str = ""
     cut_short: str = ""
     """What to add to the headline if an early holdout leaves most of the data unused."""
+    unit: str = "month"
+    """What one period of the schedule is called."""
 
 
 def run_page(facts: RunFacts, methods: str, first_sections: Sequence[Section] = ()) -> Page:
-    found, scores = facts.found, facts.found.development
+    findings = facts.found
+    scores = findings.development
+    unit = facts.unit
     alerts = list(facts.audit.flaws.values())
-    for verdict, evidence in ((facts.verdict, found.evidence), (facts.revealed, found.holdout_evidence)):
+    for verdict, evidence in ((facts.verdict, findings.evidence), (facts.revealed, findings.holdout_evidence)):
         if verdict and evidence and verdict.likely_leak:
-            alerts.append(leak_alert(evidence, _suspects(facts)))
+            alerts.append(leak_alert(evidence, _suspects(facts), unit))
             break
     alerts += spent_alert(facts.holdout, facts.spent)
-    cautions = [
-        each
-        for each in (*facts.warnings, *facts.audit.warnings, *found.warnings, *facts.trading.warnings)
-        if each not in alerts
-    ]
-    if facts.verdict.verdict == "no skill" and scores.ic > found.selection["null_ic_high"]:
+    warnings = [*facts.warnings, *facts.audit.warnings, *findings.warnings, *facts.trading.warnings]
+    cautions = [warning for warning in warnings if warning not in alerts]
+    if facts.verdict.verdict == "no skill" and scores.ic > findings.selection["null_ic_high"]:
         cautions.append(
             "The IC is above its range without skill, yet the skill test fails. A residual keeps some factor premium, "
             "and an IC counts that too."
         )
-    dates, quoted = f"development, {window(scores)}", found.cuts.filter(role="development")
+    dates = f"development, {window(scores)}"
+    quoted = findings.cuts.filter(role="development")
     development = [
         _what_was_tested(facts),
-        _the_test(scores, facts.verdict, "development", facts.picked_from),
-        *doubt_sentences(facts.verdict, found.evidence, facts.model),
-        after_costs(facts.trading.development, quoted),
-        _beside_no_skill(found),
+        _the_test(scores, facts.verdict, "development", unit, facts.picked_from),
+        *doubt_sentences(facts.verdict, findings.evidence, facts.model),
+        after_costs(facts.trading.development, quoted, unit),
+        _beside_no_skill(findings),
     ]
     sections = [
         *first_sections,
-        Section("The checks", [checks_table(facts.verdict, found.evidence, facts.audit.flaws, dates)]),
-        development_section(found),
-        books_section(facts.trading, facts.book, dates),
-        slices_section(found.slices, facts.verdict, dates),
+        Section("The checks", [checks_table(facts.verdict, findings.evidence, facts.audit.flaws, dates)]),
+        development_section(findings, unit),
+        books_section(facts.trading, facts.book, dates, unit),
+        slices_section(findings.slices, facts.verdict, dates, unit),
         signals_section(facts.signals),
-        cuts_section(found, facts.holdout),
-        columns_section(found, facts.model),
-        sizing_section(facts.trading, found.cuts, facts.book, dates),
-        *([] if facts.revenue is None else [revenue_section(facts.revenue)]),
-        *data_sections(facts.audit),
-        settings_section(facts.settings),
+        cuts_section(findings, facts.holdout, unit),
+        columns_section(findings, facts.model, unit),
+        sizing_section(facts.trading, findings.cuts, facts.book, dates, unit),
     ]
+    if facts.revenue is not None:
+        sections.append(revenue_section(facts.revenue))
+    sections += [*data_sections(facts.audit, unit), settings_section(facts.settings)]
     stamp = {"tag": facts.tag, "trials": f"{facts.verdict.trials:,}"}
-    if facts.revealed is None or found.holdout is None or facts.trading.holdout is None:
-        headline = f"{_headline(facts.verdict, scores, facts.trading.development)} {facts.cut_short}".rstrip()
+    if facts.revealed is None or findings.holdout is None or facts.trading.holdout is None:
+        headline = f"{_headline(facts.verdict, scores, facts.trading.development, unit)} {facts.cut_short}".rstrip()
         return Page(
             "Walk-forward report",
             headline,
@@ -116,23 +119,25 @@ def run_page(facts: RunFacts, methods: str, first_sections: Sequence[Section] = 
             methods=methods,
         )
     sections[:0] = [
-        _holdout_section(found, found.holdout, facts.trading, facts.trading.holdout),
+        _holdout_section(findings, findings.holdout, facts.trading, facts.trading.holdout, unit),
         Section("Development, for comparison", development),
     ]
-    assert found.holdout_change is not None
-    assert found.holdout_evidence is not None
-    headline = holdout_headline(facts.verdict, facts.revealed, found.holdout_change, window(found.holdout), facts.spent)
-    findings = [
-        against_development(found.holdout_change, "a month"),
+    assert findings.holdout_change is not None
+    assert findings.holdout_evidence is not None
+    headline = holdout_headline(
+        facts.verdict, facts.revealed, findings.holdout_change, window(findings.holdout), facts.spent
+    )
+    opening = [
+        against_development(findings.holdout_change, per(unit)),
         facts.power,
-        _the_test(found.holdout, facts.revealed, "the holdout"),
-        *doubt_sentences(facts.revealed, found.holdout_evidence, facts.model),
-        after_costs(facts.trading.holdout, found.cuts.tail(1)),
+        _the_test(findings.holdout, facts.revealed, "the holdout", unit),
+        *doubt_sentences(facts.revealed, findings.holdout_evidence, facts.model),
+        after_costs(facts.trading.holdout, findings.cuts.tail(1), unit),
     ]
     return Page(
         "The holdout, revealed",
         headline,
-        findings=findings,
+        findings=opening,
         alerts=alerts,
         cautions=cautions,
         sections=sections,
@@ -141,15 +146,16 @@ def run_page(facts: RunFacts, methods: str, first_sections: Sequence[Section] = 
     )
 
 
-def _headline(verdict: Verdict, scores: Scores, books: Window) -> str:
-    plain, place = books.book("plain"), f"the development years, {window(scores)},"
+def _headline(verdict: Verdict, scores: Scores, books: Window, unit: str) -> str:
+    plain = books.book("plain")
+    place = f"the development years, {window(scores)},"
     if plain.alpha <= 0:
         costs = "but costs take all of it"
     elif plain.alpha_t > verdict.bar:
         costs = "and it outlasts costs"
     else:
         costs = "but it is not significant after costs"
-    return headline_of(verdict, f"The alpha in {place}", f"Skill is detected in {place} {costs}", "a month")
+    return headline_of(verdict, f"The alpha in {place}", f"Skill is detected in {place} {costs}", per(unit), unit)
 
 
 def _suspects(facts: RunFacts) -> list[str]:
@@ -160,22 +166,24 @@ def _suspects(facts: RunFacts) -> list[str]:
 
 
 def _what_was_tested(facts: RunFacts) -> str:
-    found = facts.found
-    quoted, names = (found.months.filter(role="development"), found.coefficients["column"].unique(maintain_order=True))
-    gaps = found.cuts.filter(role="gap")["test_year"]
+    findings = facts.found
+    quoted = findings.months.filter(role="development")
+    names = findings.coefficients["column"].unique(maintain_order=True)
+    gaps = findings.cuts.filter(role="gap")["test_year"]
+    breadth = quoted["scored"].to_numpy().mean()
+    model = "Your own model" if findings.elastic_net else "An elastic net"
+    left_out = f", leaving out {listing(gaps)}" if len(gaps) else ""
     return (
-        f"{'Your own model' if found.elastic_net else 'An elastic net'} on {counted(len(names), 'characteristic')} "
-        f"({listing(names, 3)}) forecast next month's return, hedged for {listing(found.factors.columns, 6)}, of about "
-        f"{quoted['scored'].to_numpy().mean():,.0f} names. It was refitted each year on earlier years only, and scored "
-        f"on {counted(quoted.height, 'month')}"
-        + (f", leaving out {listing(gaps)}." if len(gaps) else ".")
-        + _robustness(facts)
+        f"{model} on {counted(len(names), 'characteristic')} ({listing(names, 3)}) forecast next {facts.unit}'s "
+        f"return, hedged for {listing(findings.factors.columns, 6)}, of about {breadth:,.0f} "
+        f"names. It was refitted each year on earlier years only, and scored on {counted(quoted.height, facts.unit)}"
+        f"{left_out}.{_robustness(facts)}"
     )
 
 
 def _robustness(facts: RunFacts) -> str:
     book = facts.book
-    cuts = {
+    variations = {
         "sector-neutral": facts.model.sector_neutral,
         "among the largest names only": "universe.largest" in facts.settings,
         "value-weighted": book.weighting == "value",
@@ -183,34 +191,38 @@ def _robustness(facts: RunFacts) -> str:
         f"held for {book.hold_months} months": book.hold_months > 1,
         f"traded only past a buffer of {book.buffer:.0%}": book.buffer > 0,
     }
-    chosen = "; ".join(name for name, applies in cuts.items() if applies)
-    return f" The book is {chosen}." * bool(chosen)
+    chosen = "; ".join(name for name, applies in variations.items() if applies)
+    return f" The book is {chosen}." if chosen else ""
 
 
-def _the_test(scores: Scores, verdict: Verdict, place: str, picked_from: int = 0) -> str:
+def _the_test(scores: Scores, verdict: Verdict, place: str, unit: str, picked_from: int = 0) -> str:
     if number(scores.alpha_t) == "–":
-        return f"In {place} the forecasts held nothing, or the months were too few, so the skill test is undefined."
+        return (
+            f"In {place} the forecasts held nothing, or the {plural(unit)} were too few, so the skill test is "
+            "undefined."
+        )
     return (
-        f"In {place}, a book weighted by the forecast earned {number(scores.alpha, '.2%')} a month beyond the factors, "
-        f"with a t of {number(scores.alpha_t)}. A claim of skill needs {number(verdict.bar)} "
-        f"{after_trials(verdict, picked_from)}. The IC was {number(scores.ic, '.3f')}, and"
-        f" the top decile led the bottom by {number(scores.decile_spread, '.2%')} a "
-        "month before costs."
+        f"In {place}, a book weighted by the forecast earned {number(scores.alpha, '.2%')} {per(unit)} beyond the "
+        f"factors, with a t of {number(scores.alpha_t)}. A claim of skill needs {number(verdict.bar)} "
+        f"{after_trials(verdict, picked_from)}. The IC was {number(scores.ic, '.3f')}, and the top decile led the "
+        f"bottom by {number(scores.decile_spread, '.2%')} {per(unit)} before costs."
     )
 
 
-def _beside_no_skill(found: Findings) -> str:
-    each = found.selection
-    if net := found.elastic_net:
+def _beside_no_skill(findings: Findings) -> str:
+    net = findings.elastic_net
+    if net:
         return (
             f"On the same rows the elastic net had an IC of {number(net.ic, '.3f')} and a t of {number(net.alpha_t)}. "
             "Coefficients, in-sample fits and every range without skill in this report are the elastic net's."
         )
+    selection = findings.selection
     return (
-        f"With no skill (random signs on the same rows), the IC would have been {number(each['null_ic_low'], '.3f')} "
-        f"to {number(each['null_ic_high'], '.3f')} nine times in ten. About {number(each['null_live'], '.1f')} columns "
-        f"would still be live (here {number(each['live'], '.1f')}), with a keep-rate of "
-        f"{number(each['null_keep_rate'], '.0%')} (here {number(each['keep_rate'], '.0%')})."
+        "With no skill (random signs on the same rows), the IC would have been "
+        f"{number(selection['null_ic_low'], '.3f')} to {number(selection['null_ic_high'], '.3f')} nine times in ten. "
+        f"About {number(selection['null_live'], '.1f')} columns would still be live (here "
+        f"{number(selection['live'], '.1f')}), with a keep-rate of {number(selection['null_keep_rate'], '.0%')} (here "
+        f"{number(selection['keep_rate'], '.0%')})."
     )
 
 
@@ -218,12 +230,18 @@ def _sealed(facts: RunFacts) -> str:
     free = "The researcher has been free to react to these years."
     if facts.holdout is None:
         return f"{free} There is no holdout to check them against."
-    state = "spent" if facts.spent else "revealed in a report of its own" if facts.was_read else "still sealed"
+    if facts.spent:
+        state = "spent"
+    elif facts.was_read:
+        state = "revealed in a report of its own"
+    else:
+        state = "still sealed"
     return f"{free} The holdout, {span_label(*facts.holdout)}, is {state}, and nothing here depends on it."
 
 
-def _holdout_section(found: Findings, scores: Scores, trading: Trading, books: Window) -> Section:
-    months, cut = found.months.filter(pl.col("role") == "holdout"), found.cuts.row(-1, named=True)
+def _holdout_section(findings: Findings, scores: Scores, trading: Trading, books: Window, unit: str) -> Section:
+    periods = findings.months.filter(role="holdout")
+    cut = findings.cuts.row(-1, named=True)
     dates = f"holdout, {window(scores)}"
     return Section(
         f"The holdout, {window(scores)}",
@@ -231,10 +249,10 @@ def _holdout_section(found: Findings, scores: Scores, trading: Trading, books: W
             f"One model, trained to {cut['train_end']:%Y-%m} and then frozen, made every forecast here. The "
             "classifier, its thresholds and the Kelly odds were frozen with it. With no skill its IC would have been "
             f"{number(cut['null_ic_low'], '.3f')} to {number(cut['null_ic_high'], '.3f')} nine times in ten.",
-            score_table("holdout_scores", f"Scores, {dates}", {"Holdout": scores}),
-            decile_chart(months, "holdout_deciles", dates),
-            *book_blocks(books, trading.returns.filter(role="holdout"), "holdout_", dates),
-            *classifier_blocks(books.classifier, "holdout_", dates),
+            score_table("holdout_scores", f"Scores, {dates}", {"Holdout": scores}, unit),
+            decile_chart(periods, "holdout_deciles", dates, unit),
+            *book_blocks(books, trading.returns.filter(role="holdout"), "holdout_", dates, unit),
+            *classifier_blocks(books.classifier, "holdout_", dates, unit),
         ],
         apart=True,
     )

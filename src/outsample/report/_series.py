@@ -19,7 +19,8 @@ CONFIDENCE = 0.95
 
 
 def score_page(table: pl.DataFrame, overfitting: Mapping[str, Any] | None, trials: int, per_year: float) -> Page:
-    best, survivors = table.row(0, named=True), int((table["deflated_sharpe"] > CONFIDENCE).sum())
+    best = table.row(0, named=True)
+    survivors = int((table["deflated_sharpe"] > CONFIDENCE).sum())
     findings = [
         f"The strongest is {best['name']}, with a Sharpe ratio of {number(best['sharpe'])} from {best['first']} to "
         f"{best['last']}, and a deflated Sharpe of {number(best['deflated_sharpe'], '.3f')}. Each series is judged on "
@@ -29,9 +30,11 @@ def score_page(table: pl.DataFrame, overfitting: Mapping[str, Any] | None, trial
         "The ratios are against zero, not a benchmark, and say nothing of costs, look-ahead, or trials that are not in "
         "the table."
     ]
-    if len(doubted := table.filter(verdict="in doubt")["name"]):
+    doubted = table.filter(verdict="in doubt")["name"]
+    if len(doubted):
         findings.append(f"These pass only with their ten largest returns, so check those: {listing(doubted)}.")
-    if len(smooth := table.filter(pl.col("variance_inflation") > 3)["name"]):
+    smooth = table.filter(pl.col("variance_inflation") > 3)["name"]
+    if len(smooth):
         cautions.append(
             f"The returns of {listing(smooth)} are strongly autocorrelated, as overlapping or smoothed ones are. The "
             "probabilities allow for that, but a yearly Sharpe ratio overstates such a series."
@@ -42,7 +45,8 @@ def score_page(table: pl.DataFrame, overfitting: Mapping[str, Any] | None, trial
             f"of the time (the PBO), among the {overfitting['series']} that fill {overfitting['first']} to "
             f"{overfitting['last']}."
         )
-        cautions += [f"With only {overfitting['series']} series, the PBO says little."] * (overfitting["series"] < 10)
+        if overfitting["series"] < 10:
+            cautions.append(f"With only {overfitting['series']} series, the PBO says little.")
     else:
         findings.append(
             "The PBO is undefined: it needs two or more series on the same dates, and two periods for each block."
@@ -61,13 +65,13 @@ def score_page(table: pl.DataFrame, overfitting: Mapping[str, Any] | None, trial
 
     def draw(axes: "Axes") -> None:
         passes = (table["deflated_sharpe"] > CONFIDENCE).fill_null(False).to_numpy()
-        for some, colour, label in (
+        for chosen, colour, label in (
             (~passes, plotting.RULE, "could be luck"),
             (passes, plotting.BLUE, "deflated Sharpe over 0.95"),
         ):
             axes.plot(
-                table["periods"].to_numpy()[some] / per_year,
-                np.asarray(table["sharpe"], float)[some],
+                table["periods"].to_numpy()[chosen] / per_year,
+                np.asarray(table["sharpe"], float)[chosen],
                 "o",
                 markersize=3.5,
                 color=colour,
@@ -86,18 +90,14 @@ def score_page(table: pl.DataFrame, overfitting: Mapping[str, Any] | None, trial
             ],
             brief=True,
         ),
-        *[
-            Section(
-                "The rest",
-                [Table.of("rest", "Up to 1,000; scores.csv has all", table.slice(10, 990), columns, labels=2)],
-            )
-        ]
-        * (table.height > 10),
     ]
+    if table.height > 10:
+        rest = Table.of("rest", "Up to 1,000; scores.csv has all", table.slice(10, 990), columns, labels=2)
+        sections.append(Section("The rest", [rest]))
     headline = (
         f"{survivors:,} of {table.height:,} series {'has' if survivors == 1 else 'have'} a deflated Sharpe over 0.95 "
         f"after {counted(trials, 'trial')}."
     )
     if len(doubted):
         headline += f" Of those, {len(doubted):,} {'is' if len(doubted) == 1 else 'are'} in doubt: few outcomes."
-    return Page("Scores", headline, findings, (), cautions, sections)
+    return Page("Scores", headline, findings, cautions=cautions, sections=sections)

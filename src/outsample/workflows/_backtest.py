@@ -27,8 +27,38 @@ from outsample.workflows._trial import count_trials, run_trial
 
 @dataclass(frozen=True, repr=False)
 class BacktestResult(Result):
+    """The result of `backtest`, or of `reveal` for a strategy.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    verdict : {"skill", "in doubt", "no skill"}
+        The outcome of the skill test before the holdout, at a bar that allows for the ledger's trials.
+    skill_detected : bool
+        Whether the verdict is "skill".
+    doubts : list of str
+        What may explain a result that passed the test, by name.
+    bar : float or None
+        The t that was needed. It is None if the sample is too short to test.
+    p_value : float or None
+        The chance that the best of everything tried does as well without skill.
+    sharpe : float or None
+        The yearly Sharpe ratio after costs.
+    returns : DataFrame
+        For each `date`: `ret`, after costs, and what was traded.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> strategy = outsample.Strategy(kind="momentum", holdings=5, same_close=True, nulls=20)
+    >>> study = outsample.Study(returns=market.returns, factors=market.factors, strategy=strategy)
+    >>> "ret" in outsample.backtest(study).returns.columns
+    True
+    """
+
     returns: pl.DataFrame = field(kw_only=True)
-    """`date` and `ret`, net of costs, and more."""
 
     verdict = FromSummary[VerdictName]()
     skill_detected = FromSummary[bool]()
@@ -68,7 +98,38 @@ def backtest(
     force: bool = False,
     progress: Progress = silent,
 ) -> BacktestResult:
-    """Run the study's strategy before the holdout. Every variant of a grid counts as a trial."""
+    """Trade the study's strategy before the holdout, and set it beside random strategies.
+
+    Every variant of a grid counts as a trial in the ledger.
+
+    Parameters
+    ----------
+    study : Study or path
+        The study, or its file.
+    out : path, optional
+        The folder for the report and tables; by default `runs/TAG/backtest` beside the study file. For a study made
+        in memory, that default is written only when the result's `folder` is read.
+    golden : bool, default False
+        Pin this trial as the baseline against which later ones are checked for drift.
+    force : bool, default False
+        Allow development on sealed months, which spends that holdout for good.
+    progress : callable, optional
+        Is called with the name of a stage, the steps that are done, and the steps in all.
+
+    Returns
+    -------
+    BacktestResult
+        For a grid, that of the variant with the best Sharpe ratio.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> strategy = outsample.Strategy(kind="momentum", holdings=5, same_close=True, nulls=20)
+    >>> study = outsample.Study(returns=market.returns, factors=market.factors, strategy=strategy)
+    >>> outsample.backtest(study).verdict
+    'no skill'
+    """
     study = Study.of(study)
     return delivered(unwritten_backtest(study, out, golden, force, progress), study, out)
 

@@ -47,8 +47,31 @@ class Outcome:
 
 @dataclass(frozen=True, repr=False)
 class BenchResult(Result):
+    """The result of `bench` or `placebo`.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    table : DataFrame
+        One row for each simulated `market` and `seed`: its `t`, `bar`, `verdict` and `doubts`, and whether some
+        `signal` or `coefficient` was beyond luck.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> "verdict" in outsample.placebo(study, runs=1).table.columns
+    True
+    """
+
     table: pl.DataFrame = field(kw_only=True)
-    """A row for each simulated `market`, with its `seed` and the fields of its outcome."""
 
 
 def bench(
@@ -64,16 +87,46 @@ def bench(
     out: PathLike | None = None,
     progress: Progress = silent,
 ) -> BenchResult:
-    """Run the model on hostile simulated markets, and count the verdicts. Nothing enters the ledger.
+    """Run the model on simulated markets with flawed data, and count the verdicts.
+
+    Nothing enters the ledger.
 
     Parameters
     ----------
-    flaws : names from `synthetic.FLAWS`. With none, every one is tried.
-    markets : how many to simulate of each.
-    names, years, ic, betas, factors, last_year : as in `synthetic.simulate_market`. With `ic` at
-        zero, every claim of skill is false.
-    seed : that of the first market.
-    out : a folder for the report. Without it, nothing is written.
+    *flaws : str
+        Names from `synthetic.FLAWS`. With none, every one is tried.
+    markets : int, default 10
+        How many markets to simulate with each flaw.
+    names : int, default 500
+        How many names are listed at a time.
+    years : int, default 25
+        The length of each market.
+    ic : float, default 0
+        The true IC. At zero, every claim of skill is false.
+    betas : {"alike", "varied", "drifting"}, default "drifting"
+        How the loadings differ among the names.
+    factors : path or frame, optional
+        Real factor returns, in place of simulated ones.
+    last_year : int, optional
+        The year in which the markets end.
+    seed : int, default 0
+        The seed of the first market.
+    out : path, optional
+        The folder for the report. Without it, nothing is written.
+    progress : callable, optional
+        Is called with the name of a stage, the steps that are done, and the steps in all.
+
+    Returns
+    -------
+    BenchResult
+        The verdict on each market, as if it were a first trial.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> result = outsample.bench("bounce", markets=1, names=30, years=9)
+    >>> result.table["market"].to_list()
+    ['bounce']
     """
     _check_count(markets, seed)
     cases = [(flaw, seed + at) for flaw in dict.fromkeys(flaws or FLAWS) if flaw_named(flaw) for at in range(markets)]
@@ -88,17 +141,41 @@ def bench(
 def placebo(
     study: Study | PathLike, out: PathLike | None = None, *, runs: int = 20, seed: int = 0, progress: Progress = silent
 ) -> BenchResult:
-    """Run a study on its own returns, with each month's residuals given a random sign, and count the verdicts.
+    """Run a study on its own returns with random signs, and count the verdicts.
 
-    The factors, names, gaps and outliers are the real ones, but nothing can predict, so every claim
-    of skill is false. It reads nothing of the holdout, and nothing enters the ledger.
+    Each period's residuals get a random sign. The factors, names, gaps and outliers are the real ones, but nothing can
+    predict, so every claim of skill is false. It reads nothing of the holdout, and nothing enters the ledger.
 
     Parameters
     ----------
-    study : its strategy is run if it has one, and otherwise its model.
-    out : a folder for the report. Without it, nothing is written.
-    runs : how many placebos.
-    seed : that of the first.
+    study : Study or path
+        Its strategy is run if it has one, and otherwise its model.
+    out : path, optional
+        The folder for the report. Without it, nothing is written.
+    runs : int, default 20
+        How many placebos to run.
+    seed : int, default 0
+        The seed of the first.
+    progress : callable, optional
+        Is called with the name of a stage, the steps that are done, and the steps in all.
+
+    Returns
+    -------
+    BenchResult
+        The verdict on each placebo, as if it were a first trial.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> outsample.placebo(study, runs=2).table["seed"].to_list()
+    [0, 1]
     """
     _check_count(runs, seed)
     study = Study.of(study)

@@ -26,6 +26,36 @@ from outsample.workflows._study import PathLike, Study
 
 @dataclass(frozen=True, repr=False)
 class CheckResult(Result):
+    """The result of `check`.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    rows : int
+        How many rows have every characteristic.
+    columns : list of str
+        The characteristics.
+    audit : Audit
+        What was assumed and dropped on the way from the files.
+    panel : DataFrame
+        `date`, `asset`, `outcome`, `residual` and the characteristics of every complete row. Once it is read, the
+        ledger counts its months as seen.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> outsample.check(study).panel.columns[:4]
+    ['date', 'asset', 'outcome', 'residual']
+    """
+
     audit: Audit = field(kw_only=True)
     _export: Callable[[], pl.DataFrame] = field(kw_only=True)
 
@@ -49,7 +79,41 @@ def check(
     force: bool = False,
     progress: Progress = silent,
 ) -> CheckResult:
-    """Build the panel without fitting anything. It is no trial, and writes only what is asked for."""
+    """Build the panel without fitting anything, and say how each file was understood.
+
+    It is no trial, and writes only what is asked for.
+
+    Parameters
+    ----------
+    study : Study or path
+        The study, or its file.
+    export : path, optional
+        A .parquet or .csv file for the panel. The ledger then counts its months as seen.
+    out : path, optional
+        The folder for the report. Without it, nothing is written.
+    force : bool, default False
+        Allow development on sealed months, which spends that holdout for good.
+    progress : callable, optional
+        Is called with the name of a stage, the steps that are done, and the steps in all.
+
+    Returns
+    -------
+    CheckResult
+        What was read and dropped, and the panel.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> "value" in outsample.check(study).columns
+    True
+    """
     study = Study.of(study)
     if export is not None:
         check_table_name(Path(export))

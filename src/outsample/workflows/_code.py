@@ -30,7 +30,8 @@ def users_code(kind: Any, folder: Path) -> Callable[..., Any]:
     if callable(kind):
         return kind
     file, _, name = kind.rpartition(":")
-    if not (path := folder / file).is_file():
+    path = folder / file
+    if not path.is_file():
         raise InputError(f"{path}: there is no such file. Correct its path in the study.")
     code = _InFile(str(path), path.read_bytes(), name)
     return code.defined if inspect.isclass(code.defined) else code
@@ -40,7 +41,8 @@ def describe_code(code: Any) -> str:
     """A function's or class's name, and on later lines its source, as far as Python still has it."""
     code = code.defined if isinstance(code, _InFile) else code
     name = getattr(code, "__name__", None) or repr(code)
-    for parts in ([code], [each for each in getattr(code, "__dict__", {}).values() if inspect.isfunction(each)]):
+    methods = [member for member in getattr(code, "__dict__", {}).values() if inspect.isfunction(member)]
+    for parts in ([code], methods):
         # Python finds a class by its module's file, which a notebook lacks. Its methods know their own.
         with suppress(OSError, TypeError, SyntaxError):
             sources = [textwrap.dedent(inspect.getsource(part)) for part in parts]
@@ -61,17 +63,20 @@ class _InFile:
 
     def __init__(self, path: str, source: bytes, name: str, helpers: dict[str, bytes] | None = None) -> None:
         """`helpers` are the files beside it that it imports, for a worker that lacks them or has others."""
-        self._path, self._source, self.__name__ = path, source, name
+        self._path = path
+        self._source = source
+        self.__name__ = name
         folder = Path(path).absolute().parent
-        if helpers and helpers != _contents(folder, (folder / each for each in helpers)):
+        if helpers and helpers != _contents(folder, (folder / helper for helper in helpers)):
             self._copies = tempfile.TemporaryDirectory(prefix="outsample-")
             folder = Path(self._copies.name)
-            for each, content in helpers.items():
-                (folder / each).parent.mkdir(parents=True, exist_ok=True)
-                (folder / each).write_bytes(content)
+            for helper, content in helpers.items():
+                (folder / helper).parent.mkdir(parents=True, exist_ok=True)
+                (folder / helper).write_bytes(content)
         loader = SourceFileLoader(f"outsample_user_{id(self)}", path)
         module = module_from_spec(ModuleSpec(loader.name, loader))
-        module.__file__, sys.modules[module.__name__] = path, module  # A dataclass looks for its module there.
+        module.__file__ = path
+        sys.modules[module.__name__] = module  # A dataclass looks for its module there.
         try:
             with _importing_from(folder):
                 exec(compile(source, path, "exec"), vars(module))
@@ -80,7 +85,8 @@ class _InFile:
         finally:
             del sys.modules[module.__name__]
         self._helpers = _contents(folder, _modules_in(folder).values())
-        if not callable(defined := vars(module).get(name)):
+        defined = vars(module).get(name)
+        if not callable(defined):
             choices = (key for key, value in vars(module).items() if callable(value))
             raise InputError(f"{path} defines no '{name}'. {suggest(name, choices)}")
         self.defined = defined
@@ -106,7 +112,8 @@ def _importing_from(folder: Path) -> Iterator[None]:
         sys.path.append(str(folder))  # Last, so that a file called signal.py hides nothing.
     importlib.invalidate_caches()
     # Cached bytecode misses an edit of the same length within the same second.
-    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    before = sys.dont_write_bytecode
+    sys.dont_write_bytecode = True
     try:
         yield
     finally:
@@ -115,12 +122,13 @@ def _importing_from(folder: Path) -> Iterator[None]:
 
 def _modules_in(folder: Path) -> dict[str, Path]:
     """The loaded modules whose top-level file or package lies directly in a folder, or did until it was deleted."""
-    found = {}
+    files = {}
     for name, module in list(sys.modules.items()):
-        top, file = name.partition(".")[0], getattr(module, "__dict__", {}).get("__file__")
+        top = name.partition(".")[0]
+        file = getattr(module, "__dict__", {}).get("__file__")
         if isinstance(file, str) and file.startswith(str(folder / top)) and top != "outsample":
-            found[name] = Path(file)
-    return found
+            files[name] = Path(file)
+    return files
 
 
 def _contents(folder: Path, files: Iterable[Path]) -> dict[str, bytes]:

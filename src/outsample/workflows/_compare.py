@@ -22,6 +22,41 @@ _FEWEST_MONTHS = 12
 
 @dataclass(frozen=True, repr=False)
 class CompareResult(Result):
+    """The result of `compare`.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    tags : list of str
+        The first run and the second.
+    differences : list of str
+        The settings and data in which they differ.
+    differs : bool
+        The verdict: whether `alpha_t` passes `bar` in size.
+    alpha, alpha_t : float or None
+        The second book's alpha over the first's in a period, and its t.
+    ic, ic_t : float or None
+        The second IC less the first, and its t.
+    bar : float or None
+        The size of t that a difference needs, after the ledger's trials.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> first = outsample.run(study)
+    >>> second = outsample.run(study.replace(model={"penalty": 0.1}))
+    >>> outsample.compare(study).tags == [first.tag, second.tag]
+    True
+    """
+
     tags = FromSummary[list[str]]()
     differences = FromSummary[list[str]]()
     differs = FromSummary[bool]("paired")
@@ -36,9 +71,37 @@ class CompareResult(Result):
 def compare(
     study: Study | PathLike, first: str | None = None, second: str | None = None, out: PathLike | None = None
 ) -> CompareResult:
-    """A paired test of the second run against the first, on the development months of both.
+    """Test the second of two runs against the first, on the development periods that both have.
 
-    Tags that are left out are those of the market's latest runs.
+    Parameters
+    ----------
+    study : Study or path
+        Any study of the market on which both were run.
+    first, second : str, optional
+        The runs' tags, or their first characters. Those that are left out are the market's latest runs.
+    out : path, optional
+        The folder for the report and tables; by default `runs/SECOND/compare-FIRST` beside the study file. For a
+        study made in memory, that default is written only when the result's `folder` is read.
+
+    Returns
+    -------
+    CompareResult
+        What differs, and whether it matters.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> first = outsample.run(study)
+    >>> second = outsample.run(study.replace(model={"penalty": 0.1}))
+    >>> outsample.compare(study, first.tag, second.tag).differs
+    False
     """
     study = Study.of(study)
     _, sample, market = identify(study)

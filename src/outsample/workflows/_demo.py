@@ -60,7 +60,35 @@ kelly = { months = 24 }
 
 
 def demo(out: PathLike | None = None, *, skill: bool = True, seed: int = 0, progress: Progress = silent) -> RunResult:
-    """Simulate a market, write its files and study, and run it on a ledger of its own."""
+    """Run every stage on a simulated market whose truth is known.
+
+    It uses a ledger of its own. Its folder also gets the market's files and studies, to try the other commands on.
+
+    Parameters
+    ----------
+    out : path, optional
+        The folder for the report and tables. Without it, `runs/TAG/demo` is written only when the result's `folder`
+        is read.
+    skill : bool, default True
+        Whether some signals truly predict.
+    seed : int, default 0
+        Another seed gives another market.
+    progress : callable, optional
+        Is called with the name of a stage, the steps that are done, and the steps in all.
+
+    Returns
+    -------
+    RunResult
+        With `truth` in its summary.
+
+    Examples
+    --------
+    It simulates 700 names over 30 years, which takes a while.
+
+    >>> import outsample
+    >>> outsample.demo("demo").verdict  # doctest: +SKIP
+    'skill'
+    """
     if seed < 0:
         raise InputError(f"The seed is {seed}. Give a number that is not negative.")
     if out is not None:

@@ -92,11 +92,10 @@ class Design(Section):
             return given
         flat: dict[str, Any] = {}
         for key, value in given.items():
-            flat |= (
-                {f"{key}.{inner}": each for inner, each in cls._dotted(value).items()}
-                if isinstance(value, dict)
-                else {key: value}
-            )
+            if isinstance(value, dict):
+                flat |= {f"{key}.{inner}": setting for inner, setting in cls._dotted(value).items()}
+            else:
+                flat[key] = value
         return flat
 
     @model_validator(mode="after")
@@ -105,11 +104,8 @@ class Design(Section):
         if not 2 <= cells <= MOST_CELLS:
             raise ValueError(f"the grid has {cells:,} cells, and 2 to {MOST_CELLS} are allowed. Change its lists.")
         for name, bar in self.bars.items():
-            if not (
-                bar == "step"
-                if isinstance(bar, str) and name == "split_pbo"
-                else isinstance(bar, int | float) and bar > 0
-            ):
+            is_step = name == "split_pbo" and bar == "step"
+            if not (is_step or (isinstance(bar, int | float) and bar > 0)):
                 raise ValueError(f'the bar for {name} is {bar!r}. Give a number above 0, or "step" for split_pbo.')
         if stray := sorted(set(self.directions) - set(self.grid_bars)):
             raise ValueError(f"'{stray[0]}' has a direction, but no bar for its effects. Give it one, or remove it.")

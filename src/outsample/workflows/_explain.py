@@ -27,10 +27,36 @@ _IN_THE_SUMMARY = 100
 
 @dataclass(frozen=True, repr=False)
 class ExplainResult(Result):
+    """The result of `explain`.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    profit : float
+        What the plain book made on these rows, hedged and before costs, as a share of capital.
+    rows : DataFrame
+        Each forecast, with its weights and `profit`, the worst first. With no month or asset, each name's total.
+    values : DataFrame
+        For each of those and each `column`: its `value`, `file`, when it was `known`, and its `share` of the
+        forecast.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> outsample.explain(study, "best").rows["profit"].is_sorted()
+    True
+    """
+
     rows: pl.DataFrame = field(kw_only=True)
-    """Each forecast, with its weights and `profit`, the worst first. With no month or asset, each name's total."""
     values: pl.DataFrame = field(kw_only=True)
-    """For each of those and each `column`: its `value`, `file`, when it was `known`, its `share` of the forecast."""
 
     profit = FromSummary[float]()
     _KEY_FIGURES = ("profit",)
@@ -44,9 +70,41 @@ def explain(
     *,
     progress: Progress = silent,
 ) -> ExplainResult:
-    """`month` is the one in which the profit was earned, as "2020-03", "worst" or "best".
+    """List the rows behind the profit of a month or an asset.
 
-    With neither a month nor an asset, it lists the extremes of both. The study is run first if it has not been.
+    With neither, it lists the extremes of both. The study is run first if it has not been.
+
+    Parameters
+    ----------
+    study : Study or path
+        The study, or its file.
+    month : str, optional
+        The month in which the profit was earned, as "2020-03", "worst" or "best".
+    asset : str, optional
+        As the returns call it.
+    out : path, optional
+        The folder for the report and tables; by default `runs/TAG/explain-MONTH-ASSET` beside the study file. For a
+        study made in memory, that default is written only when the result's `folder` is read.
+    progress : callable, optional
+        Is called with the name of a stage, the steps that are done, and the steps in all.
+
+    Returns
+    -------
+    ExplainResult
+        The forecasts, and the values that they were made from.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> outsample.explain(study, "worst").profit < 0
+    True
     """
     study = Study.of(study)
     if month is not None and not re.fullmatch(r"worst|best|(18|19|20|21)\d\d-(0[1-9]|1[0-2])(-\d\d)?", month):

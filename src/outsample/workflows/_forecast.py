@@ -24,8 +24,36 @@ from outsample.workflows._trial import run_trial
 
 @dataclass(frozen=True, repr=False)
 class ForecastResult(Result):
+    """The result of `forecast`.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    table : DataFrame
+        One row for each name: its scores, its weights, and the trade from the present holding. A holding that has
+        no forecast has null scores, and is sold.
+    positions : int
+        How many names the book holds.
+    gross, net : float
+        The book's exposure, as a share of capital.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> result = outsample.forecast(study)
+    >>> result.gross >= abs(result.net)
+    True
+    """
+
     table: pl.DataFrame = field(kw_only=True)
-    """One row for each name: its scores, its weights, and the trade from the present holding."""
 
     positions = FromSummary[int]()
     gross = FromSummary[float]()
@@ -36,10 +64,40 @@ class ForecastResult(Result):
 def forecast(
     study: Study | PathLike, out: PathLike | None = None, *, holdings: Any = None, progress: Progress = silent
 ) -> ForecastResult:
-    """Forecast from the last close in the data with the model frozen before the holdout.
+    """Forecast from the last close in the data, with the model frozen before the holdout.
 
-    `holdings` is a file or frame of `asset` and `weight` (or `value`, in dollars). `out` is a
-    folder, or one .csv or .parquet file. No outcome is shown, and the call is logged.
+    No outcome is shown, and the call is logged in the ledger.
+
+    Parameters
+    ----------
+    study : Study or path
+        The study, or its file.
+    out : path, optional
+        The folder for the report and tables; by default `runs/TAG/forecast` beside the study file. For a study made
+        in memory, that default is written only when the result's `folder` is read. It can also be one .csv or
+        .parquet file.
+    holdings : path or frame, optional
+        What is held now: `asset`, and `weight` or `value` in dollars. Left out, nothing is held.
+    progress : callable, optional
+        Is called with the name of a stage, the steps that are done, and the steps in all.
+
+    Returns
+    -------
+    ForecastResult
+        The scores, sizes and trades.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> "trade" in outsample.forecast(study).table.columns
+    True
     """
     study = Study.of(study)
     trial = run_trial(study, False, False, progress)

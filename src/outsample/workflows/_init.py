@@ -52,7 +52,8 @@ class _Draft:
     def leave_out(self, unwanted: Collection[str], reason: str) -> list[str]:
         """Take names out of `use`, as long as one stays. Returns those that went."""
         names, why = self.keys.get("use", ([], ""))
-        gone, kept = ([name for name in names if name in unwanted], [name for name in names if name not in unwanted])
+        gone = [name for name in names if name in unwanted]
+        kept = [name for name in names if name not in unwanted]
         if gone and kept:
             self.keys["use"] = (kept, f"{why}. Left out, {reason}: {listing(gone)}")
         return gone if kept else []
@@ -68,25 +69,70 @@ class _Draft:
 
 @dataclass(frozen=True, repr=False)
 class InitResult(Result):
+    """The result of `init`.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    study : str
+        The path of the study file.
+    files : list of list of str
+        The path, role and layout of each file.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> market.returns.write_csv("returns.csv")
+    >>> result = outsample.init("returns.csv")
+    >>> result.files[0][:2]
+    ['returns.csv', 'returns']
+    """
+
     study = FromSummary[str]()
     files = FromSummary[list[list[str]]]()
     _KEY_FIGURES = ("study",)
 
 
 def init(*files: PathLike | Sequence[PathLike], out: PathLike = "study.toml", force: bool = False) -> InitResult:
-    """Write a commented study for `files`. `out` is the study file, or the folder for it."""
+    """Recognise data files, and write a commented study for them.
+
+    Parameters
+    ----------
+    *files : path or list of paths
+        Files, folders or globs. One must hold prices or returns.
+    out : path, default "study.toml"
+        The study file, or the folder for it.
+    force : bool, default False
+        Replace a study file that exists.
+
+    Returns
+    -------
+    InitResult
+        Its warnings say what the study still lacks.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> market.returns.write_csv("returns.csv")
+    >>> result = outsample.init("returns.csv")
+    >>> result.study
+    'study.toml'
+    """
     target = Path(out) if Path(out).suffix.lower() == ".toml" else Path(out) / "study.toml"
     if target.exists() and not force:
         raise InputError(f"{target} exists already. Name another file with --out, or replace it with --force.")
     paths = [str(path) for given in files for path in (given if isinstance(given, list | tuple) else [given])]
-    found = _settle_roles([each for path in paths for each in recognise(path)])
-    drafts, cautions = _sections(found, target.parent)
+    recognised = _settle_roles([file for path in paths for file in recognise(path)])
+    drafts, cautions = _sections(recognised, target.parent)
     try:
         _try_out(drafts, target)
     except InputError as error:
         cautions.append(f"The study does not run yet. {error}")
     publish_file(target, _text(drafts), force=True)
-    rows = [[each.path, each.role, each.layout] for each in found]
+    rows = [[file.path, file.role, file.layout] for file in recognised]
     page = init_page(target, rows, cautions)
     return InitResult(summary_of(page, None, 0, study=str(target), files=rows), page)
 
@@ -96,44 +142,41 @@ def _text(drafts: Sequence[_Draft]) -> str:
     return "\n".join([head, *(draft.text() for draft in drafts)]) + _HINTS
 
 
-def _settle_roles(found: list[Recognised]) -> list[Recognised]:
+def _settle_roles(recognised: list[Recognised]) -> list[Recognised]:
     """A table of dates × series holds the returns if nothing else does, else factors."""
     settled = []
-    returns = next((each for role in ("returns", "series") for each in found if each.role == role), None)
+    returns = next((file for role in ("returns", "series") for file in recognised if file.role == role), None)
     if returns is None:
         raise InputError("None of the files holds prices or returns. Add one with date, asset and ret or adj_close.")
-    for each in found:
-        role = each.role
+    for file in recognised:
+        role = file.role
         if role in ("returns", "series"):
-            role = (
-                "returns"
-                if (role, each.layout) == (returns.role, returns.layout)
-                else "factors"
-                if role == "series"
-                else "unused"
-            )
-        settled.append(replace(each, role=role))
+            if (role, file.layout) == (returns.role, returns.layout):
+                role = "returns"
+            else:
+                role = "factors" if role == "series" else "unused"
+        settled.append(replace(file, role=role))
     return settled
 
 
-def _sections(found: Sequence[Recognised], folder: Path) -> tuple[list[_Draft], list[str]]:
+def _sections(recognised: Sequence[Recognised], folder: Path) -> tuple[list[_Draft], list[str]]:
     def of(role: str) -> list[Recognised]:
-        return [each for each in found if each.role == role]
+        return [file for file in recognised if file.role == role]
 
-    def location(some: Sequence[Recognised]) -> tuple[Any, str]:
-        paths = [_relative(each.path, folder) for each in some]
-        return paths[0] if len(paths) == 1 else paths, some[0].layout
+    def location(group: Sequence[Recognised]) -> tuple[Any, str]:
+        paths = [_relative(file.path, folder) for file in group]
+        return paths[0] if len(paths) == 1 else paths, group[0].layout
 
     cautions = [
-        f"{each.path} holds prices of another layout ({each.layout}), and was left out." for each in of("unused")
+        f"{file.path} holds prices of another layout ({file.layout}), and was left out." for file in of("unused")
     ]
     drafts = [_Draft("[returns]", {"path": location(of("returns"))})]
     if of("delistings"):
         drafts[0].keys["delistings"] = location(of("delistings"))
     if factors := of("factors"):
         drafts.append(_Draft("[factors]", {"path": location(factors)}))
-        if all("names" in each.keys for each in factors):
-            names = dict.fromkeys(name for each in factors for name in each.keys["names"][0])
+        if all("names" in file.keys for file in factors):
+            names = dict.fromkeys(name for file in factors for name in file.keys["names"][0])
             drafts[-1].keys["names"] = (list(names), "the series to hedge")
     else:
         drafts.append(
@@ -146,35 +189,40 @@ def _sections(found: Sequence[Recognised], folder: Path) -> tuple[list[_Draft], 
         cautions.append("No file holds factors, and `run` needs them. Name Ken French's file under [factors].")
     if universe := {role: location(of(role)) for role in ("membership", "sectors") if of(role)}:
         drafts.append(_Draft("[universe]", universe))
-    for columns in dict.fromkeys(each.columns for each in of("characteristics")):
-        alike = [each for each in of("characteristics") if each.columns == columns]
+    for columns in dict.fromkeys(file.columns for file in of("characteristics")):
+        alike = [file for file in of("characteristics") if file.columns == columns]
         draft = _Draft(
             "[[characteristics]]", {"path": location(alike), **alike[0].keys}, need_market_cap=alike[0].need_market_cap
         )
         maps = [
-            each
-            for each in of("identifiers")
-            if {"gvkey", "cik"} & set(each.columns) & set(columns) or columns[0] in each.columns[:1]
+            file
+            for file in of("identifiers")
+            if {"gvkey", "cik"} & set(file.columns) & set(columns) or columns[0] in file.columns[:1]
         ]
         if maps and "lpermno" not in columns:
             draft.keys["identifiers"] = location(maps[:1])
         elif alike[0].layout == "SEC companyfacts":
             draft.unfinished = 'Add asset = "TICKER" for one firm, or identifiers = "a table of cik and ticker".'
         if draft.keys.get("house", [""])[0] == "news_leftover":
-            draft.keys |= {"sectors": location(of("sectors"))} if of("sectors") else {}
-            draft.unfinished = "" if of("sectors") else 'Add sectors = "a dated table of asset and sector".'
+            if of("sectors"):
+                draft.keys["sectors"] = location(of("sectors"))
+                draft.unfinished = ""
+            else:
+                draft.unfinished = 'Add sectors = "a dated table of asset and sector".'
         if draft.unfinished:
             cautions.append(f"{alike[0].path} is commented out in the study. {draft.unfinished}")
         drafts.append(draft)
-    has_own = any(draft.header == "[[characteristics]]" and not draft.unfinished for draft in drafts)
+    has_characteristics = any(draft.header == "[[characteristics]]" and not draft.unfinished for draft in drafts)
+    remark = "To test yours beside the usual ones:" if has_characteristics else ""
     builtins = {"builtin": (["default"], "momentum, reversal, volatility and the rest that the prices allow")}
-    drafts.append(_Draft("[[characteristics]]", builtins, "To test yours beside the usual ones:" * has_own))
+    drafts.append(_Draft("[[characteristics]]", builtins, unfinished=remark))
     return drafts, cautions
 
 
 def _relative(path: str, folder: Path) -> str:
     """Relative if the file lies in or just beside the study's folder, so that both can move."""
-    whole, base = Path(os.path.abspath(Path(path).expanduser())), folder.resolve()  # noqa: PTH100
+    whole = Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
+    base = folder.resolve()
     near = whole.is_relative_to(base) or (whole.is_relative_to(base.parent) and len(base.parts) > 2)
     return Path(os.path.relpath(whole, base)).as_posix() if near else whole.as_posix()
 
@@ -191,12 +239,13 @@ def _try_out(drafts: list[_Draft], target: Path) -> None:
             prices = read(study(), study().cuts.sealed)
             break
         except LooksLikePercent as error:
-            draft = drafts[error.section == "factors"]
+            draft = drafts[1] if error.section == "factors" else drafts[0]
             if "units" in draft.keys:
                 raise
             draft.keys["units"] = ("percent", "the values are too large for decimals")
-    for draft in drafts if "market_cap" not in prices.history.fields else ():
-        draft.leave_out(draft.need_market_cap, "for lack of a market value")
+    if "market_cap" not in prices.history.fields:
+        for draft in drafts:
+            draft.leave_out(draft.need_market_cap, "for lack of a market value")
     filled = study().replace(universe={"missing": "median"})
     built = panel_of(filled, prices)
     shares = built.audit.missing.select("column", share=(pl.col("missing") + pl.col("filled")) / len(built.panel.month))

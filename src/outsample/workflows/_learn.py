@@ -17,11 +17,51 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class LessonResult(Result):
+    """The result of `learn`.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    results : list of Measured
+        Each has a `name`, its `simulated` value, the Monte Carlo `error`, and the `theory` if there is a formula.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> result = outsample.learn("noise-r2", repeats=10)
+    >>> result.results[0].error > 0
+    True
+    """
+
     results: list["Measured"] = field(kw_only=True)
 
 
 def learn(lesson: str | None = None, out: PathLike | None = None, **settings: Any) -> LessonResult:
-    """Run one lesson, with any of its `settings` changed. With none named, list them."""
+    """Simulate one of the ways in which skill appears from nothing, and set it beside the theory.
+
+    Parameters
+    ----------
+    lesson : str, optional
+        Its name. Left out, the lessons are listed.
+    out : path, optional
+        The folder for the report and tables. Without it, `runs/TAG/learn` is written only when the result's
+        `folder` is read.
+    **settings
+        Any of the lesson's settings, such as `seed` and `repeats`. Its report lists them.
+
+    Returns
+    -------
+    LessonResult
+        The simulated figures.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> result = outsample.learn("noise-r2", repeats=10)
+    >>> result.summary["settings"]["repeats"]
+    10
+    """
     from outsample.lessons import LESSONS
 
     if lesson is None:

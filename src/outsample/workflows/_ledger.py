@@ -40,6 +40,31 @@ _TRIAL_COLUMNS = pl.Schema(
 
 @dataclass(frozen=True, repr=False)
 class LedgerResult(Result):
+    """The result of `ledger`.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    trials : int
+        How many are counted, with those that were declared.
+    declared : int or None
+        How many of them were declared from elsewhere. It is None without a study.
+    holdout : tuple of str or None
+        The first and last month of the market's holdout, if one is fixed.
+    holdout_spent : bool
+        Whether that holdout can no longer be a clean test.
+    table : DataFrame
+        One row for each trial, the oldest first. Without a study, one for each market.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> result = outsample.ledger()
+    >>> result.trials, result.holdout
+    (0, None)
+    """
+
     table: pl.DataFrame = field(kw_only=True)
 
     _KEY_FIGURES = ("trials",)
@@ -70,10 +95,40 @@ def ledger(
     merge: PathLike | None = None,
     out: PathLike | None = None,
 ) -> LedgerResult:
-    """The trials and the holdout of a study's market; with no study, a line for every market.
+    """Show the trials and the holdout of a study's market, or share the ledger with a team.
 
-    `declare` adds trials that were made elsewhere. `export` copies the whole ledger to a new
-    file, and `merge` adds such a copy to this one; neither needs a study.
+    Parameters
+    ----------
+    study : Study or path, optional
+        Any study of the market. Left out, every market is listed.
+    declare : int, optional
+        Count this many trials that were made elsewhere, which raises the bar.
+    note : str, optional
+        What the declared trials were.
+    export : path, optional
+        Copy the whole ledger to this new file.
+    merge : path, optional
+        Add such a copy to this ledger.
+    out : path, optional
+        The folder for the report. Without it, nothing is written.
+
+    Returns
+    -------
+    LedgerResult
+        The ledger after any change.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> outsample.ledger(study, declare=5, note="tried in Stata").trials
+    5
     """
     if study is None and declare is not None:
         raise InputError(

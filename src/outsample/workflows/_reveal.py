@@ -58,22 +58,46 @@ def reveal(
 ) -> Result:
     """Score a trial on the holdout, or show the stored reading if that has been done.
 
-    The trial must be in the ledger, from `run` or `backtest`. The read is recorded before anything
-    is loaded. To compute anything else on those months, or on more of them, is a second reading.
+    The trial must be in the ledger, from `run` or `backtest`. The read is recorded before anything is loaded. To
+    compute anything else on those months, or on more of them, is a second reading.
 
     Parameters
     ----------
-    study : its strategy is scored, or its frozen model if it has none. Not needed with `tag`.
-    out : the folder for the results; by default `runs/TAG/reveal` beside the study.
-    model : score the model although the study has a strategy.
-    tag : show the stored reading of this trial, whatever has become of its files.
-    force : allow a second reading, or one of months that were developed on. Both are marked as spent.
-    announce : is first told what so short a block can detect.
+    study : Study or path, optional
+        Its strategy is scored, or its frozen model if it has none. It is not needed with `tag`.
+    out : path, optional
+        The folder for the report and tables; by default `runs/TAG/reveal` beside the study file. For a study made
+        in memory, that default is written only when the result's `folder` is read.
+    model : bool, default False
+        Score the model although the study has a strategy.
+    tag : str, optional
+        Show the stored reading of this trial, whatever has become of its files.
+    force : bool, default False
+        Allow a second reading, or one of months that were developed on. Both are marked as spent.
+    progress : callable, optional
+        Is called with the name of a stage, the steps that are done, and the steps in all.
+    announce : callable, optional
+        Is first called with a sentence on what so short a holdout can detect.
 
     Returns
     -------
-    The result of `run` or `backtest`, with `holdout` in its summary. A reading that is shown by its
-    `tag`, or that another study or method made, is a plain `Result`.
+    RunResult, BacktestResult or Result
+        With `holdout` in its summary. A reading that is shown by its `tag`, or that another study or method made,
+        is a plain `Result`.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> _ = outsample.run(study)
+    >>> outsample.reveal(study).summary["holdout"]["spent"]
+    False
     """
     if tag is not None:
         if model or force:
@@ -89,10 +113,8 @@ def reveal(
     months = _readable(loaded)
     reader: Reader = (ModelReader if model or study.of_the_model else StrategyReader)(study, loaded, force, progress)
     with open_ledger() as ledger:
-        market, trial = (
-            ledger.market(loaded.sample),
-            ledger.find(loaded.sample, reader.tried.trial, reader.tried.tested),
-        )
+        market = ledger.market(loaded.sample)
+        trial = ledger.find(loaded.sample, reader.tried.trial, reader.tried.tested)
 
     for reading in reversed(_candidates(market, trial, reader, months)):
         renewed = force and trial and (months[1] > reading.months[1] or reading.method != METHOD)
@@ -104,7 +126,8 @@ def reveal(
 
 
 def _readable(loaded: LoadedMarket) -> Span:
-    holdout, last = loaded.prices.holdout, loaded.prices.covered[1]
+    holdout = loaded.prices.holdout
+    last = loaded.prices.covered[1]
     assert holdout is not None
     if last < holdout[0]:
         raise InputError(
@@ -144,8 +167,8 @@ def _repeats(reader: Reader, reading: Reading, loaded: LoadedMarket) -> bool:
 
 def _never_tried(market: MarketRecord, reader: Reader) -> InputError:
     identity = reader.tried.trial.identity
-    alike = [each for each in reversed(market.trials) if each.identity.command == identity.command]
-    known = listing(f"{each.tag} ({each.identity.command})" for each in reversed(market.trials))
+    alike = [trial for trial in reversed(market.trials) if trial.identity.command == identity.command]
+    known = listing(f"{trial.tag} ({trial.identity.command})" for trial in reversed(market.trials))
     exist = f"The trials on this market are {known}." if known else "This market has no trial yet."
     if alike:
         exist += f" It differs from {alike[0].tag} in {listing(alike[0].identity.differences(identity))}."
@@ -197,7 +220,8 @@ def _read(
 def _show_again(
     study: Study, reader: Reader, reading: Reading, market: MarketRecord, months: Span, out: PathLike | None
 ) -> Result:
-    folder, record = result_folder(out, reading.tag, "reveal", study.folder), None
+    folder = result_folder(out, reading.tag, "reveal", study.folder)
+    record = None
     if reading.method == METHOD and reading.tag == reader.tried.trial.tag:
         record = load(reading.tag, reading.kind, reader.shape, reading.build)
     if record is None:
@@ -219,12 +243,12 @@ def _by_tag(study: Study | None, tag: str, out: PathLike | None) -> Result:
     else:
         markets = [identify(study)[2]]
     every = [(reading, market) for market in markets for reading in readings_of(market)]
-    found = [each for each in every if each[0].tag.startswith(tag.lower())]
-    if len({reading.tag for reading, _ in found}) != 1:
-        stored = listing(dict.fromkeys(reading.tag for reading, _ in found or every), 10) or "none"
-        problem = "matches several stored readings" if found else "has no stored reading"
+    matches = [(reading, market) for reading, market in every if reading.tag.startswith(tag.lower())]
+    if len({reading.tag for reading, _ in matches}) != 1:
+        stored = listing(dict.fromkeys(reading.tag for reading, _ in matches or every), 10) or "none"
+        problem = "matches several stored readings" if matches else "has no stored reading"
         raise InputError(f"'{tag}' {problem}. The trials that have one are: {stored}.")
-    reading, market = found[0]  # The first is the one that was a clean test, if any was.
+    reading, market = matches[0]  # The first is the one that was a clean test, if any was.
     folder = result_folder(out, reading.tag, "reveal", study.folder if study else Path())
     return _from_the_store(reading, market, folder, study.input_files() if study else set())
 

@@ -24,11 +24,61 @@ _TABLES = ("forecasts", "coefficients")
 
 @dataclass(frozen=True, repr=False)
 class RunResult(Result):
+    """The result of `run`, of `demo`, or of `reveal` for a model.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    verdict : {"skill", "in doubt", "no skill"}
+        The outcome of the skill test before the holdout, at a bar that allows for the ledger's trials.
+    skill_detected : bool
+        Whether the verdict is "skill".
+    doubts : list of str
+        What may explain a result that passed the test, by name.
+    bar : float or None
+        The t that was needed. It is None if the sample is too short to test.
+    p_value : float or None
+        The chance that the best of everything tried does as well without skill.
+    alpha_t : float or None
+        The t of the skill test.
+    ic : float or None
+        The mean correlation of forecasts and residual returns.
+    development : Scores
+        Every score before the holdout. One that is undefined is NaN.
+    forecasts : DataFrame
+        For each formation `date` and `asset`: the `forecast`, the `residual` that followed, and the weights.
+    returns : DataFrame
+        For each `date` and `book`: `ret`, hedged and after costs.
+    cuts : DataFrame
+        One row for each fit of the model.
+    coefficients : DataFrame
+        For each fit and `column`: the coefficient, in percent for one standard deviation.
+    signals : DataFrame
+        Each characteristic alone, the strongest first.
+    findings : Findings
+        Every table of the forecasts.
+    trading : Trading
+        Every table of the books.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> with outsample.config_context(output="pandas"):
+    ...     list(outsample.run(study).forecasts.index.names)
+    ['date', 'asset']
+    """
+
     findings: Findings = field(kw_only=True)
-    """Every table behind the report, as polars frames."""
     trading: Trading = field(kw_only=True)
     signals: pl.DataFrame = field(kw_only=True)
-    """Each characteristic alone, the strongest first."""
 
     verdict = FromSummary[VerdictName]("development")
     skill_detected = FromSummary[bool]("development")
@@ -71,10 +121,42 @@ def run(
     force: bool = False,
     progress: Progress = silent,
 ) -> RunResult:
-    """Fit and score every cut, record the trial, and write the report.
+    """Fit the model walking forward, test its forecasts for skill, and trade them after costs.
 
-    `out` defaults to `runs/TAG/run` beside the study. `golden` pins the run as the baseline of
-    later ones. `force` allows development on sealed months, which spends them for good.
+    The run counts as a trial in the ledger, and reads nothing of the holdout.
+
+    Parameters
+    ----------
+    study : Study or path
+        The study, or its file.
+    out : path, optional
+        The folder for the report and tables; by default `runs/TAG/run` beside the study file. For a study made in
+        memory, that default is written only when the result's `folder` is read.
+    golden : bool, default False
+        Pin this trial as the baseline against which later ones are checked for drift.
+    force : bool, default False
+        Allow development on sealed months, which spends that holdout for good.
+    progress : callable, optional
+        Is called with the name of a stage, the steps that are done, and the steps in all.
+
+    Returns
+    -------
+    RunResult
+        The verdict, the report and every table behind it.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> result = outsample.run(study)
+    >>> result.verdict, result.trials
+    ('no skill', 1)
     """
     study = Study.of(study)
     counted = run_trial(study, force, golden, progress)

@@ -1,7 +1,7 @@
 """`outsample score`: Sharpe, deflated Sharpe and PBO for returns made by any tool."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -26,8 +26,41 @@ _PERIODS = {1: 252, 7: 52, 30: 12, 91: 4, 365: 1}
 
 @dataclass(frozen=True, repr=False)
 class ScoreResult(Result):
+    """The result of `score`.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    best : str
+        The series with the highest deflated Sharpe ratio.
+    verdict : {"skill", "in doubt", "no skill"}
+        On that series.
+    doubts : list of str
+        What may explain it, if it passed.
+    sharpe : float or None
+        Its yearly Sharpe ratio.
+    deflated_sharpe : float or None
+        The chance that its true Sharpe ratio is above what the best of all trials gets by luck.
+    bar : float
+        The deflated Sharpe ratio that a series must pass.
+    pbo : float or None
+        The probability of backtest overfitting. It is None without two series on the same dates.
+    periods_per_year : float
+        As given, or as known from the dates.
+    table : DataFrame
+        One row for each series, the best first.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> result = outsample.score(market.factors.drop("RF"), trials=100)
+    >>> result.best == result.table["name"][0]
+    True
+    """
+
     table: pl.DataFrame = field(kw_only=True)
-    """One row for each series, the best first."""
 
     best = FromSummary[str]()
     verdict = FromSummary[VerdictName]()
@@ -36,6 +69,7 @@ class ScoreResult(Result):
     deflated_sharpe = FromSummary[float | None]()
     pbo = FromSummary[float | None]()
     periods_per_year = FromSummary[float]()
+    bar: ClassVar[float] = CONFIDENCE
     _KEY_FIGURES = ("best", "verdict", "sharpe", "deflated_sharpe", "trials")
 
 
@@ -48,9 +82,38 @@ def score(
     n_blocks: int = 16,
     periods_per_year: float | None = None,
 ) -> ScoreResult:
-    """`returns` is a file or frame of dates × series, which may start and end at different dates.
+    """Give the Sharpe ratio, deflated Sharpe ratio and PBO of returns that any tool made.
 
-    Each series is one trial, unless `trials` says that there were more. The ledger is not involved.
+    The ledger is not involved.
+
+    Parameters
+    ----------
+    returns : path or frame
+        Dates × series. A series may start and end at its own dates, and its missing values are left out.
+    out : path, optional
+        The folder for the report and tables. Without it, `runs/TAG/score` is written only when the result's
+        `folder` is read.
+    units : {"decimal", "percent"}, default "decimal"
+        The units of the returns.
+    trials : int, optional
+        How many series were tried, if more than the table holds.
+    n_blocks : int, default 16
+        The blocks of dates for the probability of backtest overfitting (PBO).
+    periods_per_year : float, optional
+        Left out, it is known from the dates.
+
+    Returns
+    -------
+    ScoreResult
+        The figures of every series, and the verdict on the best.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> result = outsample.score(market.factors.drop("RF"), trials=100)
+    >>> result.verdict, result.periods_per_year
+    ('no skill', 12)
     """
     if units not in ("decimal", "percent"):
         raise InputError(f"The units '{units}' are unknown. Give decimal or percent.")
@@ -59,7 +122,8 @@ def score(
         raise InputError(
             f"The table holds {len(names):,} series, so there were at least that many trials. Raise 'trials'."
         )
-    count, per_year = trials or len(names), periods_per_year or _periods_a_year(days)
+    count = trials or len(names)
+    per_year = periods_per_year or _periods_a_year(days)
     table = pl.DataFrame(
         _row(name, days, series, count, per_year) for name, series in zip(names, values.T, strict=True)
     )
@@ -75,7 +139,8 @@ def score(
         }
         overfitting |= {"first": as_date(days[dates][0]), "last": as_date(days[dates][-1]), "n_blocks": n_blocks}
     tag = digest({"days": days, "names": names, "values": values, "settings": (count, n_blocks, per_year)})[:12]
-    page, best = score_page(table, overfitting, count, per_year), table.row(0, named=True)
+    page = score_page(table, overfitting, count, per_year)
+    best = table.row(0, named=True)
     figures = {
         "best": best["name"],
         "sharpe": best["sharpe"],
@@ -112,10 +177,12 @@ def _periods_a_year(days: Ints) -> float:
 
 
 def _row(name: str, days: Ints, series: Floats, trials: int, per_year: float) -> dict[str, Any]:
-    sample, dated = stats.SharpeSample.of(series, autocorrelated=True), days[~np.isnan(series)]
+    sample = stats.SharpeSample.of(series, autocorrelated=True)
+    dated = days[~np.isnan(series)]
     deflated = sample.deflated(trials).probability
     passes = deflated > CONFIDENCE
     doubted = passes and _rests_on_few(series[~np.isnan(series)], trials)
+    verdict = "skill" if passes else "no skill"
     return {
         "name": name,
         "first": as_date(dated[0]),
@@ -127,7 +194,7 @@ def _row(name: str, days: Ints, series: Floats, trials: int, per_year: float) ->
         "deflated_sharpe": deflated,
         "min_track_record_years": sample.track_record() / per_year,
         "variance_inflation": sample.inflation,
-        "verdict": "in doubt" if doubted else "skill" if passes else "no skill",
+        "verdict": "in doubt" if doubted else verdict,
         "doubts": "few outcomes" if doubted else "",
     }
 
@@ -146,16 +213,18 @@ def _rests_on_few(returns: Floats, trials: int) -> bool:
 
 def _fullest_window(known: Flags, fewest: int) -> tuple[slice, Flags]:
     """PBO ranks trials on the same dates: the window, and the series that fill it, with the most returns."""
-    seen, periods = np.vstack([np.zeros(known.shape[1]), known.cumsum(axis=0)]), len(known)
-    starts, stops = (
-        np.unique(np.quantile(each, np.linspace(0, 1, 21), method="nearest"))
-        for each in (known.argmax(axis=0), periods - known[::-1].argmax(axis=0))
-    )
-    best, most = (slice(0, 0), np.zeros(known.shape[1], bool)), 0.0
+    seen = np.vstack([np.zeros(known.shape[1]), known.cumsum(axis=0)])
+    # Only some of the series' first and last dates are tried as the window's ends.
+    shares = np.linspace(0, 1, 21)
+    starts = np.unique(np.quantile(known.argmax(axis=0), shares, method="nearest"))
+    stops = np.unique(np.quantile(len(known) - known[::-1].argmax(axis=0), shares, method="nearest"))
+    best = slice(0, 0), np.zeros(known.shape[1], bool)
+    most = 0.0
     for start in starts:
         for stop in stops[stops - start >= fewest]:
             filled = seen[stop] - seen[start]
             series = filled >= _FILLED * (stop - start)
             if series.sum() > 1 and filled[series].sum() > most:
-                best, most = (slice(start, stop), series), filled[series].sum()
+                best = slice(start, stop), series
+                most = filled[series].sum()
     return best

@@ -26,10 +26,50 @@ _PERIODS = (1, 3, 6, 12)
 
 @dataclass(frozen=True, repr=False)
 class SignalResult(Result):
+    """The result of `signal`.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    verdict : {"skill", "in doubt", "no skill"}
+        The outcome of the skill test before the holdout, at a bar that allows for the ledger's trials.
+    skill_detected : bool
+        Whether the verdict is "skill".
+    doubts : list of str
+        What may explain a result that passed the test, by name.
+    bar : float or None
+        The t that was needed. It is None if the sample is too short to test.
+    p_value : float or None
+        The chance that the best of everything tried does as well without skill.
+    alpha : float or None
+        What the signal's hedged book earned in a period beyond the factors, before costs.
+    alpha_t : float or None
+        The t of that alpha. It is negative if the signal predicts lower returns.
+    ic : float or None
+        The mean correlation of the signal and residual returns.
+    table : DataFrame
+        Each `figure` at each `step`: its `value`, and the range from `low` to `high` that no skill gives.
+    raw : TearSheet
+        The usual tear sheet, on raw returns.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> result = outsample.signal(study, "noise_fast")
+    >>> abs(result.alpha_t) < result.bar
+    True
+    """
+
     table: pl.DataFrame = field(kw_only=True)
-    """Each `figure` at each `step`: its `value`, and the range from `low` to `high` that no skill gives."""
     raw: TearSheet = field(kw_only=True)
-    """The usual tear sheet, on raw returns."""
 
     verdict = FromSummary[VerdictName]()
     skill_detected = FromSummary[bool]()
@@ -45,7 +85,40 @@ class SignalResult(Result):
 def signal(
     study: Study | PathLike, name: str, out: PathLike | None = None, *, progress: Progress = silent
 ) -> SignalResult:
-    """The study is run first if it has not been, which counts as its trial. Each signal of it is then free to see."""
+    """Examine one characteristic alone: its alpha, decay, deciles, turnover and worth to the model.
+
+    The study is run first if it has not been, which counts as its trial. Each of its signals is then free to see.
+
+    Parameters
+    ----------
+    study : Study or path
+        The study, or its file.
+    name : str
+        One of the study's characteristics.
+    out : path, optional
+        The folder for the report and tables; by default `runs/TAG/signal-NAME` beside the study file. For a study
+        made in memory, that default is written only when the result's `folder` is read.
+    progress : callable, optional
+        Is called with the name of a stage, the steps that are done, and the steps in all.
+
+    Returns
+    -------
+    SignalResult
+        The test is two-sided, at a bar that allows for every signal that has been shown on this market.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> outsample.signal(study, "noise_fast").verdict
+    'no skill'
+    """
     study = Study.of(study)
     loaded = open_market(study, progress=progress)
     inputs = gather_inputs(study, loaded.prices, progress)

@@ -34,10 +34,54 @@ _NOT_OF_A_TRIAL = {"version", "holdout", "holdout_months", "complete", "kind", "
 
 
 class Study(Section):
-    """The sections of a study file, as dictionaries. A source can be a pandas or polars frame.
+    """The data and the settings of a piece of research: what a study file holds.
 
-    `Study(returns=prices, factors="F-F.csv", model={"penalty": 0.035})`: a section that is only a
-    path or a frame needs no dictionary around it.
+    Each section is a settings object, or a dictionary of its keys. A section that only names a path or a frame needs
+    nothing around it. Frames can be pandas or polars. A section that is left out, or None, has its defaults.
+
+    Parameters
+    ----------
+    returns : Returns, dict, path or frame
+        Prices or returns. This is the one section that is required.
+    factors : Factors, dict, path or frame, optional
+        Traded factors and the risk-free rate. The model needs them.
+    schedule : ScheduleSettings or dict, optional
+        When forecasts are made and books are formed.
+    universe : Universe or dict, optional
+        Which names count at each formation.
+    characteristics : Characteristics, dict, path or frame, or a list of them, optional
+        The signals. Left out, the built-in ones that the returns allow.
+    derived : dict of str to str, optional
+        Further characteristics, each as a formula of other columns.
+    model : Model or dict, optional
+        The forecasting model and the skill test.
+    cuts : Cuts or dict, optional
+        The years that train, the years that test, and the holdout.
+    costs : Costs or dict, optional
+        What trading costs.
+    classifier : Classifier or dict, optional
+        The classifier that gives the Kelly book its odds.
+    book : Book or dict, optional
+        How forecasts become weights.
+    revenue : Revenue or dict, optional
+        The table of firms for the revenue field.
+    strategy : Strategy or dict, optional
+        What `backtest` trades.
+    cpcv : Cpcv or dict, optional
+        The cross-validation of a backtest.
+    version : {1}, optional
+        The format of the study file.
+
+    Raises
+    ------
+    InputError
+        If a key is unknown or a value is not allowed. No data is read yet.
+
+    Examples
+    --------
+    >>> from outsample import Model, Study
+    >>> Study(returns="crsp.csv", model=Model(penalty=0.035), cuts={"first_test": 2005})
+    Study(returns=Returns(path='crsp.csv'), model=Model(penalty=0.035), cuts=Cuts(first_test=2005))
     """
 
     version: Literal[1] = 1
@@ -101,7 +145,26 @@ class Study(Section):
 
     @classmethod
     def load(cls, path: PathLike) -> "Study":
-        """Read a study file. Its paths are relative to its folder."""
+        """Read a study file. Its paths are relative to its folder.
+
+        Parameters
+        ----------
+        path : path
+            The file, or a folder that holds `study.toml`.
+
+        Returns
+        -------
+        Study
+            Its results are written beside the file.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> from outsample import Study
+        >>> _ = Path("study.toml").write_text('returns = "crsp.csv"')
+        >>> Study.load("study.toml")
+        Study(returns=Returns(path='crsp.csv'))
+        """
         file = Path(path) / "study.toml" if Path(path).is_dir() else Path(path)
         try:
             study = cls(**tomllib.loads(file.read_text("utf-8-sig")))
@@ -120,7 +183,27 @@ class Study(Section):
         return study if isinstance(study, Study) else cls.load(study)
 
     def replace(self, **sections: Any) -> "Study":
-        """A copy with other settings: `study.replace(model={"penalty": 0.035})` keeps the rest."""
+        """Return a copy with other settings.
+
+        Parameters
+        ----------
+        **sections
+            As in `Study`. The keys that a section sets are changed, and its other keys are kept. A list of
+            characteristics is replaced whole, and None puts a section back to its defaults.
+
+        Returns
+        -------
+        Study
+            The copy.
+
+        Examples
+        --------
+        >>> from outsample import Model, Study
+        >>> study = Study(returns="crsp.csv", model={"pairs": 10})
+        >>> model = study.replace(model=Model(penalty=0.035)).model
+        >>> model.pairs, model.penalty
+        (10, 0.035)
+        """
         return Study(**_merged(self, sections)).beside(self._file)
 
     def beside(self, file: Path | None) -> "Study":

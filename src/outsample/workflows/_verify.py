@@ -28,13 +28,71 @@ _NOT_COMPARED = ("kkt", "condition")
 
 @dataclass(frozen=True, repr=False)
 class VerifyResult(Result):
+    """The result of `verify`.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    verified : bool
+        Always true, since `verify` raises an error otherwise.
+    largest_difference : float
+        Between a stored and a rebuilt number, relative to that number or to 1, whichever is larger.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> outsample.verify(study, outsample.run(study).tag).largest_difference < 1e-7
+    True
+    """
+
     verified = FromSummary[bool]()
     largest_difference = FromSummary[float]()
     _KEY_FIGURES = ("verified", "largest_difference")
 
 
 def verify(study: Study | PathLike, tag: str, *, progress: Progress = silent) -> VerifyResult:
-    """Raises `InputError`, naming the file or setting, if the tag cannot be rebuilt."""
+    """Rebuild a trial from its files, without the cache, and compare every stored number.
+
+    Parameters
+    ----------
+    study : Study or path
+        The study as it was for that trial.
+    tag : str
+        The trial's tag, or its first characters.
+    progress : callable, optional
+        Is called with the name of a stage, the steps that are done, and the steps in all.
+
+    Returns
+    -------
+    VerifyResult
+        Only if the trial is reproduced.
+
+    Raises
+    ------
+    InputError
+        If it is not. The message names the file, setting or table that has changed.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> outsample.verify(study, outsample.run(study).tag).verified
+    True
+    """
     study = Study.of(study)
     _, _, market = identify(study)
     trial = market.trial(tag)
@@ -49,9 +107,11 @@ def verify(study: Study | PathLike, tag: str, *, progress: Progress = silent) ->
         )
     _refuse_changes(trial.tag, trial.identity.differences(record.identity), {})
     store(trial.tag, kind, record)
-    old, new = dict(_tables(stored.content)), dict(_tables(record))
+    old = dict(_tables(stored.content))
+    new = dict(_tables(record))
     gaps = {name: _largest_gap(old[name], new[name]) for name in sorted(old.keys() & new.keys()) if "audit" not in name}
-    if moved := [f"{name} (by {gap:.2g})" for name, gap in gaps.items() if gap > _TOLERANCE]:
+    moved = [f"{name} (by {gap:.2g})" for name, gap in gaps.items() if gap > _TOLERANCE]
+    if moved:
         raise InputError(
             f"The data and settings of {trial.tag} are unchanged, but these numbers are not: {listing(moved, 20)}. "
             f"They were stored by outsample {stored.build}, and this is {record.build}. Both sets are kept in "
@@ -84,7 +144,7 @@ def _rebuild_backtest(study: Study, trial: Trial, progress: Progress) -> tuple[B
     _refuse_changes(
         trial.tag,
         trial.identity.but_for_code().differences(record.identity.but_for_code()),
-        {each.role: each.name for each in prices.readings},
+        {reading.role: reading.name for reading in prices.readings},
     )
     return record, record.kind
 
@@ -100,7 +160,7 @@ def _tables(part: Any, name: str = "") -> Iterator[tuple[str, pl.DataFrame]]:
 
 def _refuse_changes(tag: str, changes: list[Difference], sources: dict[str, str]) -> None:
     if changes:
-        named = [f"{each} ({sources[each.name]})" if each.name in sources else str(each) for each in changes]
+        named = [f"{change} ({sources[change.name]})" if change.name in sources else str(change) for change in changes]
         raise InputError(
             f"{tag} cannot be rebuilt, because this has changed: {listing(named, 20)}. Restore it to verify the run."
         )
@@ -115,7 +175,8 @@ def _largest_gap(stored: pl.DataFrame, rebuilt: pl.DataFrame) -> float:
         if not stored[name].dtype.is_float():
             gaps.append(0.0 if stored[name].equals(rebuilt[name]) else np.inf)
             continue
-        old, new = stored[name].to_numpy(), rebuilt[name].to_numpy()
+        old = stored[name].to_numpy()
+        new = rebuilt[name].to_numpy()
         gap = np.where(np.isnan(old) != np.isnan(new), np.inf, np.abs(old - new) / np.maximum(1, np.abs(old)))
         gaps.append(float(np.nanmax(gap, initial=0.0)))
     return max(gaps)

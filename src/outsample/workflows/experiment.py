@@ -40,6 +40,30 @@ CELL_FORMAT = 1
 
 @dataclass(frozen=True, repr=False)
 class MemoResult(Result):
+    """The result of `experiment.new`, `experiment.pin` or `experiment.note`.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    memo_sha256 : str or None
+        The hash of the memo's text, once it is pinned.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> market.returns.write_csv("returns.csv")
+    >>> _ = Path("study.toml").write_text(
+    ...     'returns = "returns.csv"\\n'
+    ...     'strategy = { kind = "momentum", holdings = 5, same_close = true, nulls = 20 }'
+    ... )
+    >>> _ = outsample.experiment.new("study.toml", "memo.md")
+    >>> outsample.experiment.new("study.toml", "other.md").memo_sha256 is None
+    True
+    """
+
     @property
     def memo_sha256(self) -> str | None:
         """The hash of the memo's text, once it is pinned."""
@@ -48,6 +72,43 @@ class MemoResult(Result):
 
 @dataclass(frozen=True, repr=False)
 class ExperimentResult(Result):
+    """The result of `experiment.run`.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    verdict : str
+        One of those that the memo registered.
+    verdict_fixed_bars : str or None
+        What the verdict would be under the memo's bars, before placebos raised them.
+    bars : dict of str to float
+        For each statistic, the size that an effect had to reach.
+    interaction : dict of str to float or None
+        For each statistic, the interaction of the grid's settings.
+    main_effects : dict of str to dict
+        For each statistic, the effect of each setting.
+    cells : list of dict
+        The settings and figures of each cell.
+    memo_sha256 : str
+        The hash of the memo's text.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> market.returns.write_csv("returns.csv")
+    >>> _ = Path("study.toml").write_text(
+    ...     'returns = "returns.csv"\\n'
+    ...     'strategy = { kind = "momentum", holdings = 5, same_close = true, nulls = 20 }'
+    ... )
+    >>> _ = outsample.experiment.new("study.toml", "memo.md")
+    >>> _ = outsample.experiment.pin("memo.md")
+    >>> sorted(outsample.experiment.run("memo.md").bars)
+    ['correlation', 'split_pbo']
+    """
+
     verdict = FromSummary[str]()
     verdict_fixed_bars = FromSummary[str | None]()
     bars = FromSummary[dict[str, float]]()
@@ -59,7 +120,34 @@ class ExperimentResult(Result):
 
 
 def new(study: PathLike, memo: PathLike) -> MemoResult:
-    """Write the memo of the built-in experiment on the stateful leak, to be edited and then pinned."""
+    """Write the memo of the built-in experiment on the stateful leak, to be edited and then pinned.
+
+    Parameters
+    ----------
+    study : path
+        The study file that the experiment varies.
+    memo : path
+        The Markdown file to write. It must not exist.
+
+    Returns
+    -------
+    MemoResult
+        It says what to do next.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> market.returns.write_csv("returns.csv")
+    >>> _ = Path("study.toml").write_text(
+    ...     'returns = "returns.csv"\\n'
+    ...     'strategy = { kind = "momentum", holdings = 5, same_close = true, nulls = 20 }'
+    ... )
+    >>> _ = outsample.experiment.new("study.toml", "memo.md")
+    >>> Path("memo.md").is_file()
+    True
+    """
     Study.load(study)
     if Path(memo).exists():
         raise InputError(f"{memo} exists already. Name a new file for the memo.")
@@ -69,14 +157,39 @@ def new(study: PathLike, memo: PathLike) -> MemoResult:
 
 
 def pin(memo: PathLike) -> MemoResult:
-    """Fix the memo's text, the study's settings, and all that its cells read, before any of them is run."""
+    """Fix the memo's text, the study's settings, and all that its cells read, before any is run.
+
+    Parameters
+    ----------
+    memo : path
+        The memo: Markdown with one TOML block.
+
+    Returns
+    -------
+    MemoResult
+        With the hash of the pinned text.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> market.returns.write_csv("returns.csv")
+    >>> _ = Path("study.toml").write_text(
+    ...     'returns = "returns.csv"\\n'
+    ...     'strategy = { kind = "momentum", holdings = 5, same_close = true, nulls = 20 }'
+    ... )
+    >>> _ = outsample.experiment.new("study.toml", "memo.md")
+    >>> len(outsample.experiment.pin("memo.md").memo_sha256)
+    64
+    """
     pinned = Memo.read(Path(memo)).pinned()
     design, study = _design_of(pinned)
     for point in design.cells().values():
         overridden(study, design.overrides | point)
     loaded = open_market(study)
     if _pin_of(loaded, pinned) is None:
-        cells = {name: each.digests for name, each in CellRunner(design, study, loaded).identities().items()}
+        cells = {name: identity.digests for name, identity in CellRunner(design, study, loaded).identities().items()}
         details = asdict(_base(study, loaded)) | {"cells": cells, "method": METHOD}
         with open_ledger(write=True) as ledger:
             ledger.add_event(loaded.sample, Event("memo", pinned.sha256, details=details))
@@ -85,20 +198,79 @@ def pin(memo: PathLike) -> MemoResult:
 
 
 def note(memo: PathLike, text: str) -> MemoResult:
-    """Append a dated note below the pinned text."""
+    """Append a dated note below a memo's pinned text.
+
+    Parameters
+    ----------
+    memo : path
+        A memo that is pinned.
+    text : str
+        The note.
+
+    Returns
+    -------
+    MemoResult
+        With the hash of the pinned text, which a note does not change.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> market.returns.write_csv("returns.csv")
+    >>> _ = Path("study.toml").write_text(
+    ...     'returns = "returns.csv"\\n'
+    ...     'strategy = { kind = "momentum", holdings = 5, same_close = true, nulls = 20 }'
+    ... )
+    >>> _ = outsample.experiment.new("study.toml", "memo.md")
+    >>> _ = outsample.experiment.pin("memo.md")
+    >>> _ = outsample.experiment.note("memo.md", "The data end in 2024.")
+    >>> "The data end in 2024." in Path("memo.md").read_text("utf-8")
+    True
+    """
     read = Memo.read(Path(memo))
-    if read.pinned_as is None or not text.strip():
-        raise InputError(
-            f"{memo} is not pinned yet, so edit its text instead."
-            if text.strip()
-            else "The note is empty. Give its text."
-        )
+    if not text.strip():
+        raise InputError("The note is empty. Give its text.")
+    if read.pinned_as is None:
+        raise InputError(f"{memo} is not pinned yet, so edit its text instead.")
     read.with_note(text).write()
     return _memo_result(noted_memo_page(str(memo)), memo_sha256=read.sha256)
 
 
 def run(memo: PathLike, out: PathLike | None = None, *, progress: Progress = silent) -> ExperimentResult:
-    """Run every cell that is not finished yet, and compute the verdict."""
+    """Run every cell of a pinned memo that is not finished yet, and compute the verdict.
+
+    Each cell counts as a trial in the ledger.
+
+    Parameters
+    ----------
+    memo : path
+        A memo that is pinned in this ledger.
+    out : path, optional
+        The folder for the report and the cells; by default `runs/HASH/experiment` beside the study file.
+    progress : callable, optional
+        Is called with the name of a stage, the steps that are done, and the steps in all.
+
+    Returns
+    -------
+    ExperimentResult
+        The verdict, in the memo's own words.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> market.returns.write_csv("returns.csv")
+    >>> _ = Path("study.toml").write_text(
+    ...     'returns = "returns.csv"\\n'
+    ...     'strategy = { kind = "momentum", holdings = 5, same_close = true, nulls = 20 }'
+    ... )
+    >>> _ = outsample.experiment.new("study.toml", "memo.md")
+    >>> _ = outsample.experiment.pin("memo.md")
+    >>> [cell["name"] for cell in outsample.experiment.run("memo.md").cells]
+    ['A', 'B', 'C', 'D']
+    """
     result = unwritten_experiment(memo, out, progress)
     _ = result.folder  # A memo names a study file, so its results are written at once.
     return result
@@ -109,18 +281,20 @@ def unwritten_experiment(memo: PathLike, out: PathLike | None, progress: Progres
     read = Memo.read(Path(memo))
     design, study = _design_of(read)
     loaded = open_market(study, progress=progress)
-    if read.pinned_as is None or (pinned := _pin_of(loaded, read)) is None:
+    pinned = _pin_of(loaded, read)
+    if read.pinned_as is None or pinned is None:
         raise InputError(f"{memo} is not pinned in this ledger. Run `outsample experiment pin {memo}` first.")
     base = Identity(*(pinned.details[key] for key in ("command", "settings", "digests")))
     _refuse_changes(memo, base.differences(_base(study, loaded)))
     folder = result_folder(out, read.sha256[:12], "experiment", study.folder)
-    bench, names = CellRunner(design, study, loaded), list(design.cells())
+    runner = CellRunner(design, study, loaded)
+    names = list(design.cells())
     done = {name: cell for name in names if (cell := _finished(folder / "cells" / f"{name}.json", read.sha256))}
-    done = _still_valid(memo, done, bench.identities(), pinned)
+    done = _still_valid(memo, done, runner.identities(), pinned)
     if design.of_the_model and len(done) < len(names):  # Cells that are compared must be of one method.
         done = {name: cell for name, cell in done.items() if cell.get("method") == METHOD}
     progress("Running cells", len(done), len(names))
-    for cell in bench.cells([name for name in names if name not in done]):
+    for cell in runner.cells([name for name in names if name not in done]):
         done[cell["name"]] = plain(
             {"version": CELL_FORMAT, "memo_sha256": read.sha256, "build": build(), "method": METHOD} | cell
         )
@@ -128,7 +302,7 @@ def unwritten_experiment(memo: PathLike, out: PathLike | None, progress: Progres
         progress("Running cells", len(done), len(names))
     cells = [done[name] for name in names]
 
-    parts = plain({"memo_sha256": read.sha256, "cells": cells} | _decided(design, cells, bench, progress))
+    parts = plain({"memo_sha256": read.sha256, "cells": cells} | _decided(design, cells, runner, progress))
     with open_ledger() as ledger:
         market = ledger.market(loaded.sample)
     page = experiment_page(parts, market.golden("run" if design.of_the_model else "backtest"))
@@ -158,7 +332,8 @@ def _still_valid(
             _refuse_changes(
                 memo, then.differences(now) if same_method else then.but_for_code().differences(now.but_for_code())
             )
-        if (cell := finished.get(name)) is None:
+        cell = finished.get(name)
+        if cell is None:
             continue
         if cell["tag"] == now.tag or (cell.get("method") != METHOD and now != now.but_for_code()):
             valid[name] = cell
@@ -167,13 +342,13 @@ def _still_valid(
     return valid
 
 
-def _decided(design: Design, cells: list[dict[str, Any]], bench: CellRunner, progress: Progress) -> dict[str, Any]:
+def _decided(design: Design, cells: list[dict[str, Any]], runner: CellRunner, progress: Progress) -> dict[str, Any]:
     """The effects, the bars and the verdict."""
     signs = {key: 1 if way == "positive" else -1 for key, way in design.directions.items()}
 
     def effects_of(figures: list[dict[str, Any]]) -> dict[str, Effects]:
         return {
-            key: Effects.of(np.array([each[key] for each in figures], float).reshape(design.shape), signs.get(key, 0))
+            key: Effects.of(np.array([cell[key] for cell in figures], float).reshape(design.shape), signs.get(key, 0))
             for key in design.grid_bars
         }
 
@@ -186,29 +361,35 @@ def _decided(design: Design, cells: list[dict[str, Any]], bench: CellRunner, pro
         for key, bar in design.grid_bars.items()
     }
     if design.calibrate and fixed:
-        placebos = [effects_of(figures) for figures in bench.placebos(progress)]
-        sizes = {key: np.array([deciding(each[key]) for each in placebos]) for key in fixed}
+        placebos = [effects_of(figures) for figures in runner.placebos(progress)]
+        sizes = {key: np.array([deciding(placebo[key]) for placebo in placebos]) for key in fixed}
         bars = calibrated(fixed, sizes, design.false_alarms)
-    found, leak = verdict(effects, bars), None
+    outcome = verdict(effects, bars)
+    leak = None
     # Under a raised bar, an effect of the size that the memo named would have passed unseen. A memo of version 1
     # registered no such verdict.
-    if found == "neither" and bars != fixed and design.version > 1:
-        found = "inconclusive"
+    if outcome == "neither" and bars != fixed and design.version > 1:
+        outcome = "inconclusive"
     if "leak" in design.bars:
         leak = {key: max(cell[key] for cell in cells) for key in ("leak", "leak_without_purge")}
         leak["bar"] = design.bars["leak"]
         powerless = leak["leak"] > 0 and leak["leak_without_purge"] < leak["bar"]
-        found = "leak" if leak["leak"] >= leak["bar"] else "inconclusive" if powerless else "neither"
+        if leak["leak"] >= leak["bar"]:
+            outcome = "leak"
+        elif powerless:
+            outcome = "inconclusive"
+        else:
+            outcome = "neither"
     return {
         "leak": leak,
         "first_contrast": {key: np.subtract(*np.array([cell[key] for cell in cells[:2]], float)) for key in fixed},
-        "interaction": {key: each.interaction for key, each in effects.items()},
-        "main_effects": {key: dict(zip(design.grid, each.main, strict=True)) for key, each in effects.items()},
+        "interaction": {key: effect.interaction for key, effect in effects.items()},
+        "main_effects": {key: dict(zip(design.grid, effect.main, strict=True)) for key, effect in effects.items()},
         "directions": design.directions,
         "fixed_bars": fixed,
         "bars": bars,
         "calibrated": design.calibrate,
-        "verdict": getattr(design.verdicts, found),
+        "verdict": getattr(design.verdicts, outcome),
         "verdict_fixed_bars": getattr(design.verdicts, verdict(effects, fixed)) if fixed else None,
     }
 
@@ -219,11 +400,9 @@ def _design_of(memo: Memo) -> tuple[Design, Study]:
         design = validated(Design, given)
     except InputError as error:
         raise InputError(f"{memo.path}: {error}") from None
-    if locked := [
-        key
-        for key in (*design.overrides, *design.grid)
-        if key.split(".")[0] in ("returns", "factors") or "holdout" in key
-    ]:
+    changed_keys = (*design.overrides, *design.grid)
+    locked = [key for key in changed_keys if key.split(".")[0] in ("returns", "factors") or "holdout" in key]
+    if locked:
         raise InputError(
             f"{memo.path}: all cells share their prices, factors and holdout, so '{locked[0]}' cannot be overridden."
         )

@@ -60,7 +60,8 @@ def publish(
                 refuse_to_replace(folder / name, new, inputs, before.hashes(name))
             after = Manifest({} if whole else dict(before.results), dict(before.kept))
             for name, new in hashes.items():
-                (after.kept if name in kept else after.results)[name] = [new]
+                listed = after.kept if name in kept else after.results
+                listed[name] = [new]
             # A kill at any step leaves only files that the manifest knows, and never old ones beside new.
             _write_manifest(before.joined(after), folder, draft)
             if whole and hashes.get("summary.json") not in before.hashes("summary.json"):
@@ -91,7 +92,8 @@ def _drafted(files: Mapping[str, Content], folder: Path) -> Iterator[Path]:
     nearest = nearest_folder(folder)
     with scratch_in(Path(tempfile.gettempdir())) as elsewhere:
         for name, content in files.items():
-            (path := elsewhere / "draft" / name).parent.mkdir(parents=True, exist_ok=True)
+            path = elsewhere / "draft" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
             if isinstance(content, str):
                 path.write_text(content, "utf-8")
             elif isinstance(content, bytes):
@@ -133,9 +135,11 @@ def _remove(folder: Path, manifest: Manifest, inputs: Collection[Path], manifest
     if manifest_too and files:
         (folder / MANIFEST).unlink(missing_ok=True)
     emptied = {file.parent for file in files} - {folder}
-    for each in [*sorted(emptied, reverse=True), *([folder] if manifest_too and files else [])]:
+    if manifest_too and files:
+        emptied.add(folder)
+    for subfolder in sorted(emptied, reverse=True):
         with suppress(OSError):
-            each.rmdir()
+            subfolder.rmdir()
 
 
 def check_table_name(path: Path) -> None:

@@ -11,7 +11,8 @@ from outsample.report.export.files import Content
 from outsample.report.page.blocks import Chart, Number, Table
 from outsample.report.page.page import Page
 
-_ROWS_A_PAGE, _HEADING_WIDTH = 45, 11
+_ROWS_A_PAGE = 45
+_HEADING_WIDTH = 11
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma sigma tau upsilon phi "
     "chi psi omega"
@@ -100,14 +101,18 @@ def _tables(table: Table) -> Iterator[str]:
         for at, row in enumerate(table.rows)
     ]
     for first in range(0, max(len(rows), 1), _ROWS_A_PAGE):
-        yield from [r"\clearpage"] * bool(first)
+        title = latex(table.title)
+        if first:
+            yield r"\clearpage"
+            title += " (continued)"
         yield r"\begin{table}[htbp]"
-        yield rf"\caption{{{latex(table.title)}{' (continued)' * bool(first)}}}"
+        yield rf"\caption{{{title}}}"
         yield r"\centering\setlength{\tabcolsep}{3pt}\medskip"
         yield r"\scriptsize" if len(sides) > 7 else r"\footnotesize"
         yield from (rf"\begin{{tabular}}{{{''.join(sides)}}}", r"\hline", line(headings), r"\hline")
         yield from (*rows[first : first + _ROWS_A_PAGE], r"\hline", r"\end{tabular}")
-        yield from [rf"\par\smallskip\parbox{{0.9\linewidth}}{{{latex(table.note)}}}"] * bool(table.note)
+        if table.note:
+            yield rf"\par\smallskip\parbox{{0.9\linewidth}}{{{latex(table.note)}}}"
         yield "\\end{table}\n"
 
 

@@ -16,9 +16,9 @@ class Number(str):
     exact: str | None
 
     def __new__(cls, text: str, exact: str | None = None) -> Self:
-        made = super().__new__(cls, text)
-        made.exact = exact
-        return made
+        figure = super().__new__(cls, text)
+        figure.exact = exact
+        return figure
 
 
 def number(value: Any, spec: str = ".2f") -> Number:
@@ -32,8 +32,9 @@ def number(value: Any, spec: str = ".2f") -> Number:
 
 
 def between(low: float | None, high: float | None, spec: str) -> Number:
-    ends = number(low, spec), number(high, spec)
-    return Number(f"{ends[0]} to {ends[1]}", f"[{low}, {high}]") if ends[0].exact else ends[0]
+    """A range, or a dash if it has no lower end."""
+    start = number(low, spec)
+    return Number(f"{start} to {number(high, spec)}", f"[{low}, {high}]") if start.exact else start
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Table:
         frame: "pl.DataFrame",
         columns: Mapping[str, tuple[str, str]],
         note: str = "",
+        *,
         labels: int = 1,
         muted: Sequence[int] = (),
     ) -> "Table":
@@ -65,7 +67,9 @@ class Table:
             [number(value, spec) for value, spec in zip(row, specs, strict=True)]
             for row in frame.select(*columns).iter_rows()
         ]
-        return cls(name, title, [heading for heading, _ in columns.values()], rows, note, labels, muted)
+        return cls(
+            name, title, [heading for heading, _ in columns.values()], rows, note=note, labels=labels, muted=muted
+        )
 
     def __repr__(self) -> str:
         return f"<Table {self.name!r}: {len(self.rows):,} rows × {len(self.header)} columns>"

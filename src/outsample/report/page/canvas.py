@@ -39,14 +39,16 @@ _STYLE: dict[Any, Any] = {
 def draw(chart: Chart) -> Figure:
     with matplotlib.rc_context(_STYLE):
         figure = Figure((_WIDTH, chart.height))
-        left, bottom, top = chart.left / _WIDTH, 0.48 / chart.height, 0.3 / chart.height
+        # Margins are fixed in inches, and matplotlib takes them as shares of the figure.
+        left = chart.left / _WIDTH
+        bottom = 0.48 / chart.height
+        top = 0.3 / chart.height
         axes = figure.add_axes((left, bottom, 0.95 - left, 1 - bottom - top))
         chart.draw(axes)
         if axes.get_legend_handles_labels()[0]:
-            anchor = (0.01, 1.0)
             figure.legend(
                 loc="upper left",
-                bbox_to_anchor=anchor,
+                bbox_to_anchor=(0.01, 1.0),
                 ncols=4,
                 borderaxespad=0.1,
                 handlelength=1.2,
@@ -58,7 +60,8 @@ def draw(chart: Chart) -> Figure:
 
 def saved(chart: Chart, kind: str) -> bytes:
     """As "svg" or "pdf", with no date or version in it, so that the same figure is the same file."""
-    content, unstamped = io.BytesIO(), ("Creator", "Date", "Format", "Type") if kind == "svg" else ("CreationDate",)
+    content = io.BytesIO()
+    unstamped = ("Creator", "Date", "Format", "Type") if kind == "svg" else ("CreationDate",)
     with matplotlib.rc_context(_STYLE | {"svg.hashsalt": chart.name}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The reader's fonts draw an SVG's text.
         draw(chart).savefig(content, format=kind, metadata=dict.fromkeys(unstamped))

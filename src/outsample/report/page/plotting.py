@@ -12,8 +12,13 @@ if TYPE_CHECKING:
     import polars as pl
     from matplotlib.axes import Axes
 
-INK, GREY, RULE, PALE = "#1c2430", "#5b6675", "#b9c0ca", "#dde2e8"
-BLUE, ORANGE, GREEN = "#1f5fa8", "#c8620a", "#1d7a5f"
+INK = "#1c2430"
+GREY = "#5b6675"
+RULE = "#b9c0ca"
+PALE = "#dde2e8"
+BLUE = "#1f5fa8"
+ORANGE = "#c8620a"
+GREEN = "#1d7a5f"
 LINES = (BLUE, ORANGE, GREEN, "#8a4fa3", "#b3313f", "#7a6a1d")
 ROLES = {"warm-up": "#9aa4b1", "development": BLUE, "gap": "#d9b36c", "holdout": ORANGE}
 
@@ -47,6 +52,13 @@ def years(dates: "pl.Series") -> np.ndarray:
     return 1970 + dates.dt.epoch("d").to_numpy() / 365.25
 
 
+def period_edges(ends: np.ndarray) -> np.ndarray:
+    """In years: the start of the first period, and then the end of each, from their last days."""
+    edges = 1970 + (ends.astype("datetime64[D]").astype(float) + 1) / 365.25
+    length = edges[1] - edges[0] if len(edges) > 1 else 1 / 12
+    return np.append(edges[0] - length, edges)
+
+
 def zero_line(axes: "Axes") -> None:
     axes.axhline(0, color=GREY, linewidth=0.7)
 
@@ -55,8 +67,7 @@ def equity_charts(
     books: Mapping[str, np.ndarray], days: np.ndarray, prefix: str, note: str, title: str = "Equity"
 ) -> list[Chart]:
     """Compounded returns and their drawdowns, for returns that end on `days`."""
-    years = 1970 + (days.astype("datetime64[D]").astype(float) + 1) / 365.25
-    years = np.append(years[0] - (years[1] - years[0] if len(years) > 1 else 1 / 12), years)
+    years = period_edges(days)
 
     def chart(name: str, title: str, curve: Callable[[np.ndarray], np.ndarray]) -> Chart:
         def draw(axes: "Axes") -> None:

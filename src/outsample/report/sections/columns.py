@@ -1,5 +1,6 @@
 """The elastic net's columns, each beside what no skill gives."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,7 @@ from outsample.models import Model
 from outsample.report.page import plotting
 from outsample.report.page.blocks import Chart, Section, Table, between
 from outsample.report.page.plotting import BLUE, GREY, LINES, ORANGE, PALE, RULE
+from outsample.report.sections.periods import per, plural
 from outsample.report.sections.scores import window
 
 if TYPE_CHECKING:
@@ -19,11 +21,11 @@ if TYPE_CHECKING:
 _MOST_DRAWN = 12
 
 
-def columns_section(found: Findings, settings: Model) -> Section:
-    last = found.cuts.filter(role="development").row(-1, named=True)
+def columns_section(findings: Findings, settings: Model, unit: str) -> Section:
+    last = findings.cuts.filter(role="development").row(-1, named=True)
     trained = f"trained to {last['train_end']:%Y-%m}"
-    twins = found.columns.drop_nulls("same_as").group_by("same_as").agg(twins=pl.col("column").sort())
-    leaders = found.columns.filter(pl.col("same_as").is_null()).join(
+    twins = findings.columns.drop_nulls("same_as").group_by("same_as").agg(twins=pl.col("column").sort())
+    leaders = findings.columns.filter(pl.col("same_as").is_null()).join(
         twins, left_on="column", right_on="same_as", how="left", maintain_order="left"
     )
     names = [
@@ -41,12 +43,12 @@ def columns_section(found: Findings, settings: Model) -> Section:
         "null_keep_rate": ("No skill", ".0%"),
     }
     note = (
-        "Coefficients are percent a month for one standard deviation. A column is beyond luck if a book that is "
-        "exposed to it alone passes the skill test on the training months, at a bar that holds for the whole table. "
-        "Factor premia get no credit. Nearly identical columns are added up under the more stable name. Keep-rates "
-        "cover the development cuts."
+        f"Coefficients are percent {per(unit)} for one standard deviation. A column is beyond luck if a book that is "
+        f"exposed to it alone passes the skill test on the training {plural(unit)}, at a bar that holds for the whole "
+        "table. Factor premia get no credit. Nearly identical columns are added up under the more stable name. "
+        "Keep-rates cover the development cuts."
     )
-    rates = found.penalties
+    rates = findings.penalties
     rates = rates.with_columns(null=band(rates, "live", ".1f"), null_rate=band(rates, "keep_rate", ".0%"))
     by_penalty = {
         "penalty": ("λ", "g"),
@@ -60,8 +62,8 @@ def columns_section(found: Findings, settings: Model) -> Section:
         "The columns",
         [
             "Expanding windows share most of their rows, so noise is also live, stable and kept. Each figure stands "
-            f"beside {settings.sign_flips} repeats in which every month's targets got a random sign. A live column is "
-            "not thereby a true factor.",
+            f"beside {settings.sign_flips} repeats in which every {unit}'s targets got a random sign. A live column "
+            "is not thereby a true factor.",
             Table.of(
                 "columns",
                 f"Each column, {trained}",
@@ -69,10 +71,10 @@ def columns_section(found: Findings, settings: Model) -> Section:
                 columns,
                 note,
             ),
-            _path(found, last["penalty"], trained),
+            _path(findings, last["penalty"], trained, unit),
             _stability(leaders, settings, trained),
-            _keep_rate(found),
-            _loadings(found, trained),
+            _keep_rate(findings),
+            _loadings(findings, trained, unit),
             Table.of("penalties", "Penalties, averaged over the development cuts", rates, by_penalty),
         ],
     )
@@ -87,15 +89,15 @@ def band(table: pl.DataFrame, name: str, spec: str) -> pl.Series:
     return pl.Series([str(between(low, high, spec)) for low, high in ends])
 
 
-def _strongest(found: Findings, most: int) -> list[str]:
-    return found.columns["column"].head(most).to_list()
+def _strongest(findings: Findings, most: int) -> list[str]:
+    return findings.columns["column"].head(most).to_list()
 
 
-def _draw_lines(axes: "Axes", table: pl.DataFrame, x: str, found: Findings) -> None:
+def _draw_lines(axes: "Axes", table: pl.DataFrame, x: str, findings: Findings) -> None:
     """A line for each column. The strongest are coloured and named in the margin."""
     from matplotlib.collections import LineCollection
 
-    named = _strongest(found, len(LINES))
+    named = _strongest(findings, len(LINES))
     lines = {
         name: rows.select(x, "coefficient").to_numpy()
         for (name,), rows in table.group_by("column", maintain_order=True)
@@ -121,9 +123,9 @@ def _draw_lines(axes: "Axes", table: pl.DataFrame, x: str, found: Findings) -> N
     plotting.format_ticks(axes.yaxis, ".2f")
 
 
-def coefficients_by_cut(found: Findings) -> Chart:
-    cuts = found.cuts.filter(pl.col("role") != "holdout")
-    table = found.coefficients.join(cuts, "train_end", "semi", maintain_order="left").with_columns(
+def coefficients_by_cut(findings: Findings, unit: str) -> Chart:
+    cuts = findings.cuts.filter(pl.col("role") != "holdout")
+    table = findings.coefficients.join(cuts, "train_end", "semi", maintain_order="left").with_columns(
         year=pl.col("train_end").dt.year()
     )
 
@@ -132,23 +134,23 @@ def coefficients_by_cut(found: Findings) -> Chart:
         axes.fill_between(
             luck["year"], -luck["null_size"], luck["null_size"], color=PALE, linewidth=0, label="no skill"
         )
-        _draw_lines(axes, table, "year", found)
+        _draw_lines(axes, table, "year", findings)
         plotting.format_ticks(axes.xaxis, ".0f", 4)
         axes.set_xlabel("last training year")
 
-    note = "In sample, percent a month. The band is the size that luck reaches, for a typical column."
+    note = f"In sample, percent {per(unit)}. The band is the size that luck reaches, for a typical column."
     return Chart("coefficients", "Coefficients at each cut", note, draw)
 
 
-def _path(found: Findings, penalty: float, trained: str) -> Chart:
+def _path(findings: Findings, penalty: float, trained: str, unit: str) -> Chart:
     def draw(axes: "Axes") -> None:
-        _draw_lines(axes, found.path, "penalty", found)
-        grid = found.path["penalty"].to_numpy()
+        _draw_lines(axes, findings.path, "penalty", findings)
+        grid = findings.path["penalty"].to_numpy()
         plotting.log_x(axes, [10.0**power for power in range(-9, 9) if grid.min() <= 10.0**power <= grid.max()])
         axes.axvline(penalty, color=GREY, linestyle="--", linewidth=1, label=f"λ = {penalty:g}")
         axes.set(xlim=(grid.max(), grid.min()), xlabel="penalty λ")
 
-    return Chart("path", "Coefficient paths", f"In sample, {trained}; percent a month.", draw)
+    return Chart("path", "Coefficient paths", f"In sample, {trained}; percent {per(unit)}.", draw)
 
 
 def _stability(leaders: pl.DataFrame, settings: Model, trained: str) -> Chart:
@@ -171,24 +173,30 @@ def _stability(leaders: pl.DataFrame, settings: Model, trained: str) -> Chart:
     )
 
 
-def _keep_rate(found: Findings) -> Chart:
-    table = found.penalties
+def _keep_rate(findings: Findings) -> Chart:
+    table = findings.penalties
 
     def draw(axes: "Axes") -> None:
-        band = table["null_keep_rate_low"], table["null_keep_rate_high"]
-        axes.fill_between(table["penalty"], *band, color=PALE, linewidth=0, label="no skill")
+        axes.fill_between(
+            table["penalty"],
+            table["null_keep_rate_low"],
+            table["null_keep_rate_high"],
+            color=PALE,
+            linewidth=0,
+            label="no skill",
+        )
         axes.plot(table["penalty"], table["keep_rate"], "o-", color=BLUE, markersize=4, label="the data")
-        plotting.log_x(axes, table["penalty"].gather_every(-(-table.height // 7)).to_list())
+        plotting.log_x(axes, table["penalty"].gather_every(math.ceil(table.height / 7)).to_list())
         axes.set(ylim=(0, 1.04), xlabel="penalty λ")
         plotting.format_ticks(axes.yaxis, ".0%")
 
-    note = f"Live columns that stay live at the next cut; development, {window(found.development)}."
+    note = f"Live columns that stay live at the next cut; development, {window(findings.development)}."
     return Chart("keep_rate", "Keep-rate", note, draw)
 
 
-def _loadings(found: Findings, trained: str) -> Chart:
-    names = _strongest(found, _MOST_DRAWN)
-    table = found.loadings.filter(pl.col("column").is_in(names)).with_columns(
+def _loadings(findings: Findings, trained: str, unit: str) -> Chart:
+    names = _strongest(findings, _MOST_DRAWN)
+    table = findings.loadings.filter(pl.col("column").is_in(names)).with_columns(
         place=pl.col("column").replace_strict(names, range(len(names)))
     )
 
@@ -196,9 +204,9 @@ def _loadings(found: Findings, trained: str) -> Chart:
         axes.plot(table["before"], table["place"], "o", color=ORANGE, markersize=4, alpha=0.75, label="before")
         axes.plot(table["after"], table["place"], "|", color=BLUE, markersize=9, markeredgewidth=1.6, label="after")
         reach = max(1e-4, 1.3 * np.nan_to_num(table["before"].abs().to_numpy()).max())
-        axes.set(xlim=(-reach, reach), xlabel="correlation with next month's factor")
+        axes.set(xlim=(-reach, reach), xlabel=f"correlation with next {unit}'s factor")
         plotting.label_rows(axes, names)
         plotting.format_ticks(axes.xaxis, ".2g", 4)
 
-    note = f"One dot for each of {listing(found.factors.columns, 6)}, on the stacked rows {trained}."
+    note = f"One dot for each of {listing(findings.factors.columns, 6)}, on the stacked rows {trained}."
     return Chart("loadings", "Factor loadings, before and after partialling", note, draw, left=1.45)

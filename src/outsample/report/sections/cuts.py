@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def cuts_section(found: Findings, holdout: Span | None) -> Section:
-    cuts = found.cuts.filter(pl.col("role") != "holdout")
+def cuts_section(findings: Findings, holdout: Span | None, unit: str) -> Section:
+    cuts = findings.cuts.filter(pl.col("role") != "holdout")
     out = cuts.with_columns(null=band(cuts, "ic", ".3f"))
     inside = cuts.with_columns(
         null=band(cuts, "live", ".0f"),
@@ -54,15 +54,15 @@ def cuts_section(found: Findings, holdout: Span | None) -> Section:
         "Every cut",
         [
             _timeline(cuts, holdout),
-            coefficients_by_cut(found),
+            coefficients_by_cut(findings, unit),
             Table.of(
                 "cuts",
                 "What each cut forecast",
                 out,
                 forward,
                 "Rows in italics are never quoted. Ranges hold 90% of the sign flips.",
-                2,
-                muted,
+                labels=2,
+                muted=muted,
             ),
             Table.of(
                 "fits",
@@ -71,8 +71,8 @@ def cuts_section(found: Findings, holdout: Span | None) -> Section:
                 fitted,
                 "The noise level is σ√(2 log p / n): with λ under it, columns without skill are often live. "
                 "The keep-rate is the share of live columns that are live at the next cut.",
-                1,
-                muted,
+                labels=1,
+                muted=muted,
             ),
         ],
     )
@@ -80,13 +80,14 @@ def cuts_section(found: Findings, holdout: Span | None) -> Section:
 
 def _timeline(cuts: pl.DataFrame, holdout: Span | None) -> Chart:
     def draw(axes: "Axes") -> None:
-        year, place = cuts["test_year"].to_numpy(), np.arange(cuts.height)
+        year = cuts["test_year"].to_numpy()
+        place = np.arange(cuts.height)
         start = cuts["train_start"].to_numpy()
         axes.barh(place, year - start, 0.75, left=start, color=PALE)
-        length = np.array([int(last[5:]) / 12 for last in cuts["test_last"]])
+        length = np.array([int(last[5:7]) / 12 for last in cuts["test_last"]])
         for role in dict.fromkeys(cuts["role"]):
-            some = (cuts["role"] == role).to_numpy()
-            axes.barh(place[some], length[some], 0.75, left=year[some], color=ROLES[role], label=role)
+            has_role = (cuts["role"] == role).to_numpy()
+            axes.barh(place[has_role], length[has_role], 0.75, left=year[has_role], color=ROLES[role], label=role)
         if holdout:
             axes.axvspan(
                 1970 + holdout[0] / 12,

@@ -15,26 +15,27 @@ if TYPE_CHECKING:
 _MOST_ROWS = 15
 
 
-def data_sections(audit: Audit, in_full: bool = False) -> list[Section]:
+def data_sections(audit: Audit, unit: str, in_full: bool = False) -> list[Section]:
     """With `in_full`, tables stand in for charts and nothing is shortened, as `check` needs."""
     files: list[str | list[str]] = []
     for reading in audit.readings:
         files += [f"{reading.name}: {reading.role}, {reading.layout}", reading.facts]
     rows: list[Table | Chart] = (
-        [_funnel_table(audit), _coverage_table(audit)] if in_full else [_funnel(audit), _coverage(audit)]
+        [_funnel_table(audit), _coverage_table(audit, unit)] if in_full else [_funnel(audit), _coverage(audit, unit)]
     )
     gaps = audit.missing.filter(pl.col("missing") + pl.col("filled") > 0)
     if gaps.height:
         rows.append(_missing(gaps, gaps.height if in_full else _MOST_ROWS))
     if in_full and audit.breaks.height:
         rows.append(_breaks(audit.breaks))
-    return [Section("The files", files, brief=in_full), Section("The rows", rows, brief=in_full)][
-        :: 1 if in_full else -1
-    ]
+    if in_full:
+        return [Section("The files", files, brief=True), Section("The rows", rows, brief=True)]
+    return [Section("The rows", rows), Section("The files", files)]
 
 
 def _funnel(audit: Audit) -> Chart:
-    steps, rows = audit.funnel["step"].to_list(), audit.funnel["rows"].to_list()
+    steps = audit.funnel["step"].to_list()
+    rows = audit.funnel["rows"].to_list()
 
     def draw(axes: "Axes") -> None:
         places = range(len(steps) - 1)
@@ -59,7 +60,7 @@ def _funnel_table(audit: Audit) -> Table:
     )
 
 
-def _coverage(audit: Audit) -> Chart:
+def _coverage(audit: Audit, unit: str) -> Chart:
     table = audit.coverage
 
     def draw(axes: "Axes") -> None:
@@ -70,15 +71,15 @@ def _coverage(audit: Audit) -> Chart:
         format_ticks(axes.xaxis, ".0f")
         format_ticks(axes.yaxis, ",.0f")
 
-    note = f"Names in an average month, formations of {table['year'][0]} to {table['year'][-1]}."
+    note = f"Names in an average {unit}, formations of {table['year'][0]} to {table['year'][-1]}."
     return Chart("coverage", "Coverage by year", note, draw)
 
 
-def _coverage_table(audit: Audit) -> Table:
+def _coverage_table(audit: Audit, unit: str) -> Table:
     columns = {"year": ("Year", "d"), "names": ("Names", ",.0f"), "complete": ("Complete", ",.0f")}
     if "members" in audit.coverage.columns:
         columns |= {"members": ("Members", ",.0f"), "share": ("With prices", ".0%")}
-    return Table.of("coverage", "Coverage by year, in an average month", audit.coverage, columns)
+    return Table.of("coverage", f"Coverage by year, in an average {unit}", audit.coverage, columns)
 
 
 def _missing(gaps: pl.DataFrame, most: int) -> Table:
@@ -91,15 +92,10 @@ def _missing(gaps: pl.DataFrame, most: int) -> Table:
 
 
 def _breaks(breaks: pl.DataFrame) -> Table:
-    by_asset = breaks.group_by("asset", maintain_order=True).agg(pl.all())
-    rows = [
-        [
-            asset,
-            ", ".join(
-                f"{date} (×{number(rise, ',.0f')}{', kept' * kept})" for date, rise, kept in zip(*each, strict=True)
-            ),
-        ]
-        for asset, *each in by_asset.iter_rows()
-    ]
+    by_asset: dict[str, list[str]] = {}
+    for asset, date, rise, kept in breaks.iter_rows():
+        remark = ", kept" if kept else ""
+        by_asset.setdefault(asset, []).append(f"{date} (×{number(rise, ',.0f')}{remark})")
+    rows = [[asset, ", ".join(dates)] for asset, dates in by_asset.items()]
     title = 'Breaks. To overrule one: keep_breaks = [{ asset = "ABC", date = 2009-03-10 }] under [universe]'
     return Table("breaks", title, ["Asset", "Dates and rises"], rows, labels=2)

@@ -13,6 +13,7 @@ from outsample.models import Model
 from outsample.report.page import plotting
 from outsample.report.page.blocks import Block, Chart, Section, Table, between, number
 from outsample.report.page.plotting import LINES
+from outsample.report.sections.periods import per, plural
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,6 +36,8 @@ class SignalFacts:
     """How many signals all tables on this market have shown."""
     tries: Mapping[str, float]
     """For each signal, how many independent tries its bar allows for."""
+    unit: str = "month"
+    """What one period of the schedule is called."""
 
     @property
     def count(self) -> int:
@@ -57,9 +60,9 @@ class SignalFacts:
 
     @cached_property
     def figures(self) -> pl.DataFrame:
-        # Only the first month decides. A range among several horizons, deciles or years holds for all of them.
-        first_month = pl.col("figure").is_in(["book", "ic"]) & (pl.col("step") == 1)
-        steps = pl.when(first_month).then(1).otherwise(pl.len().over("signal", "figure"))
+        # Only the first period decides. A range among several horizons, deciles or years holds for all of them.
+        first_period = pl.col("figure").is_in(["book", "ic"]) & (pl.col("step") == 1)
+        steps = pl.when(first_period).then(1).otherwise(pl.len().over("signal", "figure"))
         tries = pl.col("signal").replace_strict(self.tries, return_dtype=pl.Float64) * steps
         return beside_luck(self.signals.figures.with_columns(tries=tries), self.model.skill_level)
 
@@ -86,7 +89,8 @@ class SignalFacts:
         }
         rows = []
         for name, verdict in self.verdicts.items():
-            book, near = self.of(name, "book", 1), nearest.get(name, {})
+            book = self.of(name, "book", 1)
+            near = nearest.get(name, {})
             row = {"signal": name, "coverage": self.of(name, "coverage")["value"], "alpha": _alpha(book)}
             row |= {"alpha_t": book["t"], "bar": book["bar"], "beyond_luck": book["beyond"]}
             row |= {"verdict": verdict.verdict, "doubts": ", ".join(verdict.doubts)}
@@ -152,7 +156,7 @@ def signal_tables(facts: SignalFacts, table: pl.DataFrame) -> list[Table]:
         "signal": ("Signal", ""),
         "rank_ic": ("Rank IC", ".3f"),
         "rank_ic_": ("No skill", ".3f"),
-        "ic_12_months": ("IC over 12 months", ".3f"),
+        "ic_12_months": (f"IC over {HORIZONS} {plural(facts.unit)}", ".3f"),
         "ic_12_months_": ("No skill", ".3f"),
         "turnover": ("Turnover", ".0%"),
         "break_even_bps": ("Break-even, bp", ".0f"),
@@ -172,7 +176,8 @@ def signal_tables(facts: SignalFacts, table: pl.DataFrame) -> list[Table]:
             f"Each signal alone, {facts.dates}",
             table,
             worth,
-            f"Returns are hedged, for a month and before costs. Only the t of the alpha decides. {facts.widened}",
+            f"Returns are hedged, for {per(facts.unit)} and before costs. Only the t of the alpha decides. "
+            f"{facts.widened}",
         ),
         _table(
             "signals_lasting",
@@ -195,7 +200,8 @@ def signal_tables(facts: SignalFacts, table: pl.DataFrame) -> list[Table]:
 
 def signals_section(facts: SignalFacts) -> Section:
     table = facts.table
-    beyond, names = table.filter(verdict="skill")["signal"], table["signal"].head(len(LINES) - 2).to_list()
+    beyond = table.filter(verdict="skill")["signal"]
+    names = table["signal"].head(len(LINES) - 2).to_list()
     doubted = [f"{name} ({why})" for name, why in table.filter(verdict="in doubt").select("signal", "doubts").rows()]
     in_doubt = f" These pass the test but are in doubt: {listing(doubted, 4)}." if doubted else ""
     passed = f"these are beyond luck: {listing(beyond, 8)}" if len(beyond) else "none shows skill"
@@ -204,21 +210,23 @@ def signals_section(facts: SignalFacts) -> Section:
         for name, colour in zip(names, LINES, strict=False):
             steps = facts.steps(name, "ic")
             axes.plot(steps["step"], steps["value"], color=colour, label=plotting.short(name, 12))
-        axes.set(xticks=[1, 3, 6, 9, 12], xlabel="months held")
+        axes.set(xticks=[1, 3, 6, 9, 12], xlabel=f"{plural(facts.unit)} held")
         plotting.zero_line(axes)
         plotting.format_ticks(axes.yaxis, ".2f")
 
-    rest = f" The {_MOST_IN_A_PAGE} strongest are shown; signal_table.csv has all." * (table.height > _MOST_IN_A_PAGE)
+    rest = ""
+    if table.height > _MOST_IN_A_PAGE:
+        rest = f" The {_MOST_IN_A_PAGE} strongest are shown; signal_table.csv has all."
     blocks: list[Block] = [
         "Each characteristic is taken alone as the forecast, in an equal-weighted plain book that is formed anew each "
-        f"month. That needs no training, so warm-up years count too. Of {counted(facts.count, 'signal')}, "
+        f"{facts.unit}. That needs no training, so warm-up years count too. Of {counted(facts.count, 'signal')}, "
         f"{passed}.{in_doubt} "
         f"`outsample signal STUDY NAME` shows one in depth.{rest}",
         *signal_tables(facts, table.head(_MOST_IN_A_PAGE)),
         Chart(
             "decay",
             "Decay of the strongest signals",
-            f"IC with residuals summed over the months held; {facts.dates}.",
+            f"IC with residuals summed over the {plural(facts.unit)} held; {facts.dates}.",
             draw,
         ),
     ]

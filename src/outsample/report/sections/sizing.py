@@ -1,6 +1,6 @@
 """The classifier, and the Kelly sizes that follow from it."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from outsample.portfolio import RULES, Book
 from outsample.report.page import plotting
 from outsample.report.page.blocks import Block, Chart, Section, Table, number
 from outsample.report.page.plotting import BLUE, GREY, ORANGE
+from outsample.report.sections.periods import per
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,7 +21,7 @@ _SIDES = {"long": BLUE, "short": ORANGE}
 _MODELS = {"full": "all inputs", "cost_only": "costs only", "no_news": "without news"}
 
 
-def classifier_blocks(scores: ClassifierScores | None, prefix: str, dates: str) -> list[Block]:
+def classifier_blocks(scores: ClassifierScores | None, prefix: str, dates: str, unit: str) -> list[Block]:
     if scores is None:
         return [
             "The classifier is undefined here: it had no earlier forecasts to learn from, or the labels are all of one "
@@ -31,7 +32,7 @@ def classifier_blocks(scores: ClassifierScores | None, prefix: str, dates: str) 
         "model": ("Booster", ""),
         "auc": ("AUC", ".4f"),
         "error": ("DeLong error", ".4f"),
-        "clustered_error": ("Error by month", ".4f"),
+        "clustered_error": (f"Error by {unit}", ".4f"),
         "z": ("Full model's lead, z", ".2f"),
     }
     decisions = {
@@ -45,12 +46,18 @@ def classifier_blocks(scores: ClassifierScores | None, prefix: str, dates: str) 
         "accuracy": ("Accuracy", ".3f"),
     }
     note = (
-        "Costs alone make the label predictable, so only the lead over that twin means anything. Month by month, over "
-        f"both sides and net of factor premia, that lead has a t of {number(scores.advantage_t)}."
+        "Costs alone make the label predictable, so only the lead over that twin means anything. "
+        f"{unit.capitalize()} by {unit}, over both sides and net of factor premia, that lead has a t of "
+        f"{number(scores.advantage_t)}."
     )
     return [
         Table.of(
-            f"{prefix}auc", f"AUC, {dates}", scores.auc.with_columns(pl.col("model").replace(_MODELS)), areas, note, 2
+            f"{prefix}auc",
+            f"AUC, {dates}",
+            scores.auc.with_columns(pl.col("model").replace(_MODELS)),
+            areas,
+            note,
+            labels=2,
         ),
         _roc(scores, prefix, dates),
         _calibration(scores, prefix, dates),
@@ -60,12 +67,12 @@ def classifier_blocks(scores: ClassifierScores | None, prefix: str, dates: str) 
             scores.decisions,
             decisions,
             "Each cut took its thresholds from the cuts before it; their mean is shown.",
-            2,
+            labels=2,
         ),
     ]
 
 
-def sizing_section(trading: Trading, cuts: pl.DataFrame, settings: Book, dates: str) -> Section:
+def sizing_section(trading: Trading, cuts: pl.DataFrame, settings: Book, dates: str, unit: str) -> Section:
     cuts = cuts.with_row_index("cut").filter(pl.col("role") != "holdout")
     columns = {
         "test_year": ("Test year", "d"),
@@ -75,7 +82,7 @@ def sizing_section(trading: Trading, cuts: pl.DataFrame, settings: Book, dates: 
         "advantage_t": ("Earlier lead, t", ".2f"),
         "kelly_names": ("Names", ".0f"),
         "kelly_gross": ("Gross", ".0%"),
-        "kelly_return": ("Net, a month", ".2%"),
+        "kelly_return": (f"Net, {per(unit)}", ".2%"),
     }
     used = [f"“{rule}”: {RULES[rule]}" for rule in cuts["emptied"].drop_nulls().unique(maintain_order=True)]
     note = "The AUC is the long side's. " + ("; ".join(used) + "." if used else "")
@@ -85,14 +92,17 @@ def sizing_section(trading: Trading, cuts: pl.DataFrame, settings: Book, dates: 
         "For each side, a booster gives the chance that the residual beats its cost. It learns from earlier cuts' "
         "out-of-sample forecasts only. The Kelly book bets on those chances, but only once earlier cuts have earned "
         "the right.",
-        *classifier_blocks(trading.development.classifier, "", dates),
-        Table.of("sizing", "The classifier and the Kelly book at each cut", shown, columns, note, 2, muted),
+        *classifier_blocks(trading.development.classifier, "", dates, unit),
+        Table.of(
+            "sizing", "The classifier and the Kelly book at each cut", shown, columns, note, labels=2, muted=muted
+        ),
     ]
     last = cuts.filter(role="development").row(-1, named=True)
     odds = trading.odds.filter("known", cut=last["cut"])
     if odds.height:
-        blocks += [_group_means(odds, last), _kelly_curve(odds, settings, last)]
-    if not np.isnan(clear := trading.risk["clear_the_hurdle"]):
+        blocks += [_group_means(odds, last), _kelly_curve(odds, settings, last, unit)]
+    clear = trading.risk["clear_the_hurdle"]
+    if not np.isnan(clear):
         blocks.append(
             f"As a screen only: {clear:.0%} of the Kelly book's longs had an expected return above their hurdle, the "
             f"risk-free rate plus beta × {settings.equity_premium:.1%}. Vetoes removed "
@@ -104,11 +114,9 @@ def sizing_section(trading: Trading, cuts: pl.DataFrame, settings: Book, dates: 
 def _roc(scores: ClassifierScores, prefix: str, dates: str) -> Chart:
     def draw(axes: "Axes") -> None:
         for (side, model), curve in scores.roc.group_by("side", "model", maintain_order=True):
-            style = (
-                {"label": side}
-                if model == "full"
-                else {"linestyle": ":", "linewidth": 1.2, "label": "costs only" if side == "long" else None}
-            )
+            style: dict[str, Any] = {"label": side}
+            if model != "full":
+                style = {"linestyle": ":", "linewidth": 1.2, "label": "costs only" if side == "long" else None}
             axes.plot(
                 curve["false_positive"], curve["true_positive"] - curve["false_positive"], color=_SIDES[side], **style
             )
@@ -154,21 +162,24 @@ def _group_means(odds: pl.DataFrame, cut: dict[str, object]) -> Chart:
     return Chart("odds", "Mean net payoff of each group", note, draw, left=0.68)
 
 
-def _kelly_curve(odds: pl.DataFrame, settings: Book, cut: dict[str, object]) -> Chart:
+def _kelly_curve(odds: pl.DataFrame, settings: Book, cut: dict[str, object], unit: str) -> Chart:
     best = odds.sort("mean").row(-1, named=True)
-    p, win, loss = best["win_rate"], best["win"], best["loss"]
-    full = float(stats.kelly(p, win, loss).weight)
+    win_rate = best["win_rate"]
+    win = best["win"]
+    loss = best["loss"]
+    full = float(stats.kelly(win_rate, win, loss).weight)
 
     def growth(weight: np.ndarray | float) -> np.ndarray:
-        return p * np.log1p(weight * win) + (1 - p) * np.log1p(-weight * loss)
+        return win_rate * np.log1p(weight * win) + (1 - win_rate) * np.log1p(-weight * loss)
 
     def draw(axes: "Axes") -> None:
         weights = np.linspace(0, min(2.3 * full or 1.0, 0.95 / loss), 60)
         axes.plot(weights, growth(weights), color=BLUE)
         if full:
             axes.plot(full, growth(full), "o", color=GREY, label="full Kelly")
+            chosen = settings.kelly_fraction * full
             axes.plot(
-                chosen := settings.kelly_fraction * full,
+                chosen,
                 growth(chosen),
                 "o",
                 color=ORANGE,
@@ -179,7 +190,8 @@ def _kelly_curve(odds: pl.DataFrame, settings: Book, cut: dict[str, object]) -> 
         plotting.format_ticks(axes.yaxis, ".2%")
 
     note = (
-        f"Expected log growth a month for the best group ({best['side']}, decile {best['decile']}) of trades finished "
-        f"by {cut['train_end']:%Y-%m}: it wins {win:.1%} in {p:.1%} of them, and otherwise loses {loss:.1%}."
+        f"Expected log growth {per(unit)} for the best group ({best['side']}, decile {best['decile']}) of trades "
+        f"finished by {cut['train_end']:%Y-%m}: it wins {win:.1%} in {win_rate:.1%} of them, and otherwise loses "
+        f"{loss:.1%}."
     )
     return Chart("kelly", "The Kelly curve", note, draw, left=0.68)

@@ -12,6 +12,7 @@ from outsample.portfolio import BASIS_POINT, RULES, Book
 from outsample.report.page import plotting
 from outsample.report.page.blocks import Block, Chart, Section, Table, number
 from outsample.report.page.plotting import BLUE, ORANGE
+from outsample.report.sections.periods import per, plural
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,36 +20,47 @@ if TYPE_CHECKING:
 _BOOKS = {"plain": "Plain book", "kelly": "Kelly book", "deciles": "Decile book"}
 
 
-def after_costs(window: Window, cuts: pl.DataFrame) -> str:
+def after_costs(window: Window, cuts: pl.DataFrame, unit: str) -> str:
     """The sentences of the opening on costs and the Kelly book. `cuts` are those of the window."""
-    plain, kelly = window.book("plain"), window.book("kelly")
-    said = ""
+    plain = window.book("plain")
+    sentences = []
     if plain.traded:
-        even = (
-            f"It breaks even at {number(plain.break_even_bps, '.0f')} bp."
-            if plain.break_even_bps > 0
-            else "It loses even at no cost."
-        )
-        said = (
+        sentences.append(
             f"After costs of {number(plain.cost_bps, '.0f')} bp on what it trades, that book earned "
-            f"{number(plain.alpha, '.2%')} a month beyond the factors (t = {number(plain.alpha_t)}). {even} "
+            f"{number(plain.alpha, '.2%')} {per(unit)} beyond the factors (t = {number(plain.alpha_t)})."
         )
+        if plain.break_even_bps > 0:
+            sentences.append(f"It breaks even at {number(plain.break_even_bps, '.0f')} bp.")
+        else:
+            sentences.append("It loses even at no cost.")
+    sentences.append(_the_kelly_book(window, cuts, unit))
+    return " ".join(sentences)
+
+
+def _the_kelly_book(window: Window, cuts: pl.DataFrame, unit: str) -> str:
     reasons = Counter(cuts["emptied"].drop_nulls())
     why = RULES[reasons.most_common(1)[0][0]] if reasons else ""
     if reasons.total() == cuts.height:
-        return f"{said}The Kelly book stayed empty, {'mostly ' * (len(reasons) > 1)}because {why}."
-    idle = f" It was empty in {reasons.total()} of {counted(cuts.height, 'cut')}, when {why}." * bool(reasons)
-    return (
-        f"{said}The Kelly book returned {number(kelly.mean, '.2%')} a month after costs, with "
-        f"a Sharpe ratio of {number(kelly.sharpe)}.{idle}"
+        because = "mostly because" if len(reasons) > 1 else "because"
+        return f"The Kelly book stayed empty, {because} {why}."
+    kelly = window.book("kelly")
+    text = (
+        f"The Kelly book returned {number(kelly.mean, '.2%')} {per(unit)} after costs, with a Sharpe ratio of "
+        f"{number(kelly.sharpe)}."
     )
+    if reasons:
+        text += f" It was empty in {reasons.total()} of {counted(cuts.height, 'cut')}, when {why}."
+    return text
 
 
-def book_blocks(window: Window, returns: pl.DataFrame, prefix: str, dates: str) -> list[Block]:
-    shown = [each for each in window.books if each.traded or each.hedged]
-    table = pl.DataFrame(
-        [vars(each) | {"name": _BOOKS[each.book] + ", unhedged" * (not each.hedged)} for each in shown]
-    )
+def book_blocks(window: Window, returns: pl.DataFrame, prefix: str, dates: str, unit: str) -> list[Block]:
+    rows = []
+    for book in window.books:
+        if book.hedged:
+            rows.append(vars(book) | {"name": _BOOKS[book.book]})
+        elif book.traded:
+            rows.append(vars(book) | {"name": f"{_BOOKS[book.book]}, unhedged"})
+    table = pl.DataFrame(rows)
     columns = {
         "name": ("Book", ""),
         "gross_mean": ("Gross", ".2%"),
@@ -64,14 +76,14 @@ def book_blocks(window: Window, returns: pl.DataFrame, prefix: str, dates: str) 
         "break_even_bps": ("Break-even, bp", ".0f"),
     }
     note = (
-        "Returns and trading are for a month. Books are hedged for the factors, at no cost, unless they say otherwise. "
-        "CVaR is the mean loss of the worst months plus the cost of selling out."
+        f"Returns and trading are for {per(unit)}. Books are hedged for the factors, at no cost, unless they say "
+        f"otherwise. CVaR is the mean loss of the worst {plural(unit)} plus the cost of selling out."
     )
     return [Table.of(f"{prefix}books", f"The books, {dates}", table, columns, note), *_equity(returns, prefix, dates)]
 
 
-def books_section(trading: Trading, settings: Book, dates: str) -> Section:
-    blocks = book_blocks(trading.development, trading.returns.filter(role="development"), "", dates)
+def books_section(trading: Trading, settings: Book, dates: str, unit: str) -> Section:
+    blocks = book_blocks(trading.development, trading.returns.filter(role="development"), "", dates, unit)
     parts = {
         "source": ("Half-spread is", ""),
         "share": ("Rows", ".0%"),
@@ -88,10 +100,10 @@ def books_section(trading: Trading, settings: Book, dates: str) -> Section:
     )
     blocks += [
         Table.of("costs", f"Mean one-way cost in basis points, {dates}", trading.costs, parts, note),
-        _against_cost(trading.development, dates),
+        _against_cost(trading.development, dates, unit),
     ]
     if trading.development.book("kelly").traded:
-        blocks.append(_capacity(trading.capacity, settings, dates))
+        blocks.append(_capacity(trading.capacity, settings, dates, unit))
     return Section("After costs", blocks)
 
 
@@ -101,16 +113,16 @@ def _equity(returns: pl.DataFrame, prefix: str, dates: str) -> list[Chart]:
     return plotting.equity_charts(books, days, prefix, f"Hedged and after costs; {dates}.")
 
 
-def _against_cost(window: Window, dates: str) -> Chart:
+def _against_cost(window: Window, dates: str, unit: str) -> Chart:
     books = [
         (window.book(name), colour) for name, colour in (("plain", BLUE), ("kelly", ORANGE)) if window.book(name).traded
     ]
 
     def draw(axes: "Axes") -> None:
-        reach = np.array([0, 1.2 * max([10.0, *(max(each.cost_bps, each.break_even_bps) for each, _ in books)])])
-        for each, colour in books:
-            axes.plot(reach, each.gross_mean - each.traded * reach * BASIS_POINT, color=colour, label=_BOOKS[each.book])
-            axes.plot(each.cost_bps, each.mean, "o", color=colour)
+        reach = np.array([0, 1.2 * max([10.0, *(max(book.cost_bps, book.break_even_bps) for book, _ in books)])])
+        for book, colour in books:
+            axes.plot(reach, book.gross_mean - book.traded * reach * BASIS_POINT, color=colour, label=_BOOKS[book.book])
+            axes.plot(book.cost_bps, book.mean, "o", color=colour)
         axes.set(xlim=reach, xlabel="one-way cost, basis points")
         plotting.zero_line(axes)
         plotting.format_ticks(axes.yaxis, ".2%")
@@ -118,13 +130,13 @@ def _against_cost(window: Window, dates: str) -> Chart:
     return Chart(
         "costs",
         "Net return against cost",
-        f"A month, hedged; {dates}. Dots mark the cost that was charged.",
+        f"{per(unit).capitalize()}, hedged; {dates}. Dots mark the cost that was charged.",
         draw,
         left=0.68,
     )
 
 
-def _capacity(table: pl.DataFrame, settings: Book, dates: str) -> Chart:
+def _capacity(table: pl.DataFrame, settings: Book, dates: str, unit: str) -> Chart:
     def draw(axes: "Axes") -> None:
         labels = [f"${capital / 1e6:,g}M" for capital in table["capital"]]
         axes.bar(
@@ -136,5 +148,8 @@ def _capacity(table: pl.DataFrame, settings: Book, dates: str) -> Chart:
         plotting.zero_line(axes)
         plotting.format_ticks(axes.yaxis, ".2%")
 
-    note = f"A month, hedged; {dates}. Positions over {settings.participation:.0%} of daily dollar volume are cut."
+    note = (
+        f"{per(unit).capitalize()}, hedged; {dates}. Positions over {settings.participation:.0%} of daily dollar "
+        "volume are cut."
+    )
     return Chart("capacity", "The Kelly book's net return against capital", note, draw, left=0.68)

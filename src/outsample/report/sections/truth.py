@@ -11,8 +11,8 @@ from outsample.report.page.page import Page
 from outsample.report.sections.columns import yes_or_no
 
 
-def truth_section(truth: Mapping[str, float], true_ic: float, found: Findings) -> Section:
-    table = found.columns.with_columns(truth=pl.col("column").replace_strict(truth, default=0.0))
+def truth_section(truth: Mapping[str, float], true_ic: float, findings: Findings) -> Section:
+    table = findings.columns.with_columns(truth=pl.col("column").replace_strict(truth, default=0.0))
     columns = {
         "column": ("Column", ""),
         "truth": ("Truth", ".3f"),
@@ -26,7 +26,7 @@ def truth_section(truth: Mapping[str, float], true_ic: float, found: Findings) -
         [
             f"This market is simulated. {listing(real) or 'No column'} {'have' if real else 'has'} a true effect, and "
             f"the best possible forecast has an IC near {true_ic:.3f}; the model's was "
-            f"{number(found.development.ic, '.3f')}. beta_proxy is a trap: it knows each name's loadings, and so "
+            f"{number(findings.development.ic, '.3f')}. beta_proxy is a trap: it knows each name's loadings, and so "
             "predicts factor premia. The hedge learns that, and the skill test gives the rest no credit.",
             Table.of(
                 "truth",

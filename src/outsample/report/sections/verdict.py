@@ -9,6 +9,7 @@ from outsample._core.errors import listing
 from outsample.evaluation import MARGIN, Evidence, Verdict, goes, is_below
 from outsample.models import Model
 from outsample.report.page.blocks import Table, number
+from outsample.report.sections.periods import plural
 
 _SETTLED_BY = {
     "leak": "proof that every input was known on its date",
@@ -32,11 +33,14 @@ _SEEN_IN_THE_DATA = {
 }
 
 
-def headline_of(verdict: Verdict, subject: str, claim: str, period: str) -> str:
-    """`subject` starts a sentence on a result that is no skill; `claim` is the sentence for one that is."""
+def headline_of(verdict: Verdict, subject: str, claim: str, period: str, unit: str = "month") -> str:
+    """`subject` starts a sentence on a result that is no skill; `claim` is the sentence for one that is.
+
+    `period` says what the alpha is for, as in "a year", and `unit` what the test counts.
+    """
     if verdict.verdict == "no skill":
         if math.isnan(verdict.p_value):
-            return f"{subject} cannot be tested: the book held nothing, or the months are too few."
+            return f"{subject} cannot be tested: the book held nothing, or the {plural(unit)} are too few."
         return (
             f"{subject} is not significant (p = {_p(verdict.p_value)}). The test could have found "
             f"{number(verdict.detectable_alpha, '.2%')} {period}."
@@ -63,12 +67,12 @@ def holdout_headline(
 ) -> str:
     subject = f"The {'spent ' if spent else ''}holdout, {dates},"
     if math.isnan(change.t):
-        said = f"{subject} cannot be set against development."
+        text = f"{subject} cannot be set against development."
     else:
-        said = f"{subject} is {'below' if is_below(change) else 'consistent with'} development"
-        said += ", which had not shown skill." if development.verdict == "no skill" else "."
+        text = f"{subject} is {'below' if is_below(change) else 'consistent with'} development"
+        text += ", which had not shown skill." if development.verdict == "no skill" else "."
     doubted = holdout if holdout.doubts else development
-    return f"{said} The result is in doubt: {_doubts(doubted)}" if doubted.doubts else said
+    return f"{text} The result is in doubt: {_doubts(doubted)}" if doubted.doubts else text
 
 
 def against_development(change: stats.Estimate, period: str) -> str:
@@ -82,12 +86,12 @@ def after_trials(verdict: Verdict, picked_from: int = 0) -> str:
     """What the bar allows for, to follow the bar in a sentence."""
     if verdict.trials == 1 and not picked_from:
         return "on a first trial"
-    said = f"after {verdict.trials:,} trials on this market"
+    text = f"after {verdict.trials:,} trials on this market"
     if picked_from:
-        return f"{said}, since its columns were picked from {picked_from:,} signals that had been shown"
+        return f"{text}, since its columns were picked from {picked_from:,} signals that had been shown"
     if verdict.effective_trials < 0.9 * verdict.trials:
-        return f"{said}, which are alike enough to count as {verdict.effective_trials:,.1f}"
-    return said
+        return f"{text}, which are alike enough to count as {verdict.effective_trials:,.1f}"
+    return text
 
 
 def doubt_sentences(verdict: Verdict, evidence: Evidence, settings: Model) -> list[str]:
@@ -107,15 +111,15 @@ def doubt_sentences(verdict: Verdict, evidence: Evidence, settings: Model) -> li
             "With the other series in the factor files as controls, the t is {t}. Add them to 'names' under [factors]."
         ),
     }
-    return [reasons[each.name].format(t=number(each.t)) for each in evidence.checks if each.name in verdict.doubts]
+    return [reasons[check.name].format(t=number(check.t)) for check in evidence.checks if check.name in verdict.doubts]
 
 
-def leak_alert(evidence: Evidence, suspects: Sequence[str]) -> str:
+def leak_alert(evidence: Evidence, suspects: Sequence[str], unit: str = "month") -> str:
     behind = f" It comes from {listing(suspects)}." if suspects else ""
     return (
         f"This is likely a leak: an IC of {number(evidence.ic)} with a t of "
         f"{number(max(evidence.t, evidence.ic_t), '.0f')} is more than honest signals give.{behind} Check that each "
-        "input was known at formation, that accounts are dated by filing, that nothing is made from next month's "
+        f"input was known at formation, that accounts are dated by filing, that nothing is made from next {unit}'s "
         "price, and that nothing was ranked or scaled over the whole sample."
     )
 
@@ -124,15 +128,20 @@ def checks_table(verdict: Verdict, evidence: Evidence, flaws: Collection[str], d
     passes = evidence.t > verdict.bar
     rows = [["The skill test", "passed" if passes else "not passed", "", number(evidence.t), ""]]
     for check in evidence.checks:
-        result = (
-            ["", ""] if not passes else ["failed", check.name] if goes(check, evidence, verdict.bar) else ["passed", ""]
-        )
+        if not passes:
+            result = ["", ""]
+        elif goes(check, evidence, verdict.bar):
+            result = ["failed", check.name]
+        else:
+            result = ["passed", ""]
         rows.append([_CHECKS[check.name], *result, number(check.t), number(check.fall, ".1f")])
     for name, label in _SEEN_IN_THE_DATA.items():
         raised = verdict.likely_leak if name == "leak" else name in flaws
         rows.append([label, *(["seen", name] if raised else ["not seen", ""]), "", ""])
     half = evidence.second_half
-    faded = "" if not passes else "absent" if verdict.absent_from_second_half else "passed"
+    faded = ""
+    if passes:
+        faded = "absent" if verdict.absent_from_second_half else "passed"
     rows.append(["The second half alone", faded, "", number(half.t), number(half.fall, ".1f")])
     note = (
         f"A check raises a doubt if the t falls under the bar of {number(verdict.bar)} or to a fifth, and the alpha "
@@ -144,7 +153,7 @@ def checks_table(verdict: Verdict, evidence: Evidence, flaws: Collection[str], d
         ["Check", "Result", "Doubt", "t", "Fall, in errors"],
         rows,
         note,
-        3,
+        labels=3,
     )
 
 
