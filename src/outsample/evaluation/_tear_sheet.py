@@ -29,13 +29,13 @@ class TearSheet:
     """For each `group`, over the first period: `rank_ic` and the `spread` of top over bottom quantile, inside it."""
 
 
-class _Some(NamedTuple):
-    """What a few dates give, by date."""
+class _Batch(NamedTuple):
+    """The scores of a few consecutive dates."""
 
     periods: Floats
     """Periods × dates × the rank IC, the book, the market and each quantile."""
     quantiles: Floats
-    """Dates × quantiles × its rows, those that were in it the date before, and the signal's sum, least and most."""
+    """Dates × quantiles × 5: the rows, those that were there the date before, and the signal's sum, min and max."""
     autocorrelation: Floats
 
 
@@ -54,11 +54,12 @@ def build_tear_sheet(
     `overlap` says how many later dates fall inside each period, and `forward` gives some dates' returns over each.
     """
 
-    def over(dates: slice) -> _Some:
-        return _some_dates(dates, edges, asset, signal, forward(dates), quantiles)
+    def score(dates: slice) -> _Batch:
+        return _score_batch(dates, edges, asset, signal, forward(dates), quantiles)
 
     # A few dates at a time stay in the processor's cache.
-    periods, tallies, alike = zip(*in_threads(over, spans(run_edges(edges[:-1] // _ROWS_AT_A_TIME))), strict=True)
+    batches = spans(run_edges(edges[:-1] // _ROWS_AT_A_TIME))
+    periods, tallies, autocorrelation = zip(*in_threads(score, batches), strict=True)
     names = ["rank_ic", "book", "market", *(f"quantile_{at + 1}" for at in range(quantiles))]
     tables = [
         pl.DataFrame({"date": date, "period": period, **dict(zip(names, values.T, strict=True))})
@@ -78,63 +79,79 @@ def build_tear_sheet(
         "highest": highest.max(axis=1),
         "turnover": ratio(np.nansum(1 - ratio(stayed, rows)[:, 1:], axis=1), (rows[:, 1:] > 0).sum(axis=1)),
     }
+    by_group = pl.DataFrame()
+    if groups:
+        first_period = forward(slice(0, len(date)))[0]
+        by_group = _by_group(edges, signal, first_period, quantiles, *groups)
     return TearSheet(
-        pl.concat(tables),
-        pl.DataFrame(summary).fill_nan(None),
-        pl.DataFrame(by_quantile).filter(pl.col("rows") > 0),
-        mean_test(np.concatenate(alike)).value,
-        _by_group(edges, signal, forward(slice(0, len(date)))[0], quantiles, *groups) if groups else pl.DataFrame(),
+        dates=pl.concat(tables),
+        periods=pl.DataFrame(summary).fill_nan(None),
+        quantiles=pl.DataFrame(by_quantile).filter(pl.col("rows") > 0),
+        autocorrelation=mean_test(np.concatenate(autocorrelation)).value,
+        groups=by_group,
     )
 
 
-def _some_dates(
+def _score_batch(
     dates: slice, edges: Ints, asset: Ints, signal: Floats, forward: Sequence[Floats], quantiles: int
-) -> _Some:
+) -> _Batch:
     lead = int(dates.start > 0)  # The date before is needed for the turnover.
     bounds = edges[dates.start - lead : dates.stop + 1]
-    rows, bounds = slice(bounds[0], bounds[-1]), bounds - bounds[0]
-    ranks, count = centred_ranks(signal[rows], bounds), len(bounds) - 1
-    tallies, alike = np.full((count, quantiles, 5), [0, 0, 0, np.inf, -np.inf]), np.empty(count)
-    _tally(
-        ranks,
-        signal[rows],
-        asset[rows].astype(np.int64, copy=False),
-        bounds,
-        np.full(asset[rows].max() + 1, -1),
-        tallies,
-        alike,
-    )
-    values, ranks, bounds = signal[rows][bounds[lead] :], ranks[bounds[lead] :], bounds[lead:] - bounds[lead]
-    starts, sizes = bounds[:-1], np.diff(bounds)
-    tilt = values - np.repeat(np.add.reduceat(values, starts) / sizes, sizes)
-    gross, periods = np.add.reduceat(np.abs(tilt), starts), []
+    rows = slice(bounds[0], bounds[-1])
+    bounds = bounds - bounds[0]
+    ranks = centred_ranks(signal[rows], bounds)
+    count = len(bounds) - 1
+    tallies = np.full((count, quantiles, 5), [0, 0, 0, np.inf, -np.inf])
+    autocorrelation = np.empty(count)
+    assets = asset[rows].astype(np.int64, copy=False)
+    last_row = np.full(assets.max() + 1, -1)
+    _tally(ranks, signal[rows], assets, bounds, last_row, tallies, autocorrelation)
+
+    values = signal[rows][bounds[lead] :]
+    ranks = ranks[bounds[lead] :]
+    bounds = bounds[lead:] - bounds[lead]
+    starts = bounds[:-1]
+    sizes = np.diff(bounds)
+    weight = values - np.repeat(np.add.reduceat(values, starts) / sizes, sizes)
+    gross = np.add.reduceat(np.abs(weight), starts)
+    periods = []
     for earned in forward:
         scores = rank_scores(values, earned, bounds, quantiles, ranks)
         market = ratio(np.nansum(scores.means[0] * scores.counts[0], axis=1), scores.counts[0].sum(axis=1))
-        book = ratio(np.add.reduceat(tilt * or_zero(earned), starts), gross)
+        book = ratio(np.add.reduceat(weight * or_zero(earned), starts), gross)
         periods.append(np.column_stack([scores.rank_ic[0], book, market, scores.means[0] - market[:, None]]))
-    return _Some(np.array(periods), tallies[lead:], alike[lead:])
+    return _Batch(np.array(periods), tallies[lead:], autocorrelation[lead:])
 
 
 @kernel
 def _tally(
-    ranks: Floats, signal: Floats, asset: Ints, edges: Ints, last_row: Ints, tallies: Floats, alike: Floats
+    ranks: Floats, signal: Floats, asset: Ints, edges: Ints, last_row: Ints, tallies: Floats, autocorrelation: Floats
 ) -> None:
+    """Fill `tallies` and `autocorrelation`, as `_Batch` describes them. `last_row` tracks each asset's latest row."""
     for date in range(len(edges) - 1):
-        start, first, groups = edges[max(date - 1, 0)], edges[date], tallies.shape[1]
+        start = edges[max(date - 1, 0)]
+        first = edges[date]
+        groups = tallies.shape[1]
         n = sx = sy = sxx = sxy = syy = 0.0
         for row in range(first, edges[date + 1]):
-            quantile, before = quantile_of(ranks[row], edges[date + 1] - first, groups), last_row[asset[row]]
+            quantile = quantile_of(ranks[row], edges[date + 1] - first, groups)
+            before = last_row[asset[row]]
             last_row[asset[row]] = row
             tallies[date, quantile, 0] += 1
             tallies[date, quantile, 2] += signal[row]
             tallies[date, quantile, 3] = min(tallies[date, quantile, 3], signal[row])
             tallies[date, quantile, 4] = max(tallies[date, quantile, 4], signal[row])
-            if before >= start:
+            if before >= start:  # The asset had a signal on the date before.
                 tallies[date, quantile, 1] += quantile_of(ranks[before], first - start, groups) == quantile
-                x, y = np.float64(ranks[row]), np.float64(ranks[before])
-                n, sx, sy, sxx, sxy, syy = n + 1, sx + x, sy + y, sxx + x * x, sxy + x * y, syy + y * y
-        alike[date] = (n * sxy - sx * sy) / np.sqrt((n * sxx - sx * sx) * (n * syy - sy * sy))
+                x = np.float64(ranks[row])
+                y = np.float64(ranks[before])
+                n = n + 1
+                sx = sx + x
+                sy = sy + y
+                sxx = sxx + x * x
+                sxy = sxy + x * y
+                syy = syy + y * y
+        autocorrelation[date] = (n * sxy - sx * sy) / np.sqrt((n * sxx - sx * sx) * (n * syy - sy * sy))
 
 
 def _spread(quantiles: pl.DataFrame) -> pl.Series:
@@ -143,7 +160,8 @@ def _spread(quantiles: pl.DataFrame) -> pl.Series:
 
 
 def _summary(table: pl.DataFrame, overlap: int) -> dict[str, object]:
-    ic, quantiles = table["rank_ic"], table.select("^quantile_.*$")
+    ic = table["rank_ic"]
+    quantiles = table.select("^quantile_.*$")
     book, market = table.drop_nulls("book").select("book", "market").to_numpy().T
     tests = {
         "rank_ic": mean_test(ic, overlap),
@@ -153,8 +171,8 @@ def _summary(table: pl.DataFrame, overlap: int) -> dict[str, object]:
     centred = market - market.sum() / max(len(market), 1)
     return {
         "dates": table.height,
-        **{name: each.value for name, each in tests.items()},
-        **{f"{name}_t": each.t for name, each in tests.items()},
+        **{name: test.value for name, test in tests.items()},
+        **{f"{name}_t": test.t for name, test in tests.items()},
         "beta": float(ratio(centred @ book, centred @ centred)),
         "rank_ic_deviation": ic.std(),
         "rank_ic_skew": ic.skew(),
@@ -164,11 +182,11 @@ def _summary(table: pl.DataFrame, overlap: int) -> dict[str, object]:
 
 
 def _by_group(
-    dates: Ints, signal: Floats, earned: Floats, quantiles: int, names: list[str], code: Ints
+    date_edges: Ints, signal: Floats, earned: Floats, quantiles: int, names: list[str], code: Ints
 ) -> pl.DataFrame:
-    place = span_of_rows(dates)
+    date = span_of_rows(date_edges)
     order = stable_order(code)
-    edges = run_edges(code[order], place[order])
+    edges = run_edges(code[order], date[order])
     scores = rank_scores(signal[order], earned[order], edges, quantiles)
     table = {
         "group": pl.Series(names).gather(code[order][edges[:-1]]),

@@ -36,24 +36,25 @@ def tear_sheet_page(sheet: TearSheet) -> Page:
 
 
 def tear_sheet_blocks(sheet: TearSheet, unit: str) -> list[Block]:
+    """The tables and charts. `unit` names what the holding periods count, such as "Months"."""
     first = sheet.dates.filter(period=sheet.periods["period"][0])
     dates = f"formed {first['date'][0]!s:.10} to {first['date'][-1]!s:.10}"
     names = first.select("^quantile_.*$").columns
     by_period = {
         "period": (f"{unit} held", "d"),
         "rank_ic": ("Rank IC", ".3f"),
-        "rank_ic_t": ("Its t", ".2f"),
+        "rank_ic_t": ("IC t", ".2f"),
         "rank_ic_deviation": ("Deviation", ".3f"),
-        "per_risk": ("IC over deviation", ".2f"),
+        "ic_ratio": ("IC over deviation", ".2f"),
         "rank_ic_skew": ("Skew", ".2f"),
         "rank_ic_kurtosis": ("Excess kurtosis", ".2f"),
         "spread": ("Top less bottom", ".2%"),
-        "spread_t": ("Its t", ".2f"),
+        "spread_t": ("Spread t", ".2f"),
         "alpha": ("Alpha", ".2%"),
         "beta": ("Beta", ".2f"),
     }
     returns = {
-        f"return {period}": [row[at] for at in sheet.quantiles["quantile"] - 1]
+        f"return {period}": [row[quantile - 1] for quantile in sheet.quantiles["quantile"]]
         for period, *row in sheet.periods.select("period", *names).iter_rows()
     }
     by_quantile = {
@@ -65,7 +66,7 @@ def tear_sheet_blocks(sheet: TearSheet, unit: str) -> list[Block]:
         "turnover": ("Turnover", ".0%"),
         **{key: (f"Return over {key.split()[1]}", ".2%") for key in returns},
     }
-    periods = sheet.periods.with_columns(per_risk=pl.col("rank_ic") / pl.col("rank_ic_deviation"))
+    periods = sheet.periods.with_columns(ic_ratio=pl.col("rank_ic") / pl.col("rank_ic_deviation"))
     blocks: list[Block] = [
         Table.of(
             "raw_periods",
@@ -97,17 +98,20 @@ def tear_sheet_blocks(sheet: TearSheet, unit: str) -> list[Block]:
 
 def _charts(first: pl.DataFrame, names: list[str], note: str) -> list[Chart]:
     when = _plotting.years(first["date"]) if first["date"].dtype.is_temporal() else first["date"].to_numpy()
-    ic, window = first["rank_ic"], max(2, min(12 if first.height < 1000 else 63, first.height // 4))
+    ic = first["rank_ic"]
+    # A year of months, or a quarter of days.
+    usual_window = 12 if first.height < 1000 else 63
+    window = max(2, min(usual_window, first.height // 4))
     known = ic.drop_nulls().to_numpy()
 
-    def through_time(axes: "Axes") -> None:
+    def ic_through_time(axes: "Axes") -> None:
         axes.plot(when, ic, color=RULE, linewidth=0.7, label="each date")
         axes.plot(when, ic.rolling_mean(window), color=BLUE, label=f"mean of {window}")
         _plotting.zero_line(axes)
         _plotting.format_ticks(axes.xaxis, "g")
         _plotting.format_ticks(axes.yaxis, ".2f")
 
-    def spread_of_ic(axes: "Axes") -> None:
+    def ic_histogram(axes: "Axes") -> None:
         _, bounds, _ = axes.hist(known, 21, density=len(known) > 0, color=PALE, label="rank IC")
         if len(known) > 1 and known.std():
             grid = np.linspace(bounds[0], bounds[-1], 60)
@@ -116,7 +120,7 @@ def _charts(first: pl.DataFrame, names: list[str], note: str) -> list[Chart]:
         axes.spines["left"].set_visible(False)
         _plotting.format_ticks(axes.xaxis, ".2f")
 
-    def summed(axes: "Axes") -> None:
+    def summed_returns(axes: "Axes") -> None:
         styles = {names[0]: (ORANGE, "bottom"), names[-1]: (BLUE, "top"), "book": (GREY, "weighted book")}
         for name in (*names[1:-1], *styles):
             colour, label = styles.get(name, (PALE, None))
@@ -125,7 +129,7 @@ def _charts(first: pl.DataFrame, names: list[str], note: str) -> list[Chart]:
         _plotting.format_ticks(axes.xaxis, "g")
         _plotting.format_ticks(axes.yaxis, ".0%")
 
-    def scatter(axes: "Axes") -> None:
+    def box_plot(axes: "Axes") -> None:
         columns = [first[name].drop_nulls().to_numpy() for name in names]
         axes.boxplot(columns, showfliers=False, medianprops={"color": BLUE}, boxprops={"color": GREY})
         axes.set_xlabel("quantile, lowest first")
@@ -133,8 +137,8 @@ def _charts(first: pl.DataFrame, names: list[str], note: str) -> list[Chart]:
         _plotting.format_ticks(axes.yaxis, ".1%")
 
     return [
-        Chart("raw_ic", "Rank IC through time", note, through_time),
-        Chart("raw_ic_spread", "How the rank IC is spread", note, spread_of_ic, left=0.25),
-        Chart("raw_summed", "Summed returns by quantile", f"Less the mean of all names. {note}", summed),
-        Chart("raw_boxes", "How each quantile's return is spread", note, scatter),
+        Chart("raw_ic", "Rank IC through time", note, ic_through_time),
+        Chart("raw_ic_spread", "How the rank IC is spread", note, ic_histogram, left=0.25),
+        Chart("raw_summed", "Summed returns by quantile", f"Less the mean of all names. {note}", summed_returns),
+        Chart("raw_boxes", "How each quantile's return is spread", note, box_plot),
     ]

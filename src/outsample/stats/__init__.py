@@ -1,4 +1,12 @@
-"""Formulas on arrays."""
+"""Formulas on arrays.
+
+Where a function takes several pandas inputs, their rows are paired by label: each must have every
+label of the first. Arrays and lists are paired by position.
+"""
+
+# The imports that `__all__` leaves out serve outsample's other packages, and are not public.
+# mypy: implicit-reexport
+# ruff: noqa: F401
 
 from outsample.stats._auc import Auc, AucComparison, auc, compare_auc
 from outsample.stats._garch import Garch, garch, garch_spans
@@ -52,27 +60,18 @@ __all__ = [
     "Garch",
     "Kelly",
     "Pbo",
-    "RankScores",
-    "Reselection",
     "SharpeSample",
     "alpha",
-    "alphas",
     "auc",
     "centred_ranks",
-    "change_in_mean",
     "compare_auc",
     "correlation",
     "critical_t",
     "cvar",
     "deflated_sharpe",
     "drawdowns",
-    "effective_tries",
-    "fall",
     "garch",
-    "garch_spans",
     "kelly",
-    "largest_t",
-    "level_of_one_trial",
     "max_drawdown",
     "mean_test",
     "newey_west_lag",
@@ -80,15 +79,8 @@ __all__ = [
     "pbo",
     "probabilistic_sharpe",
     "quantile_means",
-    "quantile_of",
-    "rank_scores",
     "sharpe",
     "skill_test",
-    "skill_tests",
-    "slopes",
     "sortino",
     "split_pbo",
-    "standardised",
-    "top_weights",
-    "tries_behind",
 ]

@@ -9,24 +9,58 @@ from numpy.typing import ArrayLike
 
 from outsample._core.arrays import Flags, Floats, Ints
 from outsample._core.errors import InputError
+from outsample._core.labels import align_cells
 
 
 @dataclass(frozen=True)
 class AucComparison:
+    """A paired test of two AUCs, as `compare_auc` returns it.
+
+    Attributes
+    ----------
+    difference : float
+        The first AUC less the second.
+    z : float
+        The difference over its standard error, or NaN if that error is zero.
+    p_value : float
+        The two-sided p-value.
+
+    Examples
+    --------
+    >>> from outsample import stats
+    >>> stats.compare_auc([0, 0, 1, 1], [1, 2, 3, 4], [1, 3, 2, 4]).difference
+    0.25
+    """
+
     difference: float
-    """The first AUC less the second."""
     z: float
     p_value: float
-    """Two-sided."""
 
 
 @dataclass(frozen=True)
 class Auc:
+    """An area under the ROC curve, as `auc` returns it.
+
+    Attributes
+    ----------
+    value : float
+        The area, from 0 to 1.
+    variance : float
+        DeLong's variance, for independent rows. It is NaN if a class has only one row.
+    clustered_variance : float
+        The variance for rows that are independent only between groups. It is NaN without groups.
+
+    Examples
+    --------
+    >>> from outsample import stats
+    >>> result = stats.auc([0, 0, 1, 1], [1, 3, 2, 4])
+    >>> result.value, result.variance
+    (0.75, 0.125)
+    """
+
     value: float
     variance: float
-    """DeLong's, for independent rows."""
     clustered_variance: float
-    """For rows that are independent only between groups; NaN without groups."""
     _positive: Flags = field(repr=False)
     _placements: Floats = field(repr=False)
     _groups: Ints | None = field(repr=False)
@@ -41,28 +75,74 @@ class Auc:
 
 
 def auc(labels: ArrayLike, scores: ArrayLike, groups: ArrayLike | None = None) -> Auc:
-    """The chance that a positive row outscores a negative one, with ties at half (Mann-Whitney).
+    """The area under the ROC curve: the chance that a positive row outscores a negative one.
 
-    `labels` are 0 and 1, or booleans. Rows with a missing label are left out.
+    Ties count half, as in the Mann-Whitney test. Pandas inputs are paired by label.
+
+    Parameters
+    ----------
+    labels : array-like of shape (rows,), or a frame of dates × assets
+        0 and 1, or booleans. Rows with NaN are left out.
+    scores : array-like of shape (rows,), or a frame of dates × assets
+        Higher for rows that are more likely to be 1. NaN beside a label is an error.
+    groups : array-like of shape (rows,), optional
+        Each row's cluster, such as its date, for a variance that lets the rows of a cluster move together.
+
+    Returns
+    -------
+    Auc
+        The area as `value`, with DeLong's variance.
+
+    Examples
+    --------
+    >>> from outsample import stats
+    >>> stats.auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).value
+    0.75
     """
-    positive, (values,), clusters = _checked(labels, [scores], groups)
+    positive, (values,), clusters = _checked(labels, {"scores": scores}, groups)
     return _auc(positive, values, clusters)
 
 
 def compare_auc(labels: ArrayLike, a: ArrayLike, b: ArrayLike, groups: ArrayLike | None = None) -> AucComparison:
-    """Whether score `a` has another AUC than score `b` on the same rows. `z` is for a − b."""
-    positive, both, clusters = _checked(labels, [a, b], groups)
-    return _auc(positive, both[0], clusters).versus(_auc(positive, both[1], clusters))
+    """DeLong's paired test of whether two scores for the same rows have the same AUC.
+
+    Pandas inputs are paired by label.
+
+    Parameters
+    ----------
+    labels : array-like of shape (rows,), or a frame of dates × assets
+        0 and 1, or booleans. Rows with NaN are left out.
+    a, b : array-like of shape (rows,), or frames of dates × assets
+        The two scores. NaN beside a label is an error.
+    groups : array-like of shape (rows,), optional
+        Each row's cluster, such as its date, for a variance that lets the rows of a cluster move together.
+
+    Returns
+    -------
+    AucComparison
+        The AUC of `a` less that of `b`, with its z and two-sided p-value.
+
+    Examples
+    --------
+    >>> from outsample import stats
+    >>> round(stats.compare_auc([0, 0, 1, 1], a=[1, 2, 3, 4], b=[1, 3, 2, 4]).p_value, 2)
+    0.48
+    """
+    positive, (first, second), clusters = _checked(labels, {"a": a, "b": b}, groups)
+    return _auc(positive, first, clusters).versus(_auc(positive, second, clusters))
 
 
 def _auc(positive: Flags, scores: Floats, groups: Ints | None) -> Auc:
     tie = _tie_numbers(scores)
     slot = 2 * tie + positive
-    downs, ups = np.bincount(slot, minlength=2 * int(tie.max()) + 2).reshape(-1, 2).T
-    # The share of the other class that a row of each tie is rightly ordered against.
-    beaten, beating = (downs.cumsum() - downs / 2) / downs.sum(), 1 - (ups.cumsum() - ups / 2) / ups.sum()
-    placements, value = np.column_stack([beating, beaten]).ravel()[slot], float(beaten @ ups / ups.sum())
-    return Auc(value, *_variances(positive, placements - value, groups), positive, placements, groups)
+    negatives, positives = np.bincount(slot, minlength=2 * int(tie.max()) + 2).reshape(-1, 2).T
+    # A row's placement is the share of the other class that it is rightly ordered against.
+    negatives_below = (negatives.cumsum() - negatives / 2) / negatives.sum()
+    positives_above = 1 - (positives.cumsum() - positives / 2) / positives.sum()
+    placements = np.column_stack([positives_above, negatives_below]).ravel()[slot]
+    value = float(negatives_below @ positives / positives.sum())
+    variance, clustered_variance = _variances(positive, placements - value, groups)
+    return Auc(value, variance, clustered_variance, _positive=positive, _placements=placements, _groups=groups)
 
 
 def _tie_numbers(values: np.ndarray) -> Ints:
@@ -73,42 +153,54 @@ def _tie_numbers(values: np.ndarray) -> Ints:
 
 
 def _variances(positive: Flags, centred: Floats, groups: Ints | None) -> tuple[float, float]:
-    ups = int(np.count_nonzero(positive))
-    downs = len(positive) - ups
-    if min(ups, downs) < 2:
+    """The plain and the clustered variance, from placements less their mean."""
+    positives = int(np.count_nonzero(positive))
+    negatives = len(positive) - positives
+    if min(positives, negatives) < 2:
         return math.nan, math.nan
     side = positive.view(np.uint8)
     squares = np.bincount(side, centred**2)
-    plain = float(squares[0] / (downs * (downs - 1)) + squares[1] / (ups * (ups - 1)))
-    if groups is None or (count := np.count_nonzero(np.bincount(groups))) < 2:
+    plain = float(squares[0] / (negatives * (negatives - 1)) + squares[1] / (positives * (positives - 1)))
+    count = 0 if groups is None else np.count_nonzero(np.bincount(groups))
+    if groups is None or count < 2:
         return plain, math.nan
-    sums = np.bincount(2 * groups + side, centred, 2 * int(groups.max()) + 2).reshape(-1, 2) @ [1 / downs, 1 / ups]
+    sums = np.bincount(2 * groups + side, centred, 2 * int(groups.max()) + 2).reshape(-1, 2) @ [
+        1 / negatives,
+        1 / positives,
+    ]
     return plain, float(sums @ sums * count / (count - 1))
 
 
 def _checked(
-    labels: ArrayLike, scores: list[ArrayLike], groups: ArrayLike | None
+    labels: ArrayLike, scores: dict[str, ArrayLike], groups: ArrayLike | None
 ) -> tuple[Flags, list[Floats], Ints | None]:
+    """For the rows that have a label: which are positive, each score, and the number of each row's group."""
+    labels, *columns, groups = align_cells({"labels": labels, **scores, "groups": groups}, shared=["groups"])
     try:
-        classes, values = (
-            np.asarray(labels, float),
-            [
-                each if isinstance(each, np.ndarray) and each.dtype.kind == "i" else np.asarray(each, float)
-                for each in scores
-            ],
-        )
+        classes = np.asarray(labels, float)
+        values = [_as_scores(column) for column in columns]
     except (TypeError, ValueError):
         raise InputError("Labels must be 0 and 1 or booleans, and scores must be numbers.") from None
     keys = None if groups is None else np.asarray(groups)
-    if classes.ndim != 1 or any(each is not None and each.shape != classes.shape for each in (*values, keys)):
+    if classes.ndim != 1 or any(array is not None and array.shape != classes.shape for array in (*values, keys)):
         raise InputError("Labels, scores and groups differ in length. Give one of each for every row.")
-    if not (known := ~np.isnan(classes)).all():
-        classes, values, keys = classes[known], [each[known] for each in values], None if keys is None else keys[known]
+    known = ~np.isnan(classes)
+    if not known.all():
+        classes = classes[known]
+        values = [column[known] for column in values]
+        keys = None if keys is None else keys[known]
     positive = classes == 1
     if not (positive | (classes == 0)).all():
         raise InputError("Labels must be 0 and 1, or booleans.")
     if positive.all() or not positive.any():
         raise InputError("The labels are all of one class, so the AUC is undefined. Give rows of both.")
-    if any(np.isnan(each).any() for each in values):
+    if any(np.isnan(column).any() for column in values):
         raise InputError("A score is missing. Remove those rows.")
     return positive, values, None if keys is None else _tie_numbers(keys)
+
+
+def _as_scores(scores: ArrayLike) -> np.ndarray:
+    """Integers stay so, since they may need no sort."""
+    if isinstance(scores, np.ndarray) and scores.dtype.kind == "i":
+        return scores
+    return np.asarray(scores, float)

@@ -10,9 +10,9 @@ from outsample._core.dates import year_of
 from outsample.stats._inference import p_value
 
 FLIPS = 2000
-# The flips cannot see far into the tail, so likeness is measured at this level, whichever a test then uses.
+# The flips cannot see far into the tail, so similarity is measured at this level, whichever a test then uses.
 _LEVEL = 0.025
-_CELLS_AT_A_TIME = 1 << 21
+_CELLS_PER_BATCH = 1 << 21
 
 
 @lru_cache(maxsize=512)
@@ -41,16 +41,17 @@ def as_t(flipped_sum: Floats, periods: float) -> Floats:
 
 def largest_t(series: Floats, months: Ints) -> Floats:
     """2 × flips: the largest t among the columns of months × series, in each flip and in its mirror image."""
-    signs, unit = month_signs(months), standardised(series)
+    signs = month_signs(months)
+    unit = standardised(series)
     largest = np.full((2, FLIPS), -np.inf)
-    step = _CELLS_AT_A_TIME // FLIPS
+    step = _CELLS_PER_BATCH // FLIPS
     for first in range(0, unit.shape[1], step):
         sums = signs @ unit[:, first : first + step]
         np.maximum(largest, [sums.max(axis=1), -sums.min(axis=1)], out=largest)
-    return as_t(largest, _usual_length(series))
+    return as_t(largest, _median_length(series))
 
 
-def _usual_length(series: Floats) -> int:
+def _median_length(series: Floats) -> int:
     return max(int(np.median((~np.isnan(series)).sum(axis=0))), 2)
 
 
@@ -69,21 +70,26 @@ def effective_tries(series: Floats, months: Ints, sides: int = 1) -> float:
     if series.shape[1] < 2:
         return float(series.shape[1])
     maxima = largest_t(series, months)
-    tries = tries_behind(maxima if sides == 1 else maxima.max(axis=0), _usual_length(series), sides)
+    tries = tries_behind(maxima if sides == 1 else maxima.max(axis=0), _median_length(series), sides)
     return min(tries, float(series.shape[1]))
 
 
 class Reselection:
-    """Repeats, in each flip, a choice of some of many series that was made by their t."""
+    """Repeats, in each flip, a choice among many series that was made by their t.
+
+    A series that ranked k-th by |t| is stood in for, in each flip, by the one that ranks k-th there.
+    """
 
     def __init__(self, series: Floats, t: Floats, months: Ints, fixed: int = 0) -> None:
         """`series` is months × series, and `t` their t. The last `fixed` were no part of the choice."""
-        self._months, self._signs, self._unit = months, month_signs(months), standardised(series)
+        self._months = months
+        self._signs = month_signs(months)
+        self._unit = standardised(series)
         self._sums = self._signs @ self._unit
-        among = series.shape[1] - fixed
-        ranks = np.argsort(-np.abs(or_zero(t[:among])), kind="stable").argsort()
-        same_rank = np.argsort(-np.abs(self._sums[:, :among]), axis=1)[:, ranks]
-        self._stand_ins = np.hstack([same_rank, np.tile(np.arange(among, among + fixed), (FLIPS, 1))])
+        candidates = series.shape[1] - fixed
+        ranks = np.argsort(-np.abs(or_zero(t[:candidates])), kind="stable").argsort()
+        same_rank = np.argsort(-np.abs(self._sums[:, :candidates]), axis=1)[:, ranks]
+        self._stand_ins = np.hstack([same_rank, np.tile(np.arange(candidates, candidates + fixed), (FLIPS, 1))])
 
     def _blend(self, group: list[int], flips: slice) -> Floats:
         """Flips × months: the stand-ins of some series, flipped, and added up with hindsight as a formula can be."""
@@ -93,7 +99,7 @@ class Reselection:
         return blend * or_zero(ratio(1, np.linalg.norm(blend, axis=1, keepdims=True)))
 
     def _batches(self, width: int) -> list[slice]:
-        step = max(1, _CELLS_AT_A_TIME // (width * len(self._months)))
+        step = max(1, _CELLS_PER_BATCH // (width * len(self._months)))
         return [slice(first, first + step) for first in range(0, FLIPS, step)]
 
     def t_of_blend(self, group: list[int]) -> Floats:
@@ -107,7 +113,8 @@ class Reselection:
         sums = []
         for flips in self._batches(sum(map(len, groups))):
             columns = np.stack([self._blend(group, flips) for group in groups], axis=1)
-            earned, so_far = np.empty_like(columns[:, 0]), np.zeros_like(columns[:, :, 0])
+            earned = np.empty_like(columns[:, 0])
+            so_far = np.zeros_like(columns[:, :, 0])
             for year in years:
                 weights = so_far * or_zero(ratio(1, np.linalg.norm(so_far, axis=1, keepdims=True)))
                 earned[:, year] = np.einsum("fg,fgt->ft", weights, columns[:, :, year])

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from outsample._core.arrays import Flags, Floats, Ints
 from outsample._core.errors import InputError
+from outsample._core.labels import as_long, as_wide, dates_first, is_long
 from outsample.evaluation import build_tear_sheet
 from outsample.report import tear_sheet_page
 from outsample.workflows._result import Result, summary_of
@@ -17,6 +19,8 @@ _MOST_QUANTILES = 100
 
 @dataclass(frozen=True, repr=False)
 class TearSheetResult(Result):
+    """What `tear_sheet` returns."""
+
     dates: pl.DataFrame = field(kw_only=True)
     """For each `date` and `period`: `rank_ic`, `book`, `market`, and `quantile_1` up, each less the market."""
     periods: pl.DataFrame = field(kw_only=True)
@@ -27,95 +31,153 @@ class TearSheetResult(Result):
 def tear_sheet(
     signal: Any, prices: Any, periods: Sequence[int] = (1, 5, 10), quantiles: int = 5, groups: Any = None
 ) -> TearSheetResult:
-    """Rank IC, quantile returns and turnover of a signal on raw returns, with dates at any spacing.
+    """The rank IC, quantile returns and turnover of a signal on raw returns, with dates at any spacing.
 
-    `prices` is a pandas frame of dates × assets, and `signal` such a frame or a series by date and asset. A signal is
-    entered at the first price on or after its date, so date it when it could be traded. `periods` count the prices'
-    dates. `groups` maps each asset to a label.
+    There is no hedge, no cost and no holdout. Nothing is written, and no trial is counted.
+
+    Parameters
+    ----------
+    signal : pandas frame of dates × assets, or Series by date and asset
+        It is entered at the first price on or after its date, so date it when it could be traded. A value
+        that is NaN, or has no such price, is left out.
+    prices : pandas frame of dates × assets, or Series by date and asset
+        Adjusted prices, paired with the signal by label. A price that is not above zero is missing.
+    periods : sequence of int, default (1, 5, 10)
+        The holding periods, counted in the dates of `prices`.
+    quantiles : int, default 5
+        The number of quantiles, from 2 to 100.
+    groups : dict or Series, optional
+        A label for each asset, such as its sector. A Series by date and asset, or a frame of dates × assets,
+        gives the label on each date of the signal. An asset without one is in the group "(none)".
+
+    Returns
+    -------
+    TearSheetResult
+        With the tables `periods`, `quantiles`, `groups` and `dates`. `save` writes the page.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from outsample import tear_sheet
+    >>> steps = np.random.default_rng(0).normal(0, 0.01, (100, 20))
+    >>> prices = pd.DataFrame(np.exp(steps.cumsum(axis=0)), pd.bdate_range("2020-01-01", periods=100))
+    >>> foresight = prices.shift(-1) / prices
+    >>> round(tear_sheet(foresight, prices, periods=[1]).summary["periods"][0]["rank_ic"], 3)
+    1.0
     """
-    import pandas as pd
-
-    signal = (
-        _wide(signal)
-        if isinstance(signal, pd.Series) and signal.index.nlevels == 2 and signal.dtype.kind in "fiub"
-        else signal
-    )
-    for name, frame in (("signal", signal), ("prices", prices)):
-        if not isinstance(frame, pd.DataFrame) or not (frame.index.is_unique and frame.columns.is_unique):
-            raise InputError(f"Give the {name} as a pandas frame of dates × assets, with each date and asset once.")
-    if not len(periods) or not all(isinstance(each, int | np.integer) and each > 0 for each in periods):
+    signal = _dates_by_assets(signal, "signal")
+    prices = _dates_by_assets(prices, "prices")
+    if not len(periods) or not all(isinstance(period, int | np.integer) and period > 0 for period in periods):
         raise InputError(f"The periods are {periods}. Give whole numbers of dates, from 1 up.")
     if not 2 <= quantiles <= _MOST_QUANTILES:
         raise InputError(f"There cannot be {quantiles} quantiles. Give 2 to {_MOST_QUANTILES}.")
-    signal, prices = signal.sort_index(), prices.sort_index()
     try:
         entry = prices.index.searchsorted(signal.index)
-        values, levels = (
-            np.ascontiguousarray(each.to_numpy(float, na_value=np.nan))
-            for each in (signal, prices.reindex(columns=signal.columns))
-        )
+        values = _as_floats(signal)
+        levels = _as_floats(prices.reindex(columns=signal.columns))
     except (TypeError, ValueError) as error:
         raise InputError(f"The signal and prices must hold numbers, under dates of one kind ({error}).") from None
     levels = np.where(levels > 0, levels, np.nan)
-    # A signal from before the prices begin was never tradable at their first.
-    inside = (signal.index >= prices.index.min()) & (entry < len(levels))
-    tradable = np.isfinite(values) & np.isfinite(levels).take(entry, 0, mode="clip") & inside[:, None]
-    used = np.flatnonzero(counts := np.count_nonzero(tradable, axis=1))
-    values, asset = (
-        values[tradable],
-        np.broadcast_to(np.arange(tradable.shape[1], dtype=np.int32), tradable.shape)[tradable],
-    )
-    entry, tradable = entry[used], tradable[used]
-    overlap = {
-        int(each): int((entry.searchsorted(entry + each) - np.arange(len(entry))).max(initial=1)) - 1
-        for each in periods
-    }
 
-    def forward(dates: slice) -> list[np.ndarray]:
-        first, returns = levels[entry[dates]], []
-        for later in (entry[dates] + each for each in overlap):
-            growth = levels.take(later, 0, mode="clip") / first
-            growth[later >= len(levels)] = np.nan
+    # A signal from before the prices begin was never tradable at their first.
+    within_prices = (signal.index >= prices.index.min()) & (entry < len(levels))
+    tradable = np.isfinite(values) & np.isfinite(levels).take(entry, 0, mode="clip") & within_prices[:, None]
+    counts = np.count_nonzero(tradable, axis=1)
+    used = np.flatnonzero(counts)
+    values = values[tradable]
+    asset = np.broadcast_to(np.arange(tradable.shape[1], dtype=np.int32), tradable.shape)[tradable]
+    entry = entry[used]
+    tradable = tradable[used]
+    overlap = {int(period): _overlap(entry, period) for period in periods}
+
+    def forward_returns(dates: slice) -> list[Floats]:
+        entry_prices = levels[entry[dates]]
+        returns = []
+        for period in overlap:
+            exits = entry[dates] + period
+            growth = levels.take(exits, 0, mode="clip") / entry_prices
+            growth[exits >= len(levels)] = np.nan
             returns.append(growth[tradable[dates]] - 1)
         return returns
 
-    if all(np.isnan(forward(slice(at, at + 1))[0]).all() for at in range(len(used))):
+    if all(np.isnan(forward_returns(slice(date, date + 1))[0]).all() for date in range(len(used))):
         raise InputError(
             "No value of the signal has a price at its date and a period later. Give both the same assets and dates."
         )
-    labelled = None
-    if groups is not None:
-        codes, labels = pd.factorize(pd.Series(groups).reindex(signal.columns).fillna("(none)").astype(str), sort=True)
-        labelled = list(labels), codes[asset]
-    dates = signal.index.to_timestamp(how="end") if isinstance(signal.index, pd.PeriodIndex) else signal.index
-    if not pd.api.types.is_numeric_dtype(dates):
-        dates = pd.to_datetime(dates).tz_localize(None).as_unit("us")
     sheet = build_tear_sheet(
-        dates.to_numpy()[used],
-        np.append(0, counts[used].cumsum()),
-        asset,
-        values,
-        forward,
-        overlap,
-        quantiles,
-        labelled,
+        date=_plain_dates(signal.index)[used],
+        edges=np.append(0, counts[used].cumsum()),
+        asset=asset,
+        signal=values,
+        forward=forward_returns,
+        overlap=overlap,
+        quantiles=quantiles,
+        groups=None if groups is None else _group_codes(groups, signal.iloc[used], tradable),
     )
-    page, tables = tear_sheet_page(sheet), {key: getattr(sheet, key) for key in ("periods", "quantiles", "groups")}
-    summary = summary_of(
-        page, None, 0, autocorrelation=sheet.autocorrelation, **{key: each.to_dicts() for key, each in tables.items()}
+    page = tear_sheet_page(sheet)
+    tables = {"periods": sheet.periods, "quantiles": sheet.quantiles, "groups": sheet.groups}
+    records = {name: table.to_dicts() for name, table in tables.items()}
+    summary = summary_of(page, tag=None, trials=0, autocorrelation=sheet.autocorrelation, **records)
+    return TearSheetResult(
+        summary, page, dates=sheet.dates, periods=sheet.periods, quantiles=sheet.quantiles, groups=sheet.groups
     )
-    return TearSheetResult(summary, page, dates=sheet.dates, **tables)
 
 
-def _wide(signal: Any) -> Any:
-    """As `unstack`, in a quarter of its time. None if a date and asset repeat, or one is missing."""
+def _dates_by_assets(table: Any, name: str) -> Any:
     import pandas as pd
 
-    (dates, assets), (date, asset) = signal.index.levels, signal.index.codes
-    cell, seen = date.astype(np.int64) * len(assets) + asset, np.zeros(len(dates) * len(assets), bool)
-    seen[cell] = True
-    if np.count_nonzero(seen) < len(cell) or min(date.min(initial=0), asset.min(initial=0)) < 0:
-        return None
-    values = np.full(len(seen), np.nan)
-    values[cell] = signal.to_numpy(float, na_value=np.nan)
-    return pd.DataFrame(values.reshape(len(dates), -1), dates, assets, copy=False)
+    if isinstance(table, pd.DataFrame) and table.index.nlevels == 2 and table.shape[1] == 1:
+        table = table.iloc[:, 0]
+    table = as_wide(table, f"the {name}")
+    if not isinstance(table, pd.DataFrame) or not (table.index.is_unique and table.columns.is_unique):
+        raise InputError(
+            f"Give the {name} as a pandas frame of dates × assets, or a Series by date and asset, with each date and "
+            "asset once."
+        )
+    return table.sort_index()
+
+
+def _as_floats(frame: Any) -> Floats:
+    return np.ascontiguousarray(frame.to_numpy(float, na_value=np.nan))
+
+
+def _overlap(entry: Ints, period: int) -> int:
+    """The most later entries that fall inside one holding period."""
+    entries_within = entry.searchsorted(entry + period) - np.arange(len(entry))
+    return int(entries_within.max(initial=1)) - 1
+
+
+def _plain_dates(index: Any) -> np.ndarray:
+    """Numbers, or dates without a time zone."""
+    import pandas as pd
+
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp(how="end")
+    if not pd.api.types.is_numeric_dtype(index):
+        index = pd.to_datetime(index).tz_localize(None).as_unit("us")
+    return index.to_numpy()
+
+
+def _group_codes(groups: Any, signal: Any, tradable: Flags) -> tuple[list[str], Ints]:
+    """The groups' names, and the position among them of each tradable cell of the signal."""
+    import pandas as pd
+
+    groups = as_long(groups)
+    if isinstance(groups, pd.DataFrame):
+        groups = groups.iloc[:, 0]
+    groups = pd.Series(groups)
+    if not groups.index.is_unique:
+        raise InputError(f"groups has the label {groups.index[groups.index.duplicated()][0]} twice. Give each once.")
+    date, asset = np.nonzero(tradable)
+    if is_long(groups):
+        cells = pd.MultiIndex.from_arrays([signal.index[date], signal.columns[asset]])
+        labels = dates_first(groups).reindex(cells)
+        label_of_cell = np.arange(len(cells))
+    else:
+        labels = groups.reindex(signal.columns)
+        label_of_cell = asset
+    if labels.isna().all():
+        raise InputError("The labels of groups match no asset of the signal. Name the assets alike in both.")
+    codes, names = pd.factorize(labels.astype(object).fillna("(none)").astype(str), sort=True)
+    return list(names), codes[label_of_cell]

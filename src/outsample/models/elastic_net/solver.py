@@ -29,12 +29,17 @@ def solve(
     each fit's KKT residual, measured for columns of unit second moment.
     """
     width = len(gram)
-    coefficients, residuals = np.empty((*penalties.shape, width)), np.empty(penalties.shape)
+    coefficients = np.empty((*penalties.shape, width))
+    residuals = np.empty(penalties.shape)
     diagonal = np.diag(gram)
     unit = 1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))
     gram = np.ascontiguousarray(gram)
-    twins = np.empty(width, np.int64)
-    _find_twins(gram, twins)
+    duplicates = np.empty(width, np.int64)
+    _find_duplicates(gram, duplicates)
+    barred = np.full(len(targets), -1) if without is None else without
+    starts = np.zeros(targets.shape) if start is None else np.where(np.isnan(start), 0.0, start)
+    work = np.empty((width + 2, width))
+    live = np.empty(width, np.int64)
     _descend_paths(
         gram,
         np.ascontiguousarray(targets),
@@ -43,12 +48,12 @@ def solve(
         float(tolerance),
         max_iterations,
         unit,
-        twins,
+        duplicates,
         _orders(width),
-        np.full(len(targets), -1) if without is None else without,
-        np.zeros(targets.shape) if start is None else np.where(np.isnan(start), 0.0, start),
-        np.empty((width + 2, width)),
-        np.empty(width, np.int64),
+        barred,
+        starts,
+        work,
+        live,
         coefficients,
         residuals,
     )
@@ -63,13 +68,13 @@ def _orders(width: int) -> Ints:
 
 
 @kernel
-def _find_twins(gram: Floats, twins: Ints) -> None:
+def _find_duplicates(gram: Floats, duplicates: Ints) -> None:
     """For each column, the first that is the same up to sign."""
     for j in range(len(gram)):
-        twins[j] = j
+        duplicates[j] = j
         for k in range(j):
             if gram[j, j] + gram[k, k] - 2 * abs(gram[j, k]) < 1e-13 * gram[j, j]:
-                twins[j] = twins[k]
+                duplicates[j] = duplicates[k]
                 break
 
 
@@ -82,7 +87,7 @@ def _descend_paths(
     tolerance: float,
     max_iterations: int,
     unit: Floats,
-    twins: Ints,
+    duplicates: Ints,
     orders: Ints,
     without: Ints,
     starts: Floats,
@@ -91,82 +96,90 @@ def _descend_paths(
     coefficients: Floats,
     residuals: Floats,
 ) -> None:
+    """Fill `coefficients` and `residuals`. `work` and `live` are scratch space, and `unit` is 1/√diag(G)."""
     width = len(gram)
-    slope = work[width]
+    gradient = work[width]
     for fit in range(len(targets)):
-        b, barred = starts[fit], without[fit]
-        _refresh(gram, targets[fit], b, slope)
+        b = starts[fit]
+        barred = without[fit]
+        _refresh(gram, targets[fit], b, gradient)
         for step in range(penalties.shape[1]):
-            lasso, ridge = penalties[fit, step] * l1_ratio, penalties[fit, step] * (1 - l1_ratio)
+            lasso = penalties[fit, step] * l1_ratio
+            ridge = penalties[fit, step] * (1 - l1_ratio)
             since_newton = 0
             for sweep in range(max_iterations):
-                count = _sweep(gram, lasso, ridge, b, slope, live, barred, orders[sweep % len(orders)])
+                count = _sweep(gram, lasso, ridge, b, gradient, live, barred, orders[sweep % len(orders)])
                 since_newton += 1
-                if _violation(b, slope, unit, lasso, ridge, barred) <= tolerance:
-                    # The running slope gathers rounding errors, so the certificate gets a new one.
+                if _violation(b, gradient, unit, lasso, ridge, barred) <= tolerance:
+                    # The running gradient gathers rounding errors, so the certificate gets a new one.
                     if barred < 0:
-                        _share_among_twins(gram, twins, b)
-                    _refresh(gram, targets[fit], b, slope)
-                    if _violation(b, slope, unit, lasso, ridge, barred) <= tolerance:
+                        _share_among_duplicates(gram, duplicates, b)
+                    _refresh(gram, targets[fit], b, gradient)
+                    if _violation(b, gradient, unit, lasso, ridge, barred) <= tolerance:
                         break
                 elif since_newton >= max(_FEWEST_SWEEPS_BETWEEN_STEPS, count // 4):
-                    _newton_step(gram, lasso, ridge, b, slope, live[:count], work)
-                    _refresh(gram, targets[fit], b, slope)
+                    _newton_step(gram, lasso, ridge, b, gradient, live[:count], work)
+                    _refresh(gram, targets[fit], b, gradient)
                     since_newton = 0
-            residuals[fit, step] = _violation(b, slope, unit, lasso, ridge, barred)
+            residuals[fit, step] = _violation(b, gradient, unit, lasso, ridge, barred)
             for j in range(width):
                 coefficients[fit, step, j] = b[j]
 
 
 @kernel
-def _refresh(gram: Floats, target: Floats, b: Floats, slope: Floats) -> None:
-    """slope = c − Gb."""
+def _refresh(gram: Floats, target: Floats, b: Floats, gradient: Floats) -> None:
+    """Set `gradient` to c − Gb, which points downhill."""
     for j in range(len(b)):
-        slope[j] = target[j]
+        gradient[j] = target[j]
     for j in range(len(b)):
         if b[j] != 0:
-            subtract(slope, b[j], gram[j])
+            subtract(gradient, b[j], gram[j])
 
 
 @kernel
 def _sweep(
-    gram: Floats, lasso: float, ridge: float, b: Floats, slope: Floats, live: Ints, barred: int, order: Ints
+    gram: Floats, lasso: float, ridge: float, b: Floats, gradient: Floats, live: Ints, barred: int, order: Ints
 ) -> int:
     """Update every column once. Lists the live ones, and returns how many there are."""
     count = 0
     for j in order:
-        pull = slope[j] + gram[j, j] * b[j]
+        pull = gradient[j] + gram[j, j] * b[j]
         updated = 0.0
         if abs(pull) > lasso and gram[j, j] > 0 and j != barred:
             updated = (pull - lasso if pull > 0 else pull + lasso) / (gram[j, j] + ridge)
             live[count] = j
             count += 1
         if updated != b[j]:
-            subtract(slope, updated - b[j], gram[j])
+            subtract(gradient, updated - b[j], gram[j])
             b[j] = updated
     return count
 
 
 @kernel
-def _violation(b: Floats, slope: Floats, unit: Floats, lasso: float, ridge: float, barred: int) -> float:
+def _violation(b: Floats, gradient: Floats, unit: Floats, lasso: float, ridge: float, barred: int) -> float:
+    """The largest violation of the KKT conditions, for columns of unit second moment."""
     worst = 0.0
     for j in range(len(b)):
-        held = abs(slope[j] - ridge * b[j] - (lasso if b[j] > 0 else -lasso))
-        worst = max(worst, (j != barred) * unit[j] * (abs(slope[j]) - lasso if b[j] == 0 else held))
+        if_live = abs(gradient[j] - ridge * b[j] - (lasso if b[j] > 0 else -lasso))
+        worst = max(worst, (j != barred) * unit[j] * (abs(gradient[j]) - lasso if b[j] == 0 else if_live))
     return worst
 
 
 @kernel
-def _newton_step(gram: Floats, lasso: float, ridge: float, b: Floats, slope: Floats, live: Ints, work: Floats) -> None:
+def _newton_step(
+    gram: Floats, lasso: float, ridge: float, b: Floats, gradient: Floats, live: Ints, work: Floats
+) -> None:
     """Move the live columns towards their exact solution, as far as no sign changes."""
-    count, move = len(live), work[-1]
+    count = len(live)
+    move = work[-1]
     for i in range(count):
         j = live[i]
-        move[i] = slope[j] - ridge * b[j] - (lasso if b[j] > 0 else -lasso)
+        move[i] = gradient[j] - ridge * b[j] - (lasso if b[j] > 0 else -lasso)
         for k in range(i, count):
             work[i, k] = gram[j, live[k]]
         # A trace more on the diagonal keeps dependent columns solvable, and still descends.
         work[i, i] += ridge + 1e-11 * gram[j, j]
+    # Gaussian elimination, then back-substitution.
     for i in range(count):
         if work[i, i] <= 0:
             return
@@ -186,15 +199,17 @@ def _newton_step(gram: Floats, lasso: float, ridge: float, b: Floats, slope: Flo
 
 
 @kernel
-def _share_among_twins(gram: Floats, twins: Ints, b: Floats) -> None:
+def _share_among_duplicates(gram: Floats, duplicates: Ints, b: Floats) -> None:
     """The lasso alone is indifferent between identical columns, and would favour the first."""
     for j in range(len(b)):
-        if twins[j] != j:
-            first, total, count = twins[j], 0.0, 0
+        if duplicates[j] != j:
+            first = duplicates[j]
+            total = 0.0
+            count = 0
             for k in range(first, len(b)):
-                if twins[k] == first:
+                if duplicates[k] == first:
                     total += b[k] if gram[first, k] > 0 else -b[k]
                     count += 1
             for k in range(first, len(b)):
-                if twins[k] == first:
+                if duplicates[k] == first:
                     b[k] = total / count if gram[first, k] > 0 else -total / count

@@ -7,8 +7,9 @@ import numpy as np
 
 from outsample._core.arrays import Flags, Ints, run_edges
 from outsample._core.errors import InputError
+from outsample._core.labels import labels_of
 
-_NAMES = ("date", "datetime", "time", "month", "yyyymm", "eom")
+_DATE_NAMES = ("date", "datetime", "time", "month", "yyyymm", "eom")
 
 
 def column_of(frame: Any, name: Any) -> Any:
@@ -20,15 +21,17 @@ def column_of(frame: Any, name: Any) -> Any:
 
 
 def dates_in(frame: Any) -> Any:
-    """A frame's dates: an index level or column that is called so, or the only one that holds dates."""
-    index = getattr(frame, "index", None)
-    levels = [index.get_level_values(at) for at in range(index.nlevels)] if hasattr(index, "nlevels") else []  # type: ignore[union-attr]
+    """A frame's dates: an index level or column that is named like a date, or the only one that holds dates."""
+    index = labels_of(frame)
+    levels = [] if index is None else [index.get_level_values(level) for level in range(index.nlevels)]
     columns = [frame[name] for name in getattr(frame, "columns", ())]
     for candidates in (levels, columns):
-        named = [each for each in candidates if str(each.name).lower() in _NAMES]
-        temporal = [each for each in candidates if _is_temporal(each)]
-        if named or len(temporal) == 1:
-            return (named or temporal)[0]
+        named = [values for values in candidates if str(values.name).lower() in _DATE_NAMES]
+        if named:
+            return named[0]
+        temporal = [values for values in candidates if _is_temporal(values)]
+        if len(temporal) == 1:
+            return temporal[0]
     return None
 
 
@@ -41,12 +44,13 @@ def comparable(values: Any, what: str = "date") -> np.ndarray:
     """Dates or numbers as an array that sorts in time. A missing one is an error."""
     import pandas as pd
 
-    index = pd.Index(values.to_numpy() if hasattr(values, "null_count") else values)
+    is_polars = hasattr(values, "null_count")
+    index = pd.Index(values.to_numpy() if is_polars else values)
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
     elif index.dtype.kind not in "iufM":
         try:
-            index = pd.to_datetime(index, format=None if index.inferred_type != "string" else "ISO8601")
+            index = pd.to_datetime(index, format="ISO8601" if index.inferred_type == "string" else None)
         except (ValueError, TypeError):
             raise InputError(
                 f"The {what}s, such as {index[0]!r}, are not dates. Give dates, numbers, or text such as 2020-01-31."
@@ -62,6 +66,7 @@ class Calendar:
 
     dates: np.ndarray
     of_row: Ints
+    """For each row, the position of its date in `dates`."""
     ends: np.ndarray | None
     """For each date, the latest end of a label of its rows."""
 
@@ -76,7 +81,8 @@ class Calendar:
         if label_end is None:
             return cls(distinct, of_row, None)
         ends = comparable(label_end, "label end")
-        if len(ends) != len(values) or (ends.dtype.kind == "M") != (values.dtype.kind == "M") or (ends < values).any():
+        same_kind = (ends.dtype.kind == "M") == (values.dtype.kind == "M")
+        if len(ends) != len(values) or not same_kind or (ends < values).any():
             raise InputError(
                 "label_end must give each row one end, of the same kind as its date and not before it. Correct it."
             )
@@ -90,6 +96,7 @@ class Calendar:
         return np.searchsorted(self.dates, self.ends, "right") - 1 - np.arange(len(self.dates))
 
     def only(self, rows: Ints) -> "Calendar":
+        """The calendar of these rows alone."""
         used, of_row = np.unique(self.of_row[rows], return_inverse=True)
         return Calendar(self.dates[used], of_row, None if self.ends is None else self.ends[used])
 
@@ -101,7 +108,8 @@ class RowsByDate:
     """Turns a choice of dates into the rows that have them."""
 
     def __init__(self, of_row: Ints) -> None:
-        self._of_row, self._all = of_row, np.arange(len(of_row))
+        self._of_row = of_row
+        self._all = np.arange(len(of_row))
         self._edges = run_edges(of_row) if (np.diff(of_row) >= 0).all() else None
 
     def __call__(self, chosen: Flags) -> Ints:

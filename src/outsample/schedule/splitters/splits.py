@@ -1,4 +1,4 @@
-"""The one splitter core. It works on distinct dates in order, and knows nothing of rows."""
+"""Purging, embargoes and combinatorial splits. These work on distinct dates in order, and know nothing of rows."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -15,6 +15,8 @@ MOST_SPLITS = 2000
 
 @dataclass(frozen=True)
 class Split:
+    """Which groups of dates are tested, and a flag for each date that trains and each that tests."""
+
     test_groups: tuple[int, ...]
     train: Flags
     test: Flags
@@ -26,9 +28,11 @@ def training_dates(test: Flags, before: int | Ints, after: int | Ints, embargo: 
     A date is purged if it reaches a test date `before` dates ahead, or a test date reaches it
     `after` dates ahead. Either may differ from date to date.
     """
-    seen, dates = np.append(0, test.cumsum()), np.arange(len(test))
-    reaches_a_test = seen[np.minimum(dates + before + 1, len(test))] > seen[dates]
-    return ~reaches_a_test & (dates > np.maximum.accumulate(np.where(test, dates + after + embargo, -1)))
+    dates = np.arange(len(test))
+    tests_before = np.append(0, test.cumsum())
+    reaches_a_test = tests_before[np.minimum(dates + before + 1, len(test))] > tests_before[dates]
+    blocked_until = np.maximum.accumulate(np.where(test, dates + after + embargo, -1))
+    return ~reaches_a_test & (dates > blocked_until)
 
 
 def group_of_dates(dates: int, groups: int) -> Ints:
@@ -45,7 +49,8 @@ def combinatorial_splits(
             f"Cannot test {test_groups} of {groups} groups on {dates} dates. Lower the number of groups or of test "
             "groups."
         )
-    if (count := math.comb(groups, test_groups)) > MOST_SPLITS:
+    count = math.comb(groups, test_groups)
+    if count > MOST_SPLITS:
         raise InputError(
             f"{test_groups} of {groups} groups make {count:,} splits, over the limit of {MOST_SPLITS:,}. Lower either."
         )
