@@ -39,6 +39,36 @@ def test_noise_scores_what_the_formulas_say_and_the_first_fold_is_statsmodels():
     assert results[0].evaluation.effective_n == 1500 / 4
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        DecisionTreeRegressor(max_depth=8, random_state=0),
+        Ridge(2000),
+        make_pipeline(SelectKBest(f_regression, k=2), LinearRegression()),
+    ],
+)
+def test_any_other_model_gets_its_own_noise_from_one_shuffled_fold(model):
+    x, y = data(columns=30, signal=1.0)
+    result = evaluate(model, x, y, WalkForward(5, horizon=1))
+    (fold,) = result.folds.drop_nulls("noise_in").rows(named=True)
+    rows = x.to_numpy()[: fold["n_train"]]
+    noise = np.random.default_rng(1).normal(size=(10, len(rows)))
+    scores = [model.fit(rows, labels).score(rows, labels) for labels in noise]
+    assert abs(fold["noise_in"] - np.mean(scores)) < 3 * np.std(scores) < abs(30 / len(rows) - np.mean(scores))
+    assert fold["noise_out"] < 0.02 < fold["score_out"]
+    assert result.summary["noise_in"] == pytest.approx(fold["noise_in"])
+    assert "one shuffle of fold 2" in result.page.html()
+
+
+def test_the_formula_for_least_squares_counts_a_repeated_column_once():
+    x, y = data(columns=4)
+    result = evaluate(
+        make_pipeline(StandardScaler(), LinearRegression()), x.assign(again=x["c0"]), y, PurgedKFold(horizon=0)
+    )
+    assert result.folds["noise_in"].to_list() == pytest.approx([4 / 1200] * 5)
+    assert "by the formula for least squares" in result.page.html()
+
+
 def test_a_selector_is_fitted_inside_the_fold_and_coefficients_keep_their_names():
     result = evaluate(make_pipeline(SelectKBest(f_regression, k=3), Ridge()), *data(signal=0.5), WalkForward(horizon=1))
     spread = result.evaluation.coefficients

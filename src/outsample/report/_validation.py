@@ -1,5 +1,6 @@
 """The page of an evaluation, and the picture of a splitter."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -17,12 +18,17 @@ if TYPE_CHECKING:
 
     from outsample.evaluation import Evaluation
 
+_MOST_FOLDS = 60
+_MOST_COEFFICIENTS = 20
+
 
 def splits_chart(dates: np.ndarray, masks: Sequence[tuple[Flags, Flags]]) -> Chart:
     def draw(axes: "Axes") -> None:
         for side, (label, colour) in enumerate((("train", PALE), ("test", BLUE))):
+            # Where each run of such dates starts and stops, for each split.
             bounds = [np.flatnonzero(np.diff(pair[side], prepend=False, append=False)).reshape(-1, 2) for pair in masks]
-            split, (start, stop) = np.repeat(np.arange(len(masks)), list(map(len, bounds))), np.vstack(bounds).T
+            split = np.repeat(np.arange(len(masks)), list(map(len, bounds)))
+            (start, stop) = np.vstack(bounds).T
             axes.barh(split, stop - start, 0.75, left=start, color=colour, label=label)
         ticks = np.linspace(0, len(dates) - 1, 4).astype(int)
         axes.set_xticks(ticks, [str(date)[:10] for date in dates[ticks]])
@@ -32,18 +38,51 @@ def splits_chart(dates: np.ndarray, masks: Sequence[tuple[Flags, Flags]]) -> Cha
     return Chart("splits", "The splits", "Each row is one split. Gaps are the purge and the embargo.", draw, left=0.3)
 
 
-def evaluation_page(found: "Evaluation") -> Page:
-    folds, metric = found.folds, found.metric
-    noise_in, noise_out = (folds[name].fill_nan(None).mean() for name in ("noise_in", "noise_out"))
-    noise = f"Useless columns would give {number(noise_out, '.3f')} out of sample" + (
-        f", and {number(noise_in, '.3f')} in sample." if noise_in is not None else "."
+def evaluation_page(evaluation: "Evaluation") -> Page:
+    folds = evaluation.folds
+    metric = evaluation.metric
+    headline = (
+        f"Out of sample, the {metric} is {number(evaluation.score_out, '.3f')} over {counted(folds.height, 'fold')}."
     )
+    gap = evaluation.score_in - evaluation.score_out
     findings = [
-        f"In sample it is {number(found.score_in, '.3f')}, a gap of {number(found.score_in - found.score_out, '.3f')}. "
-        f"{noise}",
-        f"Overlapping labels leave an effective sample of {found.effective_n:,.0f} rows, or fewer if rows of one date "
-        f"move together. The mean label has a lag-1 autocorrelation of {number(found.autocorrelation)}.",
+        f"In sample it is {number(evaluation.score_in, '.3f')}, a gap of {number(gap, '.3f')}. {_noise(evaluation)}",
+        f"Overlapping labels leave an effective sample of {evaluation.effective_n:,.0f} rows, or fewer if rows of one "
+        f"date move together. The mean label has a lag-1 autocorrelation of {number(evaluation.autocorrelation)}.",
     ]
+    by_fold = folds.with_columns(value=pl.col("fold") + 1)
+    blocks: list[Block] = [
+        _folds_table(folds, metric),
+        splits_chart(evaluation.dates, evaluation.masks),
+        _scores_chart("folds", "Scores by fold", by_fold, along="fold", note=f"{metric}."),
+    ]
+    curve = evaluation.complexity
+    if curve.height:
+        note = f"{metric}. Picking the best point here and quoting it would overfit; use tune= for that."
+        blocks.append(_scores_chart("complexity", "The complexity curve", curve, along=curve["setting"][0], note=note))
+    if evaluation.coefficients.height:
+        blocks.append(_coefficients_table(evaluation.coefficients))
+    return Page("Evaluation", headline, findings, (), evaluation.warnings, [Section("The folds", blocks, brief=True)])
+
+
+def _noise(evaluation: "Evaluation") -> str:
+    """What the model scores on noise, and how that was found."""
+    shuffled = evaluation.folds.filter(noise="shuffled")
+    if not shuffled.height:
+        return (
+            f"Useless columns would give {number(evaluation.noise_out, '.3f')} out of sample, and "
+            f"{number(evaluation.noise_in, '.3f')} in sample, by the formula for least squares."
+        )
+    fold = shuffled.row(0, named=True)
+    settings = ", with the settings tuned on the real labels" if fold["tuned"] else ""
+    return (
+        f"On shuffled labels, the same model gives {number(fold['noise_out'], '.3f')} out of sample, and "
+        f"{number(fold['noise_in'], '.3f')} in sample. That is one shuffle of fold {fold['fold'] + 1}{settings}. The "
+        f"real labels give {number(fold['score_out'], '.3f')} and {number(fold['score_in'], '.3f')} there."
+    )
+
+
+def _folds_table(folds: pl.DataFrame, metric: str) -> Table:
     columns = {
         "test_first": ("Tested from", ""),
         "test_last": ("To", ""),
@@ -54,30 +93,25 @@ def evaluation_page(found: "Evaluation") -> Page:
         "gap": ("Gap", ".3f"),
         "noise_gap": ("Gap of noise", ".3f"),
     }
-    columns |= {"tuned": ("Tuned to", "")} if (folds["tuned"] != "").any() else {}
-    blocks: list[Block] = [
-        Table.of("folds", "Each fold", folds.head(60), columns, labels=2),
-        splits_chart(found.dates, found.masks),
-        _scores("folds", "Scores by fold", folds.with_columns(value=pl.col("fold") + 1), "fold", metric),
-    ]
-    if found.complexity.height:
-        blocks.append(
-            _scores("complexity", "The complexity curve", found.complexity, found.complexity["setting"][0], metric)
-        )
-    if found.coefficients.height:
-        largest = found.coefficients.sort(pl.col("mean").abs(), descending=True).head(20)
-        spread = {
-            "column": ("Column", ""),
-            "mean": ("Mean", ".3g"),
-            "deviation": ("Deviation", ".3g"),
-            "same_sign": ("Same sign", ".0%"),
-        }
-        blocks.append(Table.of("coefficients", "The largest coefficients, over the folds", largest, spread))
-    headline = f"Out of sample, the {metric} is {number(found.score_out, '.3f')} over {counted(folds.height, 'fold')}."
-    return Page("Evaluation", headline, findings, (), found.warnings, [Section("The folds", blocks, brief=True)])
+    if folds["adjusted_r2"].is_nan().all():
+        del columns["adjusted_r2"]
+    if (folds["tuned"] != "").any():
+        columns["tuned"] = ("Tuned to", "")
+    return Table.of("folds", "Each fold", folds.head(_MOST_FOLDS), columns, labels=2)
 
 
-def _scores(name: str, title: str, table: pl.DataFrame, along: str, metric: str) -> Chart:
+def _coefficients_table(coefficients: pl.DataFrame) -> Table:
+    largest = coefficients.sort(pl.col("mean").abs(), descending=True).head(_MOST_COEFFICIENTS)
+    columns = {
+        "column": ("Column", ""),
+        "mean": ("Mean", ".3g"),
+        "deviation": ("Deviation", ".3g"),
+        "same_sign": ("Same sign", ".0%"),
+    }
+    return Table.of("coefficients", "The largest coefficients, over the folds", largest, columns)
+
+
+def _scores_chart(name: str, title: str, table: pl.DataFrame, *, along: str, note: str) -> Chart:
     def draw(axes: "Axes") -> None:
         for key, label, colour in (
             ("score_in", "in sample", GREY),
@@ -86,16 +120,9 @@ def _scores(name: str, title: str, table: pl.DataFrame, along: str, metric: str)
         ):
             if key in table.columns:
                 axes.plot(table[key], "o-", markersize=3.5, linewidth=1.1, color=colour, label=label)
-        shown = range(0, table.height, -(-table.height // 8))
-        axes.set_xticks(shown, [_plotting.short(str(table["value"][at]), 8) for at in shown])
+        ticks = range(0, table.height, math.ceil(table.height / 8))
+        axes.set_xticks(ticks, [_plotting.short(str(table["value"][tick]), 8) for tick in ticks])
         axes.set_xlabel(along)
         _plotting.format_ticks(axes.yaxis, ".3g")
 
-    return Chart(
-        name,
-        title,
-        f"{metric}. Picking the best point here and quoting it would overfit; use tune= for that."
-        if name == "complexity"
-        else f"{metric}.",
-        draw,
-    )
+    return Chart(name, title, note, draw)
