@@ -58,8 +58,8 @@ def _known_before(market: Market, signal: str) -> Floats:
     return market.signals.select(pl.col(signal).shift().over("asset").fill_null(0.0)).to_numpy()[:, 0]
 
 
-def _plus(market: Market, more: Floats) -> pl.DataFrame:
-    return market.returns.with_columns((pl.col("ret") + more).clip(-0.99))
+def _returns_plus(market: Market, extra: Floats) -> pl.DataFrame:
+    return market.returns.with_columns((pl.col("ret") + extra).clip(-0.99))
 
 
 def _month_of_row(market: Market) -> np.ndarray:
@@ -94,7 +94,7 @@ def _only_survivors(market: Market, random: _Random) -> Market:
 
 def _omitted_factor(market: Market, random: _Random) -> Market:
     momentum = random.normal(0.008, 0.04, market.factors.height).round(4)
-    returns = _plus(market, 0.3 * _known_before(market, "noise_slow") * momentum[_month_of_row(market)])
+    returns = _returns_plus(market, 0.3 * _known_before(market, "noise_slow") * momentum[_month_of_row(market)])
     return replace(market, returns=returns, factors=market.factors.with_columns(Omitted=momentum))
 
 
@@ -103,7 +103,7 @@ def _industries(market: Market, random: _Random) -> Market:
     industry = market.returns["asset"].to_numpy() % count
     shocks = 0.04 * random.standard_t(5, (market.factors.height, count)) * np.sqrt(3 / 5)
     trait = random.normal(size=count)[industry] + 0.3 * random.normal(size=len(industry))
-    returns = _plus(market, shocks[_month_of_row(market), industry])
+    returns = _returns_plus(market, shocks[_month_of_row(market), industry])
     return replace(market, returns=returns, signals=market.signals.with_columns(industry_trait=trait))
 
 
@@ -113,7 +113,7 @@ def _few_outcomes(market: Market, random: _Random) -> Market:
     )
     jumps = np.zeros(market.returns.height)
     jumps[random.choice(favoured, 10, replace=False)] = 8.0
-    return replace(market, returns=_plus(market, jumps))
+    return replace(market, returns=_returns_plus(market, jumps))
 
 
 def _unadjusted_prices(market: Market, _: _Random) -> Market:
@@ -154,17 +154,27 @@ def flaw_named(name: str) -> Flaw:
 
 
 def hostile_market(flaw: str, *, ic: float = 0.0, seed: int = 0, **market: Any) -> Market:
-    """A simulated market whose files have one flaw.
+    """Simulate a monthly market whose files have one flaw that can make skill out of nothing.
 
     Parameters
     ----------
-    flaw : one of `FLAWS`, such as "bounce" or "missing-delistings".
-    ic : the true IC. At zero, any skill that a test finds is false.
-    seed : fixes the market and the flaw.
-    market : the other arguments of `simulate_market`.
+    flaw : str
+        One of `FLAWS`, such as "bounce" or "missing-delistings". Each has a `description` there.
+    ic : float, default 0
+        The true IC. At zero, any skill that a test finds is false.
+    seed : int, default 0
+        Fixes the market and the flaw.
+    **market
+        The other arguments of `simulate_market`.
+
+    Returns
+    -------
+    Market
+        The tables with the flaw in them, and the truth without it.
 
     Examples
     --------
+    >>> from outsample.synthetic import hostile_market
     >>> hostile_market("unadjusted-prices", names=20, years=2).returns.columns
     ['date', 'asset', 'close']
     """

@@ -13,6 +13,7 @@ from outsample._core.errors import InputError, suggest
 from outsample._core.settings import validated
 from outsample.io import Factors
 from outsample.market import FactorReturns, read_factors
+from outsample.synthetic._processes import autoregressive, listings, traded_prices
 
 FACTORS = ("Mkt-RF", "SMB", "HML", "RMW")
 _PREMIA = np.array([0.006, 0.002, 0.003, 0.003])
@@ -20,9 +21,11 @@ _FACTOR_RISK = np.array([0.045, 0.03, 0.03, 0.02])
 # Ken French's monthly factors have about this first-order autocorrelation.
 _FACTOR_MEMORY = 0.15
 _TYPICAL_BETA = {"SMB": 0.4, "HML": 0.1}
-_BETA_SPREAD, _BETA_MEMORY = 0.4, 0.97
+_BETA_SPREAD = 0.4
+_BETA_MEMORY = 0.97
 Betas = Literal["alike", "varied", "drifting"]
-_LAST_YEAR, _MOST_ROWS = 2024, 10**8
+_LAST_YEAR = 2024
+_MOST_ROWS = 10**8
 _RISK_FREE = 0.002
 _DELISTING_RATE = 0.006
 # A residual's deviation, once the error in estimated loadings is added to a name's own risk.
@@ -33,17 +36,39 @@ _SIGNAL_SHARES = {"value": 0.7, "revisions": 0.58, "issuance": -0.42}
 
 @dataclass(frozen=True)
 class Market:
+    """A simulated market: the tables that a study reads, and the truth behind them.
+
+    Attributes
+    ----------
+    returns : polars.DataFrame
+        A row for each `date` and `asset`. The function that made the market lists the other columns.
+    factors : polars.DataFrame
+        `date`, the factors and `RF`, as decimals.
+    signals : polars.DataFrame
+        `date`, `asset` and the characteristics that are known at that date's close.
+    truth : dict of str to float
+        Each signal's effect on the next month's return, in percent for one standard deviation.
+    ic : float
+        The IC that was asked for.
+    hedged : list of str
+        The factors that a study of this market should hedge.
+
+    Examples
+    --------
+    >>> from outsample import Study
+    >>> from outsample.synthetic import simulate_market
+    >>> market = simulate_market(names=20, years=2)
+    >>> study = Study(returns=market.returns, factors=market.factors, characteristics=market.signals)
+    >>> market.truth["noise_slow"]
+    0.0
+    """
+
     returns: pl.DataFrame
-    """`date, asset, ret, price, volume, market_cap`, and `delisting_ret`, which `ret` includes."""
     factors: pl.DataFrame
-    """`date`, the factors and `RF`, in decimals."""
     signals: pl.DataFrame
-    """`date, asset` and characteristics, known at that formation."""
     truth: dict[str, float]
-    """Each signal's effect on the next month's return, in percent for one standard deviation."""
     ic: float
     hedged: list[str]
-    """The factors that a study of it should hedge."""
 
 
 def simulate_market(
@@ -56,24 +81,38 @@ def simulate_market(
     factors: Any = None,
     betas: Betas = "drifting",
 ) -> Market:
-    """A monthly market whose truth is known.
+    """Simulate a monthly stock market whose truth is known.
 
-    Three signals are true. Two are noise, and `beta_proxy` knows each name's factor premium, so
+    Three signals are true. Two are noise, and `beta_proxy` knows each asset's factor premium, so
     it predicts returns, and residuals whose loadings are stale, without any skill.
 
     Parameters
     ----------
-    names : about how many are listed at a time.
-    years : the length of the history.
-    ic : about the IC of the best possible forecast. At zero, nothing predicts.
-    seed : fixes every draw.
-    last_year : where it ends. Left out, 2024, or the last whole year of `factors`.
-    factors : real factors, as `[factors]` takes them: a file, a frame, or that section's keys.
-        Left out, four are simulated, with autocorrelation and clustered volatility.
-    betas : "alike" for all names, "varied" among them, or also "drifting" over time.
+    names : int, default 500
+        How many assets are listed at a time.
+    years : int, default 25
+        The length of the history.
+    ic : float, default 0.03
+        About the IC of the best possible forecast. At zero, nothing predicts.
+    seed : int, default 0
+        Fixes every draw.
+    last_year : int, optional
+        The year in which the history ends. The default is 2024, or the last whole year of `factors`.
+    factors : path, frame or dict, optional
+        Real factors, as `[factors]` takes them: a file, a frame, or that section's keys. By default four are
+        simulated, with autocorrelation and clustered volatility.
+    betas : {"drifting", "varied", "alike"}, default "drifting"
+        Whether betas are alike for all assets, vary among them, or also drift over time.
+
+    Returns
+    -------
+    Market
+        `returns` has `date`, `asset`, `ret`, `price`, `volume`, `market_cap` and `delisting_ret`, which `ret`
+        includes. `ret` is null in an asset's first month.
 
     Examples
     --------
+    >>> from outsample.synthetic import simulate_market
     >>> simulate_market(names=20, years=2).factors.columns
     ['date', 'Mkt-RF', 'SMB', 'HML', 'RMW', 'RF']
     """
@@ -83,21 +122,21 @@ def simulate_market(
         raise InputError(
             f"Cannot simulate {names:,} names for {years:,} years. Give 1 to 200 years, and up to {_MOST_ROWS:,} rows."
         )
-    random, months = np.random.default_rng(seed), 12 * years
+    random = np.random.default_rng(seed)
+    months = 12 * years
     if factors is None:
         series = _simulated_factors(random, december(last_year or _LAST_YEAR) + 1 - months, months)
     else:
         series = _real_factors(factors, months, last_year)
     premia = _PREMIA if factors is None else series.values.mean(axis=0)
     leaves = random.random((months, names)) < _DELISTING_RATE
-    listed = np.vstack([np.ones(names, bool), leaves[:-1]])  # A new name takes each empty place.
-    asset = np.maximum.accumulate(np.where(listed, listed.cumsum().reshape(listed.shape), 0)) + 10_000
+    listed, asset = listings(leaves)
 
     memory = _BETA_MEMORY if betas == "drifting" else 1.0
-    tilts = [_drifting(random, listed, memory) for _ in series.names]
+    tilts = [autoregressive(random, listed, memory) for _ in series.names]
     typical = [1.0 if at == series.market else _TYPICAL_BETA.get(name, 0.0) for at, name in enumerate(series.names)]
     spread = 0.0 if betas == "alike" else _BETA_SPREAD
-    signals = {name: _drifting(random, listed, memory) for name, memory in _SIGNAL_MEMORY.items()}
+    signals = {name: autoregressive(random, listed, memory) for name, memory in _SIGNAL_MEMORY.items()}
     signals["beta_proxy"] = np.tensordot(premia, tilts, 1) / np.linalg.norm(premia)
     effects = {name: ic * _RESIDUAL_RISK * _SIGNAL_SHARES.get(name, 0.0) for name in signals}
 
@@ -107,12 +146,12 @@ def simulate_market(
         (beta + spread * tilt[:-1]) * factor[1:, None]
         for beta, tilt, factor in zip(typical, tilts, series.values.T, strict=True)
     )
-    ret = _own_shocks(random, listed)
+    ret = _specific_shocks(random, listed)
     ret[1:] += series.risk_free[1:, None] + expected + systematic
     ret = np.where(listed, np.nan, np.round(ret.clip(-0.95), 6))
     failed = random.random(listed.shape) < 0.4
     payoff = np.where(leaves, np.round(np.where(failed, -0.6, 0.4) * random.random(listed.shape), 6), np.nan)
-    price, shares = _prices(random, listed, ret)
+    price, shares = traded_prices(random, listed, ret)
     turnover = np.exp(random.normal(-2.3, 0.5, listed.shape))
 
     dates = last_trading_day(series.first + np.arange(months)).astype("datetime64[D]")
@@ -126,15 +165,17 @@ def simulate_market(
     }
 
     def table(values: dict[str, Floats]) -> pl.DataFrame:
-        return pl.DataFrame(keys | {name: each.ravel() for name, each in values.items()}, nan_to_null=True)
+        return pl.DataFrame(keys | {name: cells.ravel() for name, cells in values.items()}, nan_to_null=True)
 
     return Market(
-        table(columns),
-        pl.DataFrame({"date": dates, **dict(zip(series.names, series.values.T, strict=True)), "RF": series.risk_free}),
-        table({name: np.round(values, 4) for name, values in signals.items()}),
-        {name: 100 * effect + 0.0 for name, effect in effects.items()},
-        ic,
-        series.names,
+        returns=table(columns),
+        factors=pl.DataFrame(
+            {"date": dates, **dict(zip(series.names, series.values.T, strict=True)), "RF": series.risk_free}
+        ),
+        signals=table({name: np.round(values, 4) for name, values in signals.items()}),
+        truth={name: 100 * effect + 0.0 for name, effect in effects.items()},  # Adding zero turns -0.0 into 0.0.
+        ic=ic,
+        hedged=series.names,
     )
 
 
@@ -167,33 +208,13 @@ def _fat_tailed(random: np.random.Generator, shape: tuple[int, ...]) -> Floats:
     return shocks
 
 
-def _drifting(random: np.random.Generator, listed: np.ndarray, memory: float) -> Floats:
-    """A standard normal AR(1) for each place, which starts afresh with each new name."""
-    values = random.standard_normal(listed.shape)
-    for month in range(1, len(values)):
-        drifted = memory * values[month - 1] + np.sqrt(1 - memory**2) * values[month]
-        values[month] = np.where(listed[month], values[month], drifted)
-    return values
-
-
-def _own_shocks(random: np.random.Generator, listed: np.ndarray) -> Floats:
+def _specific_shocks(random: np.random.Generator, listed: np.ndarray) -> Floats:
     """GARCH(1,1) around each name's own level. Both tails are bounded, so the mean stays zero."""
-    levels = (0.085 * np.exp(0.3 * _drifting(random, listed, 1.0))) ** 2
-    shocks, variance = _fat_tailed(random, listed.shape), levels[0]
+    levels = (0.085 * np.exp(0.3 * autoregressive(random, listed, 1.0))) ** 2
+    shocks = _fat_tailed(random, listed.shape)
+    variance = levels[0]
     for month, level in enumerate(levels):
         variance = np.where(listed[month], level, variance)
         shocks[month] = (shocks[month] * np.sqrt(variance)).clip(-0.7, 0.7)
         variance = 0.08 * level + 0.12 * shocks[month] ** 2 + 0.8 * variance
     return shocks
-
-
-def _prices(random: np.random.Generator, listed: np.ndarray, ret: Floats) -> tuple[Floats, Floats]:
-    """Prices as traded and shares in issue, with splits when a price gets high or low."""
-    price = np.exp(random.normal(3.2, 0.6, listed.shape))
-    shares = 1000 * np.ceil(np.exp(random.normal(10, 1.2, listed.shape)))
-    for month in range(1, len(price)):
-        grown = price[month - 1] * (1 + np.nan_to_num(ret[month]))
-        split = np.where(grown > 150, 2.0, np.where(grown < 1, 0.1, 1.0))
-        price[month] = np.where(listed[month], price[month], grown / split)
-        shares[month] = np.where(listed[month], shares[month], 1000 * np.ceil(shares[month - 1] * split / 1000))
-    return np.round(price, 4), shares

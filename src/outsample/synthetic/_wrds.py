@@ -11,8 +11,10 @@ def wrds_tables(market: Market, seed: int = 0) -> dict[str, pl.DataFrame]:
 
     The accounts follow each firm's past market value, and know nothing about its future.
     """
-    random, rows = np.random.default_rng([seed, 1]), market.returns
-    day, gvkey = (pl.col("date").dt.strftime("%Y%m%d"), (pl.col("asset") - 9000).cast(pl.String).str.zfill(6))
+    random = np.random.default_rng([seed, 1])
+    rows = market.returns
+    day = pl.col("date").dt.strftime("%Y%m%d")
+    gvkey = (pl.col("asset") - 9000).cast(pl.String).str.zfill(6)
     before_delisting = ((1 + pl.col("ret")) / (1 + pl.col("delisting_ret").fill_null(0)) - 1).round(6)
     monthly = rows.select(
         PERMNO="asset",
@@ -36,22 +38,22 @@ def wrds_tables(market: Market, seed: int = 0) -> dict[str, pl.DataFrame]:
     year_ends = rows.filter(pl.col("date").dt.month() == 12).drop_nulls("market_cap")
     assets = year_ends["market_cap"].to_numpy() / 1e6 * np.exp(random.normal(0, 0.4, year_ends.height))
 
-    def share(mean: float, spread: float) -> np.ndarray:
+    def share_of_assets(mean: float, spread: float) -> np.ndarray:
         return np.round(assets * random.normal(mean, spread, len(assets)), 3)
 
     accounts = year_ends.select(
         gvkey=gvkey,
         datadate=pl.col("date").dt.month_end().dt.strftime("%Y%m%d"),
-        **{
-            name: pl.lit(value)
-            for name, value in {"indfmt": "INDL", "datafmt": "STD", "consol": "C", "popsrc": "D"}.items()
-        },
+        indfmt=pl.lit("INDL"),
+        datafmt=pl.lit("STD"),
+        consol=pl.lit("C"),
+        popsrc=pl.lit("D"),
         at=np.round(assets, 3),
-        ceq=share(0.45, 0.1),
-        ib=share(0.04, 0.05),
-        revt=share(0.9, 0.1),
-        cogs=share(0.6, 0.1),
-        oancf=share(0.08, 0.05),
+        ceq=share_of_assets(0.45, 0.1),
+        ib=share_of_assets(0.04, 0.05),
+        revt=share_of_assets(0.9, 0.1),
+        cogs=share_of_assets(0.6, 0.1),
+        oancf=share_of_assets(0.08, 0.05),
     )
     links = (
         rows.group_by("asset", maintain_order=True)
