@@ -22,7 +22,8 @@ class BestOfThirty(Lesson):
     """How many times the world is simulated."""
 
     def simulate(self, random: np.random.Generator) -> tuple[list[Measured], list[Chart]]:
-        t, expected = random.normal(size=(self.repeats, self.tries)), luck(self.tries)
+        t = random.normal(size=(self.repeats, self.tries))
+        expected = luck(self.tries)
         results = [
             Measured.mean(
                 "Chance that some |t| passes 1.96", (np.abs(t) > 1.96).any(axis=1), expected.some_significant

@@ -33,7 +33,7 @@ class HoldoutOrFolds(Lesson):
         estimates = {"one holdout": errors[:, -1], "k folds": errors.mean(axis=1)}
         scored = {"one holdout": len(splits[-1][1]), "k folds": self.rows}
         results = [
-            Measured.mean(f"Variance, {name}", (each - each.mean()) ** 2, 2 / scored[name])
-            for name, each in estimates.items()
+            Measured.mean(f"Variance, {name}", (values - values.mean()) ** 2, 2 / scored[name])
+            for name, values in estimates.items()
         ]
         return results, [histograms("Estimated error", "mean squared error", estimates)]

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from outsample import stats
-from outsample.lessons._lesson import Lesson, Measured, histograms
+from outsample.lessons._lesson import Lesson, Measured, compare_with_theory, histograms
 from outsample.report import Chart
 
 
@@ -27,6 +27,5 @@ class InterceptTrap(Lesson):
         targets = {"tradable residual": outcome, "less the intercept": outcome - intercept}
         ic = {name: list(map(stats.correlation, -intercept, target)) for name, target in targets.items()}
         theory = {"tradable residual": 0.0, "less the intercept": 1 / math.sqrt(self.months + 1)}
-        return [Measured.mean(f"IC, {name}", each, theory[name]) for name, each in ic.items()], [
-            histograms("IC with no signal", "IC", ic)
-        ]
+        results = compare_with_theory("IC", ic, theory)
+        return results, [histograms("IC with no signal", "IC", ic)]

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Measured:
+    """A simulated figure beside its theory."""
+
     name: str
     simulated: float
     error: float
@@ -28,6 +30,7 @@ class Measured:
 
     @classmethod
     def mean(cls, name: str, repeats: Any, theory: float | None = None) -> "Measured":
+        """The mean over the simulated worlds, leaving out NaN."""
         values = np.asarray(repeats, float)
         values = values[~np.isnan(values)]
         if len(values) < 2:
@@ -50,27 +53,29 @@ class Lesson(Settings):
     def page(self, name: str) -> tuple[Page, list[Measured]]:
         with serial_blas():
             results, charts = self.simulate(np.random.default_rng(self.seed))
-        rows = [
-            [each.name, number(each.simulated, ".4g"), number(each.error, ".1g"), number(each.theory, ".4g")]
-            for each in results
-        ]
-        table = Table(
-            "results",
-            "Simulated beside theory",
-            ["Figure", "Simulated", "±", "Theory"],
-            rows,
-            "± is the Monte Carlo standard error. A dash means that there is no formula.",
-        )
-        knobs = [
-            [key, str(getattr(self, key)), field.description or ""] for key, field in type(self).model_fields.items()
-        ]
-        play = Table(
-            "settings", f"To play: outsample learn {name} --set KEY=VALUE", ["Key", "Now", "Meaning"], knobs, labels=3
-        )
-        text = [" ".join(paragraph.split()) for paragraph in (self.__doc__ or "").split("\n\n")]
-        return Page(
-            "Lesson", self.title, text, sections=[Section("The result", [table, *charts, play], brief=True)]
-        ), results
+        paragraphs = [" ".join(paragraph.split()) for paragraph in (self.__doc__ or "").split("\n\n")]
+        section = Section("The result", [_results_table(results), *charts, self._settings_table(name)], brief=True)
+        return Page("Lesson", self.title, paragraphs, sections=[section]), results
+
+    def _settings_table(self, name: str) -> Table:
+        fields = type(self).model_fields
+        rows = [[key, str(getattr(self, key)), field.description or ""] for key, field in fields.items()]
+        title = f"To play: outsample learn {name} --set KEY=VALUE"
+        return Table("settings", title, ["Key", "Now", "Meaning"], rows, labels=3)
+
+
+def _results_table(results: list[Measured]) -> Table:
+    rows = [
+        [result.name, number(result.simulated, ".4g"), number(result.error, ".1g"), number(result.theory, ".4g")]
+        for result in results
+    ]
+    note = "± is the Monte Carlo standard error. A dash means that there is no formula."
+    return Table("results", "Simulated beside theory", ["Figure", "Simulated", "±", "Theory"], rows, note)
+
+
+def compare_with_theory(figure: str, series: Mapping[str, Any], theory: Mapping[str, float | None]) -> list[Measured]:
+    """The mean of one figure in each of several cases."""
+    return [Measured.mean(f"{figure}, {case}", values, theory[case]) for case, values in series.items()]
 
 
 def least_squares(x: Floats, y: Floats) -> Floats:

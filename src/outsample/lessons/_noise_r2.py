@@ -22,9 +22,13 @@ class NoiseR2(Lesson):
     """Columns of noise; at least four fewer than the rows."""
 
     def simulate(self, random: np.random.Generator) -> tuple[list[Measured], list[Chart]]:
-        inside, outside, n, k = [], [], self.rows, self.columns
+        inside = []
+        outside = []
+        n = self.rows
+        k = self.columns
         for _ in range(self.repeats):
-            x, y = random.normal(size=(n, k)), random.normal(size=n)
+            x = random.normal(size=(n, k))
+            y = random.normal(size=n)
             fitted = least_squares(x, y)
             inside.append(1 - ((y - x @ fitted) ** 2).sum() / (y @ y))
             outside.append(-fitted @ fitted)  # What endless new rows would give.

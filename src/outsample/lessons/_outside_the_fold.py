@@ -28,17 +28,19 @@ class OutsideTheFold(Lesson):
         splits = list(PurgedKFold(5, horizon=0).split(groups=np.arange(200)))
         scores: dict[str, list[float]] = {"all inside": [], "selector outside": [], "scaler outside": []}
         for _ in range(self.repeats):
-            x, y = random.normal(size=(200, self.columns)), random.normal(size=200)
-            for name, found in scores.items():
-                products = []
+            x = random.normal(size=(200, self.columns))
+            y = random.normal(size=200)
+            for name, ics in scores.items():
+                by_fold = []
                 for train, test in splits:
-                    picking, scaling = (slice(None) if step in name else train for step in ("selector", "scaler"))
+                    picking = slice(None) if name == "selector outside" else train
+                    scaling = slice(None) if name == "scaler outside" else train
                     chosen = x[:, np.abs(y[picking] @ x[picking]).argpartition(-10)[-10:]]
                     chosen = (chosen - chosen[scaling].mean(axis=0)) / chosen[scaling].std(axis=0)
                     forecast = chosen[test] @ least_squares(chosen[train], y[train])
-                    products.append(y[test] @ forecast / math.sqrt(len(test) * (forecast @ forecast)))
-                found.append(float(np.mean(products)))
+                    by_fold.append(y[test] @ forecast / math.sqrt(len(test) * (forecast @ forecast)))
+                ics.append(float(np.mean(by_fold)))
         results = [
-            Measured.mean(f"IC, {name}", found, 0.0 if name == "all inside" else None) for name, found in scores.items()
+            Measured.mean(f"IC, {name}", ics, 0.0 if name == "all inside" else None) for name, ics in scores.items()
         ]
         return results, [histograms("Cross-validated IC of noise", "IC", scores)]

@@ -32,9 +32,9 @@ class OverlappingLabels(Lesson):
             y = np.convolve(random.normal(size=len(days) + self.horizon - 1), np.ones(self.horizon), "valid")
             shuffled = shuffled_folds(random, days)
             for name, splits in (("shuffled", shuffled), ("walk-forward", forward)):
-                scores[name].append(
-                    np.mean([(y[test] * y[_nearest(train, test)]).mean() for train, test in splits]) / self.horizon
-                )
+                products = [(y[test] * y[_nearest(train, test)]).mean() for train, test in splits]
+                scores[name].append(np.mean(products) / self.horizon)
+        # With five folds the nearest training date is 1 / (1 − 1/5²) days away, on average.
         results = [
             Measured.mean("Shuffled folds", scores["shuffled"], 1 - 1 / 0.96 / self.horizon),
             Measured.mean("Walk-forward with a purge", scores["walk-forward"], 0.0),

@@ -13,7 +13,8 @@ from outsample.models import elastic_net_path
 from outsample.report import Chart
 from outsample.schedule import WalkForward
 
-_COLUMNS, _PENALTIES = 30, np.geomspace(1, 0.002, 15)
+_COLUMNS = 30
+_PENALTIES = np.geomspace(1, 0.002, 15)
 _FIGURES = ("Log10 of the penalty", "Live columns", "Keep-rate", "Apparent AUC", "One-step risk")
 
 
@@ -40,30 +41,31 @@ class ProtocolStress(Lesson):
 
     def simulate(self, random: np.random.Generator) -> tuple[list[Measured], list[Chart]]:
         months = np.arange(self.rows)
-        found: dict[str, list[list[float]]] = {"shuffled": [], "expanding": []}
-        forward, truth = (
-            list(WalkForward(5, horizon=1).split(groups=months)),
-            0.25 * (np.arange(_COLUMNS) < self.true_columns),
-        )
+        by_protocol: dict[str, list[list[float]]] = {"shuffled": [], "expanding": []}
+        forward = list(WalkForward(5, horizon=1).split(groups=months))
+        truth = 0.25 * (np.arange(_COLUMNS) < self.true_columns)
         sizes = np.geomspace(1, self.condition, _COLUMNS)
         for _ in range(self.repeats):
             mixing = np.linalg.qr(random.normal(size=(_COLUMNS, _COLUMNS)))[0] * np.sqrt(sizes / sizes.mean())
             x = _autoregressive(random, (self.rows + 1, _COLUMNS), 0.9) @ mixing.T
             noise = _autoregressive(random, (self.rows + 1,), self.noise_memory)
-            y, shuffled = x @ truth + noise, shuffled_folds(random, months)
+            y = x @ truth + noise
+            shuffled = shuffled_folds(random, months)
             for name, splits in (("shuffled", shuffled), ("expanding", forward)):
                 *figures, fitted = _choose(x[:-1], y[:-1], splits)
-                found[name].append([*figures, (x[-1] @ (truth - fitted) + self.noise_memory * noise[-2]) ** 2])
-        tables = {name: np.array(rows).T for name, rows in found.items()}
+                one_step_risk = (x[-1] @ (truth - fitted) + self.noise_memory * noise[-2]) ** 2
+                by_protocol[name].append([*figures, one_step_risk])
+        tables = {name: np.array(rows).T for name, rows in by_protocol.items()}
         results = [
             Measured.mean(f"{figure}, {name}", table[at])
             for at, figure in enumerate(_FIGURES)
             for name, table in tables.items()
         ]
-        return results, [
+        charts = [
             histograms(figure, figure.lower(), {name: table[at] for name, table in tables.items()})
             for at, figure in enumerate(_FIGURES)
         ]
+        return results, charts
 
 
 def _autoregressive(random: np.random.Generator, shape: tuple[int, ...], memory: float) -> Floats:
@@ -74,19 +76,16 @@ def _autoregressive(random: np.random.Generator, shape: tuple[int, ...], memory:
 
 
 def _choose(x: Floats, y: Floats, splits: list[tuple[Ints, Ints]]) -> tuple[float, float, float, float, Floats]:
+    """Choose the penalty on these splits. Returns the first four of the figures, and the fit on all rows."""
     tested = np.concatenate([test for _, test in splits])
     forecasts = np.vstack(
         [x[test] @ elastic_net_path(x[train], y[train], _PENALTIES).coefficients.T for train, test in splits]
     )
     best = int(((forecasts - y[tested, None]) ** 2).sum(axis=0).argmin())
-    earlier, fitted = (
-        elastic_net_path(x[:rows], y[:rows], [_PENALTIES[best]]).coefficients[0] for rows in (4 * len(y) // 5, len(y))
-    )
-    kept = np.mean(fitted[earlier != 0] != 0) if earlier.any() else math.nan
-    return (
-        math.log10(_PENALTIES[best]),
-        float(np.count_nonzero(fitted)),
-        float(kept),
-        stats.auc(y[tested] > 0, forecasts[:, best]).value,
-        fitted,
-    )
+    penalty = _PENALTIES[best]
+    most = 4 * len(y) // 5
+    earlier = elastic_net_path(x[:most], y[:most], [penalty]).coefficients[0]
+    fitted = elastic_net_path(x, y, [penalty]).coefficients[0]
+    keep_rate = float(np.mean(fitted[earlier != 0] != 0)) if earlier.any() else math.nan
+    apparent_auc = stats.auc(y[tested] > 0, forecasts[:, best]).value
+    return math.log10(penalty), float(np.count_nonzero(fitted)), keep_rate, apparent_auc, fitted

@@ -21,9 +21,8 @@ class RandomWalk(Lesson):
 
     def simulate(self, random: np.random.Generator) -> tuple[list[Measured], list[Chart]]:
         changes = random.normal(size=(self.repeats, self.days))
-        level, change = (
-            [stats.correlation(row[:-1], row[1:]) ** 2 for row in rows] for rows in (changes.cumsum(axis=1), changes)
-        )
+        level = [stats.correlation(walk[:-1], walk[1:]) ** 2 for walk in changes.cumsum(axis=1)]
+        change = [stats.correlation(steps[:-1], steps[1:]) ** 2 for steps in changes]
         results = [
             Measured.mean("R² of the level", level),
             Measured.mean("R² of the change", change, 1 / (self.days - 2)),

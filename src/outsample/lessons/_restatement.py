@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from outsample import stats
-from outsample.lessons._lesson import Lesson, Measured, histograms
+from outsample.lessons._lesson import Lesson, Measured, compare_with_theory, histograms
 from outsample.report import Chart
 
 
@@ -26,6 +26,5 @@ class Restatement(Lesson):
         versions = {"as first reported": earnings, "restated": earnings + self.size * returns}
         ic = {name: list(map(stats.correlation, values, returns)) for name, values in versions.items()}
         theory = {"as first reported": 0.0, "restated": self.size / math.hypot(1, self.size)}
-        return [Measured.mean(f"IC, {name}", each, theory[name]) for name, each in ic.items()], [
-            histograms("IC of earnings", "IC", ic)
-        ]
+        results = compare_with_theory("IC", ic, theory)
+        return results, [histograms("IC of earnings", "IC", ic)]

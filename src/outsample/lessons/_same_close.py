@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from outsample.lessons._lesson import Lesson, Measured, histograms
+from outsample.lessons._lesson import Lesson, Measured, compare_with_theory, histograms
 from outsample.portfolio import simulate_portfolio
 from outsample.report import Chart
 
@@ -27,6 +27,5 @@ class SameClose(Lesson):
             for name, weights in (("same day", np.roll(np.sign(returns), -1)), ("after the close", np.sign(returns))):
                 means[name].append(simulate_portfolio(weights, returns).returns[1:].mean())
         theory = {"same day": self.risk * math.sqrt(2 / math.pi), "after the close": 0.0}
-        return [Measured.mean(f"Mean daily return, {name}", each, theory[name]) for name, each in means.items()], [
-            histograms("Mean daily return", "return", means)
-        ]
+        results = compare_with_theory("Mean daily return", means, theory)
+        return results, [histograms("Mean daily return", "return", means)]

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from outsample.lessons._lesson import Lesson, Measured, histograms
+from outsample.lessons._lesson import Lesson, Measured, compare_with_theory, histograms
 from outsample.report import Chart
 
 
@@ -25,9 +25,10 @@ class Survivorship(Lesson):
 
     def simulate(self, random: np.random.Generator) -> tuple[list[Measured], list[Chart]]:
         returns = random.normal(0, self.risk, (self.repeats, 500, 10))
-        lasted, normal, cut = (returns > -self.limit).all(axis=2), NormalDist(), self.limit / self.risk
+        lasted = (returns > -self.limit).all(axis=2)
+        normal = NormalDist()
+        cut = self.limit / self.risk
         means = {"every name": returns.mean(axis=(1, 2)), "survivors": returns.mean(axis=2).mean(axis=1, where=lasted)}
         theory = {"every name": 0.0, "survivors": self.risk * normal.pdf(cut) / normal.cdf(cut)}
-        return [Measured.mean(f"Mean yearly return, {name}", each, theory[name]) for name, each in means.items()], [
-            histograms("Mean yearly return", "return", means)
-        ]
+        results = compare_with_theory("Mean yearly return", means, theory)
+        return results, [histograms("Mean yearly return", "return", means)]

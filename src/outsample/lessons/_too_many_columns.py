@@ -24,14 +24,15 @@ class TooManyColumns(Lesson):
     """How many more columns than rows."""
 
     def simulate(self, random: np.random.Generator) -> tuple[list[Measured], list[Chart]]:
-        n, k, inside = self.rows, self.rows + self.extra, []
+        n = self.rows
+        k = self.rows + self.extra
+        inside = []
         outside: dict[str, list[float]] = {"exact fit": [], "elastic net": []}
         for _ in range(self.repeats):
-            x, y = random.normal(size=(n, k)), random.normal(size=n)
-            exact, penalised = (
-                np.linalg.lstsq(x, y)[0],
-                elastic_net_path(x, y, [math.sqrt(2 * math.log(k) / n)]).coefficients[0],
-            )
+            x = random.normal(size=(n, k))
+            y = random.normal(size=n)
+            exact = np.linalg.lstsq(x, y)[0]
+            penalised = elastic_net_path(x, y, [math.sqrt(2 * math.log(k) / n)]).coefficients[0]
             inside.append(round(1 - ((y - x @ exact) ** 2).sum() / (y @ y), 12))
             outside["exact fit"].append(-float(exact @ exact))
             outside["elastic net"].append(-float(penalised @ penalised))

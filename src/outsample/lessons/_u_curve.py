@@ -24,18 +24,24 @@ class UCurve(Lesson):
 
     def simulate(self, random: np.random.Generator) -> tuple[list[Measured], list[Chart]]:
         counts = np.arange(1, 121)
-        truth, results, simulated, theory = 0.3 / np.sqrt(counts), [], {}, {}
+        truth = 0.3 / np.sqrt(counts)
+        results = []
+        simulated = {}
+        theory = {}
         omitted = (truth**2).sum() - (truth**2).cumsum()
         for n in (self.rows, 2 * self.rows, 5 * self.rows):
             errors = []
             for _ in range(self.repeats):
                 x = random.normal(size=(n, 120))
+                y = x @ truth + random.normal(size=n)
                 # One factorisation gives the fits on the first 1, 2, … 120 columns.
                 inverse = np.linalg.inv(np.linalg.cholesky(x.T @ x))
-                fits = (inverse * (inverse @ (x.T @ (x @ truth + random.normal(size=n))))[:, None]).cumsum(axis=0)
+                fits = (inverse * (inverse @ (x.T @ y))[:, None]).cumsum(axis=0)
                 errors.append(1 + ((fits - truth) ** 2).sum(axis=1))
-            expected = theory[f"n = {n}"] = (1 + omitted) * (1 + counts / (n - counts - 1))
-            simulated[f"n = {n}"], best = np.mean(errors, axis=0), int(expected.argmin())
+            expected = (1 + omitted) * (1 + counts / (n - counts - 1))
+            theory[f"n = {n}"] = expected
+            simulated[f"n = {n}"] = np.mean(errors, axis=0)
+            best = int(expected.argmin())
             results.append(
                 Measured.mean(
                     f"Test error at the best k ({best + 1}), n = {n}", np.array(errors)[:, best], expected[best]

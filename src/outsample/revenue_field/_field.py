@@ -1,11 +1,11 @@
 """The revenue field: a lognormal spread of revenues around a centre, and the returns it implies."""
 
-import datetime as dt
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from statistics import NormalDist
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,7 @@ from outsample.revenue_field._settings import Revenue
 
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
 _VALUATION = ("margin", "multiple_low", "multiple_high", "market_value")
-_FIRMS_A_TASK = 32
+_FIRMS_PER_TASK = 32
 
 
 class Firm(Section):
@@ -58,8 +58,21 @@ class Firm(Section):
         return self
 
 
+class _Valuation(NamedTuple):
+    """What turns a revenue into a return."""
+
+    margin: float
+    fixed_cost: float
+    tax: float
+    multiple_low: float
+    multiple_high: float
+    market_value: float
+
+
 @dataclass(frozen=True)
 class RevenueField:
+    """One firm's spread of revenues and returns."""
+
     firm: Firm
     settings: Revenue
     fan: Floats
@@ -90,22 +103,25 @@ class RevenueField:
 
 
 def revenue_fields(firms: Sequence[Firm], settings: Revenue) -> list[RevenueField]:
-    places = np.round(np.array(QUANTILES) * (settings.draws - 1)).astype(int)
+    positions = np.round(np.array(QUANTILES) * (settings.draws - 1)).astype(int)
 
     def field(firm: Firm) -> RevenueField:
         revenues, returns = _draw(firm, settings)
         revenues.sort()
         returns.sort()
-        return RevenueField(firm, settings, revenues[:, places], returns[places])
+        return RevenueField(firm, settings, revenues[:, positions], returns[positions])
 
-    tasks = (firms[first : first + _FIRMS_A_TASK] for first in range(0, len(firms), _FIRMS_A_TASK))
-    return [each for some in in_threads(lambda task: list(map(field, task)), tasks) for each in some]
+    tasks = (firms[first : first + _FIRMS_PER_TASK] for first in range(0, len(firms), _FIRMS_PER_TASK))
+    return list(chain.from_iterable(in_threads(lambda task: list(map(field, task)), tasks)))
 
 
 def field_table(fields: Sequence[RevenueField]) -> pl.DataFrame:
     """A row for each firm: the first year's median and 10/90 band, and the whole `fan`."""
-    fans, returns = np.stack([each.fan for each in fields]), np.stack([each.returns for each in fields])
-    described = [(each.firm.name, each.firm.source, each.firm.centre, each.sigma, each.delta_width) for each in fields]
+    fans = np.stack([field.fan for field in fields])
+    returns = np.stack([field.returns for field in fields])
+    described = [
+        (field.firm.name, field.firm.source, field.firm.centre, field.sigma, field.delta_width) for field in fields
+    ]
     bands = {
         f"{name}_{100 * QUANTILES[at]:.0f}": values[:, at]
         for name, values in (("revenue", fans[:, 0]), ("return", returns))
@@ -116,32 +132,33 @@ def field_table(fields: Sequence[RevenueField]) -> pl.DataFrame:
 
 
 def _sigma(firm: Firm, settings: Revenue) -> float:
-    """A GARCH scale above its long-run level widens it in proportion. None narrows it."""
-    own = None if firm.new_listing else firm.sigma
-    return (own or settings.sigma) * max(1.0, firm.garch_ratio)
+    """The deviation of log growth. A GARCH scale above its long-run level widens it, and one below changes nothing."""
+    firm_sigma = None if firm.new_listing else firm.sigma
+    return (firm_sigma or settings.sigma) * max(1.0, firm.garch_ratio)
 
 
-def _valuation(firm: Firm, settings: Revenue) -> tuple[float, ...]:
+def _valuation(firm: Firm, settings: Revenue) -> _Valuation:
     assert firm.margin and firm.multiple_low and firm.multiple_high and firm.market_value  # noqa: PT018
-    middle, reach = (firm.multiple_high + firm.multiple_low) / 2, (firm.multiple_high - firm.multiple_low) / 2
-    reach = min(middle, reach * (settings.new_listing_band if firm.new_listing else 1))
-    return (
-        firm.margin,
-        firm.fixed_cost,
-        settings.tax if firm.tax is None else firm.tax,
-        middle - reach,
-        middle + reach,
-        firm.market_value,
+    middle = (firm.multiple_high + firm.multiple_low) / 2
+    half_width = (firm.multiple_high - firm.multiple_low) / 2
+    if firm.new_listing:
+        half_width = min(middle, half_width * settings.new_listing_band)
+    return _Valuation(
+        margin=firm.margin,
+        fixed_cost=firm.fixed_cost,
+        tax=settings.tax if firm.tax is None else firm.tax,
+        multiple_low=middle - half_width,
+        multiple_high=middle + half_width,
+        market_value=firm.market_value,
     )
 
 
 def _draw(firm: Firm, settings: Revenue) -> tuple[Floats, Floats]:
     """log R = log(centre) − σ²/2 + σZ, compounded over the years. No shock is shared between firms."""
-    random, sigma = (
-        np.random.default_rng([settings.seed, xxhash.xxh3_64_intdigest(firm.name.encode())]),
-        _sigma(firm, settings),
-    )
-    chance, revenues = random.random(settings.draws), random.standard_normal((settings.years, settings.draws))
+    random = np.random.default_rng([settings.seed, xxhash.xxh3_64_intdigest(firm.name.encode())])
+    sigma = _sigma(firm, settings)
+    chance = random.random(settings.draws)
+    revenues = random.standard_normal((settings.years, settings.draws))
     _compound(revenues, math.log(firm.centre), sigma)
     np.exp(revenues, out=revenues)
     if firm.margin is None:
@@ -152,9 +169,11 @@ def _draw(firm: Firm, settings: Revenue) -> tuple[Floats, Floats]:
 
 @kernel
 def _compound(shocks: Floats, start: float, sigma: float) -> None:
+    """Turn standard normal shocks into log revenues, in place."""
     for year in range(len(shocks)):
         for draw in range(shocks.shape[1]):
-            shocks[year, draw] = (shocks[year - 1, draw] if year else start) + sigma * (shocks[year, draw] - sigma / 2)
+            previous = shocks[year - 1, draw] if year else start
+            shocks[year, draw] = previous + sigma * (shocks[year, draw] - sigma / 2)
 
 
 @kernel
@@ -168,62 +187,7 @@ def _to_returns(
     high: float,
     market_value: float,
 ) -> None:
-    """In place of `chance`. A loss is not taxed, and shares are never worth less than nothing."""
+    """Turn the uniform draws in `chance` into returns. A loss is not taxed, and no share is worth less than zero."""
     for draw in range(len(revenues)):
         earnings = max(revenues[draw] * margin - fixed_cost, 0.0) * (1 - tax)
         chance[draw] = earnings * (low + (high - low) * chance[draw]) / market_value - 1
-
-
-def firms_as_of(
-    rows: pl.DataFrame, day: dt.date | None, settings: Revenue, garch_ratios: Mapping[str, float] = {}
-) -> list[Firm]:
-    """Each firm as its rows dated before `day` describe it. One with no centre by then is left out."""
-    known = rows.filter(pl.col("date") < day) if day else rows
-    firms = []
-    for (name,), own in known.sort("asset", "date", maintain_order=True).group_by("asset", maintain_order=True):
-        events = own.rows(named=True)
-        latest = {key: value for event in events for key, value in event.items() if value is not None}
-        # Guidance counts only if it came after the consensus.
-        centres = [
-            (event["date"], key == "consensus", at, key)
-            for at, event in enumerate(events)
-            for key in ("consensus", "guidance")
-            if event.get(key) is not None
-        ]
-        if not centres:
-            continue
-        source = max(centres)[-1]
-        described = {key: latest.get(key) for key in ("margin", "fixed_cost", "tax", *_VALUATION, "new_listing")}
-        ratio = latest.get("garch_ratio", garch_ratios.get(str(name)))
-        firms.append(
-            Firm.of(
-                described
-                | {
-                    "name": name,
-                    "centre": latest[source],
-                    "source": source,
-                    "sigma": _own_sigma(events, settings),
-                    "garch_ratio": ratio,
-                }
-            )
-        )
-    return firms
-
-
-def _own_sigma(events: list[dict[str, Any]], settings: Revenue) -> float | None:
-    """From the latest unbroken run of years, each as it was first reported."""
-    years: dict[dt.date, dict[str, Any]] = {}
-    for event in events:
-        if event.get("revenue") is not None:
-            years.setdefault(event.get("period_end") or event["date"], event)
-    run: list[float] = []
-    previous = dt.date.min
-    for end, event in sorted(years.items()):
-        if event["revenue"] < 0:
-            raise InputError(f"For {event['asset']}, the revenue of {end} is negative. Correct it.")
-        if event.get("segment_break") or not 300 < (end - previous).days < 430:
-            run = []
-        run = [] if event.get("restated") or event["revenue"] == 0 else [*run, math.log(event["revenue"])]
-        previous = end
-    deviation = float(np.diff(run).std(ddof=1)) if len(run) >= settings.clean_years else 0.0
-    return deviation if deviation > 1e-9 else None
