@@ -6,9 +6,9 @@ from typing import get_args
 
 from outsample import Study
 from outsample._core.settings import Section
-from outsample.backtesting import KellyPool, KillSwitch
 from outsample.features import BUILTINS, FUNCTIONS
 from outsample.io import Source
+from outsample.portfolio import KellyPool, KillSwitch
 
 HEAD = """\
 # The study file

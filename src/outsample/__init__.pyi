@@ -2,12 +2,12 @@ from . import stats, synthetic
 from ._core.config import config_context, get_config, set_config
 from ._core.errors import ConvergenceWarning, InputError
 from ._core.workers import cluster
-from .backtesting import Cpcv, KellyPool, KillSwitch, Strategy
+from .backtesting import Cpcv, Strategy
 from .evaluation import assert_no_lookahead, find_lookahead, measure_reach
 from .io import Characteristics, Factors, Returns
 from .market import Universe
-from .models import Classifier, Model, ResidualElasticNet, elastic_net_path
-from .portfolio import Book, Costs, simulate_portfolio
+from .models import Classifier, FoldData, Forecaster, Forecasts, Model, ResidualElasticNet, elastic_net_path
+from .portfolio import Book, Constructor, Costs, KellyPool, KillSwitch, Simulation, Weights, simulate_portfolio
 from .revenue_field import Revenue
 from .schedule import (
     CombinatorialPurged,
@@ -72,6 +72,7 @@ __all__ = [
     "Classifier",
     "CombinatorialPurged",
     "CompareResult",
+    "Constructor",
     "ConvergenceWarning",
     "Costs",
     "Cpcv",
@@ -80,7 +81,10 @@ __all__ = [
     "ExperimentResult",
     "ExplainResult",
     "Factors",
+    "FoldData",
     "ForecastResult",
+    "Forecaster",
+    "Forecasts",
     "InitResult",
     "InputError",
     "KellyPool",
@@ -100,6 +104,7 @@ __all__ = [
     "ScheduleSettings",
     "ScoreResult",
     "SignalResult",
+    "Simulation",
     "Strategy",
     "Study",
     "TearSheetResult",
@@ -107,6 +112,7 @@ __all__ = [
     "Universe",
     "VerifyResult",
     "WalkForward",
+    "Weights",
     "assert_no_lookahead",
     "backtest",
     "bench",

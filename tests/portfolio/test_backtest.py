@@ -10,9 +10,10 @@ from helpers import REAL, cli, daily_market, market, needs_real_data, strategy_s
 import outsample
 from outsample import InputError, stats
 from outsample._core.progress import silent
-from outsample.backtesting import AssetLoadings, null_of, performance
+from outsample.backtesting import null_of, performance
 from outsample.backtesting._cpcv import training_returns
 from outsample.backtesting._reach import disturbed
+from outsample.evaluation import AssetLoadings
 from outsample.models import Model
 from outsample.synthetic import wrds_tables
 

@@ -1,38 +1,44 @@
-from ._backtest import Backtest, Performance, Variants, backtest_variants, performance
+from ._backtest import Backtest, CrossValidation, backtest_variants
+from ._construction import Construction, within_limits
 from ._cpcv import Plan, cross_validate
 from ._effects import Effects, calibrated, verdict
-from ._hedge import AssetLoadings, Hedge
 from ._leak import measure_leak
+from ._market import BacktestMarket
 from ._nulls import null_of
-from ._settings import Cpcv, KellyPool, KillSwitch, Strategy
-from ._signals import Signal, built_in, from_class, from_function, from_table
-from ._venue import Venue
+from ._scores import StrategyScores, score_strategy
+from ._settings import BUILT_IN, Cpcv, Strategy
+from ._signals import Signal, from_class, from_scores, from_table, function_scores, past_returns
+from ._skill import StrategyTest, asset_loadings
+from ._variants import Variants
 from ._weights_table import read_weights
 
 __all__ = [
-    "AssetLoadings",
+    "BUILT_IN",
     "Backtest",
+    "BacktestMarket",
+    "Construction",
     "Cpcv",
+    "CrossValidation",
     "Effects",
-    "Hedge",
-    "KellyPool",
-    "KillSwitch",
-    "Performance",
     "Plan",
     "Signal",
     "Strategy",
+    "StrategyScores",
+    "StrategyTest",
     "Variants",
-    "Venue",
+    "asset_loadings",
     "backtest_variants",
-    "built_in",
     "calibrated",
     "cross_validate",
     "from_class",
-    "from_function",
+    "from_scores",
     "from_table",
+    "function_scores",
     "measure_leak",
     "null_of",
-    "performance",
+    "past_returns",
     "read_weights",
+    "score_strategy",
     "verdict",
+    "within_limits",
 ]

@@ -1,8 +1,6 @@
 """A backtest in the order of work: variants, reach, cross-validation, nulls."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -10,25 +8,15 @@ import numpy as np
 import polars as pl
 
 from outsample import stats
-from outsample._core.arrays import Floats, ratio, run_edges
-from outsample._core.errors import InputError
+from outsample._core.arrays import run_edges
 from outsample._core.progress import Progress
-from outsample._core.threads import serial_blas
-from outsample._core.workers import spread
-from outsample.backtesting._cpcv import Plan, Validation, cross_validate, plan_splits
-from outsample.backtesting._evidence import strategy_evidence
-from outsample.backtesting._hedge import AssetLoadings, Hedge
-from outsample.backtesting._nulls import null_of
-from outsample.backtesting._overlays import Runner
-from outsample.backtesting._reach import Reach, measure
-from outsample.backtesting._settings import Cpcv, Strategy
-from outsample.backtesting._signals import Signal
-from outsample.backtesting._venue import Venue
-from outsample.evaluation import Evidence
+from outsample.backtesting._cpcv import NoSplits, Plan
+from outsample.backtesting._scores import StrategyScores, score_strategy
+from outsample.backtesting._settings import Cpcv
+from outsample.backtesting._skill import StrategyTest
+from outsample.backtesting._variants import Variants
 from outsample.models import Model
-from outsample.portfolio import BASIS_POINT
 from outsample.schedule import assemble_paths
-
 
 _FEWEST_FOR_PBO = 10
 
@@ -63,7 +51,9 @@ class Backtest:
     warnings: list[str]
 
 
-def backtest_variants(variants: Variants, test: StrategyTest, settings: Cpcv, model: Model, progress: Progress) -> Backtest:
+def backtest_variants(
+    variants: Variants, test: StrategyTest, settings: Cpcv, model: Model, progress: Progress
+) -> Backtest:
     market = variants.market
     names = list(variants.books)
     plan, why_no_cpcv = _plan(variants, settings, progress)
@@ -109,7 +99,9 @@ def _sharpe_without_membership(variants: Variants) -> float:
     if variants.market.engine.fills.bars.member is None or variants.quoted is not None:
         return np.nan
     wider = variants.market.without_membership()
-    book = replace(variants.books[variants.best], engine=wider.engine, weights=variants.signals[variants.best].weights(wider))
+    book = replace(
+        variants.books[variants.best], engine=wider.engine, weights=variants.signals[variants.best].weights(wider)
+    )
     return stats.sharpe(book.performance.net[variants.scored], wider.bars_per_year)
 
 

@@ -1,8 +1,16 @@
 """From a strategy's scores or raw weights to its book, under the study's rules and limits."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+
+from outsample._core.arrays import Floats
+from outsample._core.errors import InputError, StrategyError
+from outsample.backtesting._market import BacktestMarket
+from outsample.backtesting._settings import Strategy
+from outsample.models import Forecasts
+from outsample.portfolio import CONSTRUCTORS, Book, BookRules, Constructor, Weights, book_rules, within_stated_limits
 
 _CUTS_OF_THE_SEARCH = (0.3, 0.6, 0.9)
 
@@ -65,7 +73,9 @@ class _CheckedConstructor:
         formations = forecasts.periods[last] + 1
         early = self._ask(replace(forecasts, **columns)).until(formations)
         same = weights.until(formations)
-        if not (np.array_equal(early.asset, same.asset) and np.allclose(early.weight, same.weight, rtol=1e-9, atol=1e-12)):
+        if not (
+            np.array_equal(early.asset, same.asset) and np.allclose(early.weight, same.weight, rtol=1e-9, atol=1e-12)
+        ):
             raise InputError(
                 f"{self._name} reads the future: its weights up to {forecasts.dates[formations - 1]} change when the "
                 "later forecasts are left out. Look for a mean, a deviation or a rank over all dates."
@@ -86,10 +96,23 @@ class _CheckedConstructor:
 def _fits(weights: Weights, forecasts: Forecasts) -> bool:
     """Whether every entry is one of the forecasts, once. The engine's loop trusts that."""
     sizes = np.diff(weights.edges)
-    if len(sizes) != len(weights.periods) or (sizes < 0).any() or not sizes.sum() == len(weights.asset) == len(weights.weight):
+    if (
+        len(sizes) != len(weights.periods)
+        or (sizes < 0).any()
+        or not sizes.sum() == len(weights.asset) == len(weights.weight)
+    ):
         return False
     width = len(forecasts.assets)
     keys = weights.periods[weights.order].astype(np.int64) * width + weights.asset
-    ascending = (np.diff(keys) > 0).all() and np.isin(weights.periods, forecasts.periods).all() and (np.diff(weights.periods) > 0).all()
+    ascending = (
+        (np.diff(keys) > 0).all()
+        and np.isin(weights.periods, forecasts.periods).all()
+        and (np.diff(weights.periods) > 0).all()
+    )
     known = np.isin(keys, forecasts.period.astype(np.int64) * width + forecasts.asset).all()
-    return bool(ascending and known and ((weights.asset >= 0) & (weights.asset < width)).all() and np.isfinite(weights.weight).all())
+    return bool(
+        ascending
+        and known
+        and ((weights.asset >= 0) & (weights.asset < width)).all()
+        and np.isfinite(weights.weight).all()
+    )

@@ -9,9 +9,9 @@ import numpy as np
 from outsample import stats
 from outsample._core.arrays import Floats, Ints
 from outsample._core.errors import InputError
-from outsample.backtesting._overlays import Runner
+from outsample.backtesting._market import BacktestMarket
 from outsample.backtesting._settings import Cpcv
-from outsample.backtesting._venue import Venue
+from outsample.portfolio import TradedBook
 from outsample.schedule import Split, combinatorial_splits
 
 
@@ -31,7 +31,9 @@ class Plan:
     sealed: bool
 
 
-def plan_splits(market: BacktestMarket, start: int, required: float, settings: Cpcv, study_the_purge: bool = False) -> Plan:
+def plan_splits(
+    market: BacktestMarket, start: int, required: float, settings: Cpcv, study_the_purge: bool = False
+) -> Plan:
     """`required` is the purge that reach asks for. Only an experiment that studies it may use less."""
     dates = len(market.days) - start
     if math.isinf(required) and settings.state == "carried" and not study_the_purge:
@@ -44,7 +46,9 @@ def plan_splits(market: BacktestMarket, start: int, required: float, settings: C
         before, after = market.holding_bars, int(min(required, dates))
     elif (before := market.bars_in(settings.purge)) < required and not study_the_purge:
         needed = (
-            "is unbounded" if math.isinf(required) else f"needs at least {market.days_in(required)} (min_required_purge)"
+            "is unbounded"
+            if math.isinf(required)
+            else f"needs at least {market.days_in(required)} (min_required_purge)"
         )
         raise InputError(
             f"purge = {settings.purge} is too short: with state {settings.state}, the strategy's reach {needed}. "
@@ -61,7 +65,8 @@ def plan_splits(market: BacktestMarket, start: int, required: float, settings: C
     splits = [split for split in every if split.train.sum() >= floors[0] and split.test.sum() >= floors[1]]
     if not splits:
         raise NoSplits(
-            f"No split is left: {market.days_in(dates):,} days with a purge of {market.days_in(after):,} leave none with "
+            f"No split is left: {market.days_in(dates):,} days with a purge of {market.days_in(after):,} "
+            "leave none with "
             f"{settings.min_train_days} training and {settings.min_test_days} test days. Give more history, or lower "
             "groups, the lookback or those floors under [cpcv]."
         )
@@ -104,5 +109,8 @@ def cross_validate(books: Sequence[TradedBook], plan: Plan) -> Validation:
 
     train = np.array([[score(training_returns(book, plan, split)) for book in books] for split in plan.splits])
     picks = train.argmax(axis=1)
-    test = [score(books[pick].performance.net[plan.start :][split.test]) for pick, split in zip(picks, plan.splits, strict=True)]
+    test = [
+        score(books[pick].performance.net[plan.start :][split.test])
+        for pick, split in zip(picks, plan.splits, strict=True)
+    ]
     return Validation(picks, train.max(axis=1), np.array(test))

@@ -7,10 +7,10 @@ import numpy as np
 
 from outsample import stats
 from outsample._core.arrays import Flags, Floats, spans
-from outsample.backtesting._backtest import Variants
 from outsample.backtesting._cpcv import Plan, training_returns
-from outsample.backtesting._overlays import Runner
-from outsample.backtesting._venue import Venue
+from outsample.backtesting._market import BacktestMarket
+from outsample.backtesting._variants import Variants
+from outsample.portfolio import TradedBook, Weights
 from outsample.schedule import Split
 
 _ROUNDING = 1e-9
@@ -35,13 +35,17 @@ def measure_leak(variants: Variants, plan: Plan) -> Leak:
     def sharpes(traded: TradedBook, split: Split) -> Floats:
         as_planned = training_returns(traded, plan, split)
         unpurged = training_returns(traded, careless, replace(split, train=~split.test))
-        return np.nan_to_num([stats.sharpe(returns, variants.market.bars_per_year) for returns in (as_planned, unpurged)])
+        return np.nan_to_num(
+            [stats.sharpe(returns, variants.market.bars_per_year) for returns in (as_planned, unpurged)]
+        )
 
     moves = []
     for split in plan.splits:
         before = sharpes(book, split)
         for drift in _YEARLY_DRIFTS:
-            market = _with_drift(variants.market, book.weights, np.append(np.zeros(plan.start, bool), split.test), drift)
+            market = _with_drift(
+                variants.market, book.weights, np.append(np.zeros(plan.start, bool), split.test), drift
+            )
             moved = replace(book, engine=market.engine, weights=signal.weights(market))
             moves.append(np.abs(sharpes(moved, split) - before))
     return Leak(*(float(move) if move > _ROUNDING else 0.0 for move in np.max(moves, axis=0)))

@@ -8,6 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from outsample._core.arrays import Flags, Floats, Ints
+from outsample._core.dates import month_of
+from outsample._core.errors import InputError
+from outsample.backtesting._settings import Strategy
+from outsample.market import BarReturns, Bars, Fills, History, TradableUniverse
+from outsample.models import Forecasts
+from outsample.portfolio import CostModel, Engine, Weights
+from outsample.schedule import ScheduleSettings
 
 
 @dataclass(frozen=True)
@@ -19,7 +27,12 @@ class BacktestMarket:
 
     @classmethod
     def of(
-        cls, universe: TradableUniverse, fills: Fills, costs: CostModel, strategy: Strategy, signal_bars: Ints | None = None
+        cls,
+        universe: TradableUniverse,
+        fills: Fills,
+        costs: CostModel,
+        strategy: Strategy,
+        signal_bars: Ints | None = None,
     ) -> "BacktestMarket":
         """`fills` must be dense. Without `signal_bars`, signals are taken at the strategy's rebalances."""
         schedule = universe.history.schedule

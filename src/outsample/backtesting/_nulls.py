@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from outsample._core.arrays import Flags, Floats, Ints, kernel
-from outsample.backtesting._overlays import Runner
+from outsample.portfolio import TradedBook
 
 
 def null_of(book: TradedBook, eligible: Flags, seed: int, number: int) -> TradedBook:
@@ -16,7 +16,16 @@ def null_of(book: TradedBook, eligible: Flags, seed: int, number: int) -> Traded
     filled = np.zeros(len(chance), bool)
     work = np.full((4, eligible.shape[1]), -2)
     real = weights.asset.astype(np.int32, copy=False)
-    _relabel(weights.periods.astype(np.int64), weights.edges, real, np.ascontiguousarray(eligible), chance, work, asset, filled)
+    _relabel(
+        weights.periods.astype(np.int64),
+        weights.edges,
+        real,
+        np.ascontiguousarray(eligible),
+        chance,
+        work,
+        asset,
+        filled,
+    )
     relabelled = replace(weights, asset=asset)
     return replace(book, weights=relabelled if filled.all() else relabelled.only(filled))
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from outsample._core.arrays import Floats
-from outsample._core.dates import TRADING_DAYS_A_MONTH
-from outsample.backtesting._overlays import Runner
+from outsample.backtesting._market import BacktestMarket
+from outsample.backtesting._settings import Strategy
 from outsample.backtesting._signals import Signal
-from outsample.backtesting._venue import Venue
+from outsample.portfolio import TradedBook
 
 _TRIES, _BLOCK_DAYS = 5, 63
 
@@ -60,7 +60,9 @@ def measure_strategy_reach(signal: Signal, book: TradedBook, market: BacktestMar
     return Reach(declared, longest(changed), of_signal, reads_levels, changed.mean(axis=0)[: periods - ends[-1]])
 
 
-def disturbed(market: BacktestMarket, block: slice, random: np.random.Generator, keep_total: bool = True) -> BacktestMarket:
+def disturbed(
+    market: BacktestMarket, block: slice, random: np.random.Generator, keep_total: bool = True
+) -> BacktestMarket:
     """The same, with other returns in a block."""
     returns = market.returns.copy("F")
     before = returns[block]

@@ -1,4 +1,25 @@
 """The scores of a strategy over one window, beside those of random strategies."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from outsample import stats
+from outsample._core.arrays import Flags, Floats, ratio
+from outsample._core.progress import Progress, silent
+from outsample._core.threads import serial_blas
+from outsample._core.workers import spread
+from outsample.backtesting._cpcv import Plan, cross_validate
+from outsample.backtesting._nulls import null_of
+from outsample.backtesting._skill import StrategyTest
+from outsample.backtesting._stresses import strategy_evidence
+from outsample.backtesting._variants import Variants
+from outsample.evaluation import Evidence
+from outsample.models import Model
+from outsample.portfolio import BASIS_POINT
+
+
 @dataclass(frozen=True)
 class StrategyScores:
     """One variant over one window. Ratios and means are for a year, with cash earning nothing."""
@@ -32,7 +53,13 @@ class StrategyScores:
 
 
 def score_strategy(
-    variants: Variants, test: StrategyTest, bars: Flags, settings: Model, *, plan: Plan | None = None, progress: Progress = silent
+    variants: Variants,
+    test: StrategyTest,
+    bars: Flags,
+    settings: Model,
+    *,
+    plan: Plan | None = None,
+    progress: Progress = silent,
 ) -> StrategyScores:
     """Of the best variant, on some bars. With a `plan`, the nulls are cross-validated too."""
     market = variants.market
@@ -49,7 +76,14 @@ def score_strategy(
     gross = book.performance.gross[bars]
     traded = book.performance.traded[bars]
     exposure = book.performance.invested[bars]
-    returns = {"date": days, "ret": net, "gross": gross, "traded": traded, "exposure": exposure, "market": market.universe_return[bars]}
+    returns = {
+        "date": days,
+        "ret": net,
+        "gross": gross,
+        "traded": traded,
+        "exposure": exposure,
+        "market": market.universe_return[bars],
+    }
     return StrategyScores(
         first=str(days[0]),
         last=str(days[-1]),
@@ -71,7 +105,9 @@ def score_strategy(
     )
 
 
-def _null_scores(variants: Variants, test: StrategyTest, bars: Flags, plan: Plan | None, progress: Progress) -> pl.DataFrame:
+def _null_scores(
+    variants: Variants, test: StrategyTest, bars: Flags, plan: Plan | None, progress: Progress
+) -> pl.DataFrame:
     book = variants.books[variants.best]
     strategy = variants.strategies[variants.best]
     eligible = variants.market.eligible
@@ -101,5 +137,3 @@ def _beside_nulls(evidence: Evidence, nulls: Floats, per_year: float) -> Evidenc
     centre, error = risk * nulls.mean(), np.maximum(per_year * evidence.error, risk * nulls.std(ddof=1))
     checks = [replace(each, t=float((each.t * per_year * evidence.error - centre) / error)) for each in evidence.checks]
     return replace(evidence, alpha=float(per_year * evidence.alpha - centre), error=float(error), checks=checks)
-
-

@@ -6,10 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from outsample._core.dates import TRADING_DAYS_A_MONTH
 from outsample._core.settings import Section
 from outsample.io import Location
-from outsample.portfolio import KellyFraction
+from outsample.portfolio import CONSTRUCTORS, Constructor, KellyPool, KillSwitch
 
 MOST_VARIANTS = 500
 BUILT_IN = ("momentum", "mean-reversion", "model", "weights")
@@ -25,7 +24,8 @@ class Strategy(Section):
     lookback: _Count | list[_Count] | None = None
     """Days of returns that a built-in signal ranks on. Left out, a year for momentum and a month for mean reversion."""
     skip: _Days | list[_Days] | None = None
-    """The latest days that it leaves out. Left out, a month for momentum (if the lookback is longer) and 0 otherwise."""
+    """The latest days that it leaves out. Left out, a month for momentum (if the lookback is longer) and 0
+    otherwise."""
     holdings: _Count | list[_Count] = 50
     """Names that the `top` book holds, on each side."""
     long_short: bool = False
@@ -37,7 +37,8 @@ class Strategy(Section):
     weights: Location | None = None
     """For `kind = "weights"`: a table of `date, asset, weight`, dated when decided."""
     book: Any = None
-    """`top`, `plain`, `deciles`, the model's `kelly`, or an `outsample.Constructor`. Left out, `plain` for the model, else `top`."""
+    """`top`, `plain`, `deciles`, the model's `kelly`, or an `outsample.Constructor`. Left out, `plain` for the
+    model, else `top`."""
     kelly: KellyPool | None = None
     """The Kelly pool; see below."""
     kill_switch: KillSwitch | None = None

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from outsample._core.arrays import Flags, Floats, Ints, kernel
+from outsample._core.arrays import Floats, Ints, kernel, ratio
 from outsample._core.dates import as_date
 from outsample._core.errors import InputError, StrategyError, listing
+from outsample.backtesting._construction import Construction
+from outsample.backtesting._market import BacktestMarket
 from outsample.backtesting._settings import Strategy
-from outsample.backtesting._market import Venue
 from outsample.evaluation import find_lookahead, measure_reach
-from outsample.portfolio import Targets, targets_of
-from outsample.stats import top_weights
+from outsample.portfolio import Weights
 
 _CUTS = 24
 # Nobody has promised that a user's code is safe in threads.
@@ -171,7 +171,7 @@ def prices_frame(market: BacktestMarket) -> Any:
     return pd.DataFrame(
         levels,
         pd.DatetimeIndex(market.days.astype("datetime64[D]"), name="date").as_unit("ns"),
-        market.assets,
+        list(market.assets),
         copy=False,
     )
 

@@ -4,6 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from outsample import stats
+from outsample._core.arrays import Flags, Floats, Ints, or_zero
+from outsample._core.dates import month_of
+from outsample.backtesting._market import BacktestMarket
+from outsample.evaluation import AssetLoadings, Hedge
+from outsample.features import winsorize
+from outsample.market import FactorReturns, Formations, TradableUniverse
+from outsample.portfolio import Performance
+from outsample.risk import LoadingMethod, frozen_loadings
+
 _WINSORIZED_SHARE = 0.01
 
 

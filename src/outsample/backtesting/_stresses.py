@@ -6,18 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from outsample import stats
-from outsample._core.arrays import Flags, Floats, Ints, ratio, run_edges, spans
-from outsample._core.dates import TRADING_DAYS_A_MONTH, month_of
-from outsample.backtesting._hedge import Hedge
-from outsample.backtesting._overlays import Runner
+from outsample._core.arrays import Flags, Floats, ratio, run_edges, spans
+from outsample.backtesting._market import BacktestMarket
 from outsample.backtesting._signals import levels_on
+from outsample.backtesting._skill import StrategyTest
 from outsample.evaluation import Evidence, examine, largest_outcomes, without_last_return
 from outsample.models import Model
+from outsample.portfolio import TradedBook, Weights
 
 _MOST_REBALANCES = 300
 
 
-def strategy_evidence(book: TradedBook, market: BacktestMarket, test: StrategyTest, bars: Flags, settings: Model) -> Evidence:
+def strategy_evidence(
+    book: TradedBook, market: BacktestMarket, test: StrategyTest, bars: Flags, settings: Model
+) -> Evidence:
     """Over some bars, before the comparison with random strategies."""
     inside = test.periods_of(bars)
     returns = test.hedge.returns(book.performance)
@@ -26,13 +28,19 @@ def strategy_evidence(book: TradedBook, market: BacktestMarket, test: StrategyTe
         stressed = replace(book, engine=market.with_returns(table).engine).performance
         changes[name] = (test.hedge.compounded(stressed.gross) - returns.gross)[inside, None]
     ((evidence, alpha),) = examine(
-        returns.hedged[inside, None], test.controls[inside], returns.hedge_returns[inside, None], changes, test.other_factors[inside]
+        returns.hedged[inside, None],
+        test.controls[inside],
+        returns.hedge_returns[inside, None],
+        changes,
+        test.other_factors[inside],
     )
     ic = stats.mean_test(_implied_ics(book.weights, market, bars))
     return replace(evidence, ic=ic.value, ic_t=ic.t, sharpe=test.sharpe(alpha))
 
 
-def _stressed_returns(book: TradedBook, market: BacktestMarket, bars: Flags, settings: Model) -> Iterator[tuple[str, Floats]]:
+def _stressed_returns(
+    book: TradedBook, market: BacktestMarket, bars: Flags, settings: Model
+) -> Iterator[tuple[str, Floats]]:
     """Bars × assets for each doubt in turn. They share one array, since it can take gigabytes."""
     history = market.history
     fills = market.engine.fills

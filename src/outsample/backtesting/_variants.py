@@ -6,7 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
+from outsample import stats
+from outsample._core.arrays import Flags, Floats
+from outsample._core.errors import InputError
+from outsample._core.workers import spread
+from outsample.backtesting._cpcv import Plan, Validation, cross_validate, plan_splits
+from outsample.backtesting._market import BacktestMarket
+from outsample.backtesting._nulls import null_of
+from outsample.backtesting._reach import Reach, measure_strategy_reach
+from outsample.backtesting._settings import Cpcv, Strategy
 from outsample.backtesting._signals import Signal
+from outsample.portfolio import Overlays, TradedBook
 
 _FEWEST_BARS = 3
 
@@ -24,13 +34,19 @@ class Variants:
 
     @classmethod
     def of(
-        cls, market: BacktestMarket, strategy: Strategy, signal_of: Callable[[Strategy], Signal], quoted: Flags | None = None
+        cls,
+        market: BacktestMarket,
+        strategy: Strategy,
+        signal_of: Callable[[Strategy], Signal],
+        quoted: Flags | None = None,
     ) -> "Variants":
         strategies = strategy.variants()
         signals = {name: signal_of(variant) for name, variant in strategies.items()}
         weights = spread(lambda signal: signal.weights(market), list(signals.values()), market.returns.nbytes)
         books = {
-            name: TradedBook(market.engine, orders, Overlays(variant.kelly, variant.kill_switch, market.signals_per_month))
+            name: TradedBook(
+                market.engine, orders, Overlays(variant.kelly, variant.kill_switch, market.signals_per_month)
+            )
             for (name, variant), orders in zip(strategies.items(), weights, strict=True)
         }
         variants = cls(market, strategies, signals, books, quoted)

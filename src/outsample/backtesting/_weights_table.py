@@ -1,5 +1,6 @@
 """A strategy that is given as a table of weights."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from outsample._core.arrays import Floats, Ints
 from outsample._core.dates import month_end, month_of
 from outsample._core.errors import listing
 from outsample.io import Source, factorize, joined_values, long_values, open_tables, positions
-from outsample.market import Tape
+from outsample.market import Bars
 
 
 def read_weights(
@@ -39,7 +40,9 @@ def read_weights(
         places = positions(unlisted, later_assets())
         unknown = [name for name, place in zip(unlisted, places, strict=False) if place < 0]
         if unknown:
-            raise table.fail(f"it names assets that the returns lack: {listing(unknown)}. Remove them, or add their returns.")
+            raise table.fail(
+                f"it names assets that the returns lack: {listing(unknown)}. Remove them, or add their returns."
+            )
 
     # Weights from a weekend are the last close's; in monthly data, those of the month's.
     dates = rows["date"].to_physical().to_numpy()

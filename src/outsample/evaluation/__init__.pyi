@@ -1,13 +1,16 @@
-from ._classifier_scores import ClassifierScores, advantage, deciles_of, step_of
+from ._classifier_scores import ClassifierScores
+from ._decisions import Decisions, decide
 from ._evidence import Check, Evidence, examine
 from ._findings import Findings, summarise
-from ._scores import HEDGE, Scores, hedge_columns, score_months, skill_test_of
+from ._hedge import AssetLoadings, Hedge
+from ._out_of_sample import OutOfSample
+from ._scores import HEDGE, Scores
 from ._signal_periods import HORIZONS
-from ._signals import Signals, assess_signals, quotable_months, whole_horizons
+from ._signals import Signals, assess_signals, whole_horizons
 from ._slices import Slices
 from ._stresses import largest_outcomes, stressed_changes, without_last_return
 from ._tear_sheet import TearSheet, build_tear_sheet
-from ._trading import Decisions, Trading, Window, assess, decide
+from ._trading import Trading, Window, assess_trading
 from ._verdict import MARGIN, Verdict, beside_luck, detectable, goes, is_below, judge
 from .estimators.cross_evaluation import Evaluation, cross_evaluate
 from .lookahead.probes import assert_no_lookahead, find_lookahead, measure_reach
@@ -16,12 +19,15 @@ __all__ = [
     "HEDGE",
     "HORIZONS",
     "MARGIN",
+    "AssetLoadings",
     "Check",
     "ClassifierScores",
     "Decisions",
     "Evaluation",
     "Evidence",
     "Findings",
+    "Hedge",
+    "OutOfSample",
     "Scores",
     "Signals",
     "Slices",
@@ -29,28 +35,21 @@ __all__ = [
     "Trading",
     "Verdict",
     "Window",
-    "advantage",
     "assert_no_lookahead",
-    "assess",
     "assess_signals",
+    "assess_trading",
     "beside_luck",
     "build_tear_sheet",
     "cross_evaluate",
     "decide",
-    "deciles_of",
     "detectable",
     "examine",
     "find_lookahead",
     "goes",
-    "hedge_columns",
     "is_below",
     "judge",
     "largest_outcomes",
     "measure_reach",
-    "quotable_months",
-    "score_months",
-    "skill_test_of",
-    "step_of",
     "stressed_changes",
     "summarise",
     "whole_horizons",

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from outsample import stats
-from outsample._core.arrays import Floats, or_zero, ratio
-from outsample.evaluation._scores import hedge_columns, skill_test_of
-from outsample.market import FactorReturns
-from outsample.models import Forecasts
-from outsample.portfolio import BASIS_POINT, Book, Grid, Sizes, Targets, TradeCosts, earn, within_limits
+from outsample._core.arrays import ratio
+from outsample.evaluation._out_of_sample import OutOfSample
+from outsample.evaluation._scores import skill_test_of
+from outsample.features import Panel
+from outsample.portfolio import BASIS_POINT, Book, DecileBook, KellyBook, Sizes, Weights
 
 _CAPITAL_STEPS = (0.1, 1, 10, 100, 1000)
 

@@ -8,8 +8,9 @@ import polars as pl
 from outsample import stats
 from outsample._core.arrays import Flags, Floats, Ints, ratio
 from outsample._core.threads import in_threads
+from outsample.evaluation._out_of_sample import OutOfSample
 from outsample.evaluation._scores import skill_test_of
-from outsample.models import SIDES, STEPS, Forecasts, Probabilities
+from outsample.models import SIDES, STEPS, Probabilities, deciles_of, step_of
 from outsample.portfolio import TradeCosts
 
 
@@ -92,9 +93,7 @@ def score_classifier(
         return [table.with_columns(side=pl.lit(side)) for table in tables]
 
     auc, *others = (pl.concat(tables) for tables in zip(*in_threads(of_side, SIDES), strict=True))
-    return ClassifierScores(
-        auc, advantage(sample, by_period, (sample.periods["role"] == role).to_numpy()).t, *others
-    )
+    return ClassifierScores(auc, advantage(sample, by_period, (sample.periods["role"] == role).to_numpy()).t, *others)
 
 
 def _tally(label: Flags, steps: Ints) -> Floats:

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from outsample.models import Classifier
+from outsample._core.arrays import Floats, Ints
+from outsample._core.threads import side_by_side
+from outsample.evaluation._classifier_scores import advantage, advantage_by_period
+from outsample.evaluation._out_of_sample import OutOfSample
+from outsample.evaluation._scores import skill_test_of
+from outsample.features import market_betas
+from outsample.models import Classifier, classify, strip_vetoes
+from outsample.portfolio import Book, KellyBook, Sizes, TrackRecord, hurdle
+from outsample.risk import Leftovers, Volatility, estimate_volatility
 
 _STAGE = "Sizing the books"
 

@@ -1,21 +1,24 @@
 """Everything a walk-forward found, as plain tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from outsample import stats
-from outsample._core.arrays import Floats, span_of_rows
-from outsample._core.errors import counted, listing
+from outsample._core.arrays import Floats
+from outsample._core.errors import counted
 from outsample.evaluation._evidence import Evidence, examine
+from outsample.evaluation._out_of_sample import OutOfSample
 from outsample.evaluation._scores import Scores, hedges_of, score_window, skill_test_of
 from outsample.evaluation._slices import Slices, slice_sample
 from outsample.evaluation._stresses import largest_outcomes
 from outsample.features import Panel
-from outsample.models import Fit, Forecasts, Model
-from outsample.models.elastic_net import tables
+from outsample.market import FactorReturns
+from outsample.models import FitTables, Model, null_band
+from outsample.portfolio import without_market_value
 
 _MANY_EXITS = 20
 _OF_A_FOLD = {
@@ -36,7 +39,8 @@ class Findings:
     evidence: Evidence
     """On the plain book in the development periods."""
     adjusted: pl.DataFrame
-    """For each development period, the `month` that it ends in, and its return less what the skill test's controls explain, as `value`."""
+    """For each development period, the `month` that it ends in, and its return less what the skill test's
+    controls explain, as `value`."""
     book_loadings: dict[str, float]
     """The slopes of the unhedged plain book's development returns on the factors."""
     holdout: Scores | None
@@ -48,6 +52,7 @@ class Findings:
     """What a period is called."""
     fill: str
     """Where orders were filled: "same close", "next open" or "next close"."""
+    factor_frequency: str
     selection: dict[str, float]
     """The development cuts' live count and keep-rate, and those and the IC without skill."""
     cuts: pl.DataFrame
@@ -68,7 +73,6 @@ class Findings:
     slices: Slices
     warnings: list[str]
 
-
     @property
     def months(self) -> pl.DataFrame:
         """`periods`, under the name that suits a monthly schedule."""
@@ -87,13 +91,15 @@ def summarise(sample: OutOfSample, fits: FitTables, changes: Mapping[str, Floats
     score = partial(score_window, factors=factors, periods_per_year=sample.schedule.periods_per_year)
     evidence, adjusted, trimmed = _evidence(sample, "development", changes)
     by_fold = [score(periods.filter(cut=number)) for number in range(len(sample.data.folds))]
-    folds = fits.folds.hstack([pl.Series(name, [getattr(scores, key) for scores in by_fold]) for name, key in _OF_A_FOLD.items()])
+    folds = fits.folds.hstack(
+        [pl.Series(name, [getattr(scores, key) for scores in by_fold]) for name, key in _OF_A_FOLD.items()]
+    )
     selection = fits.selection
     if not selection:
         folds, selection = _with_null_ics(folds, periods, settings)
     has_holdout = sample.data.folds[-1].role == "holdout"
     slopes = stats.slopes(quoted["unhedged"].to_numpy(), factors.at(quoted["period"].to_numpy()))
-    profit = sample.active_weight() * or_zero(sample.traded_residual)
+    profit = sample.profits()
     return Findings(
         development=score(quoted),
         without_largest=score(trimmed),
@@ -106,6 +112,7 @@ def summarise(sample: OutOfSample, fits: FitTables, changes: Mapping[str, Floats
         periods_per_year=sample.schedule.periods_per_year,
         unit=sample.schedule.unit,
         fill=sample.engine.fills.name,
+        factor_frequency=factors.frequency,
         selection=selection,
         cuts=folds,
         periods=periods,
@@ -119,7 +126,12 @@ def summarise(sample: OutOfSample, fits: FitTables, changes: Mapping[str, Floats
         halves=fits.halves,
         factors=pl.DataFrame(factors.at(sample.earned_in), factors.names, orient="row"),
         slices=slice_sample(sample, profit),
-        warnings=[*fits.warnings, *_vanished(sample), *_unheld_exits(sample.panel), *without_market_value(sample.rules, sample.forecasts)],
+        warnings=[
+            *fits.warnings,
+            *_vanished(sample),
+            *_unheld_exits(sample.panel),
+            *without_market_value(sample.rules, sample.forecasts),
+        ],
     )
 
 
@@ -134,7 +146,9 @@ def _forecast_table(sample: OutOfSample, folds: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _with_null_ics(folds: pl.DataFrame, periods: pl.DataFrame, settings: Model) -> tuple[pl.DataFrame, dict[str, float]]:
+def _with_null_ics(
+    folds: pl.DataFrame, periods: pl.DataFrame, settings: Model
+) -> tuple[pl.DataFrame, dict[str, float]]:
     """The range of the IC when each month of these very forecasts gets a random sign."""
     month = periods["month"].to_numpy()
     signs = np.random.default_rng([settings.seed, 1]).choice([-1.0, 1.0], (np.ptp(month) + 1, 1 + settings.sign_flips))
@@ -147,8 +161,11 @@ def _with_null_ics(folds: pl.DataFrame, periods: pl.DataFrame, settings: Model) 
     return folds.hstack(by_fold), band(periods["role"] == "development")
 
 
-def _evidence(sample: OutOfSample, role: str, changes: Mapping[str, Floats]) -> tuple[Evidence, pl.DataFrame, pl.DataFrame]:
-    """On the plain book in the periods of one role; its adjusted returns; and its scores without the largest outcomes."""
+def _evidence(
+    sample: OutOfSample, role: str, changes: Mapping[str, Floats]
+) -> tuple[Evidence, pl.DataFrame, pl.DataFrame]:
+    """On the plain book in the periods of one role; its adjusted returns; and its scores without the largest
+    outcomes."""
     factors = sample.panel.factors
     inside = (sample.periods["role"] == role).to_numpy()
     weight = sample.active_weight()

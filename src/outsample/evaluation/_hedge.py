@@ -6,6 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from outsample._core.arrays import Flags, Floats, Ints, kernel, run_edges
+from outsample.market import Fills, Formations
+from outsample.portfolio import Performance
+
 
 class AssetLoadings(NamedTuple):
     """What is hedged of each name at each formation. A name with no row, or no outcome, is not hedged."""

@@ -2,9 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
+
+from outsample._core.arrays import Flags, Floats, Ints, or_zero, spans
+from outsample.evaluation._hedge import AssetLoadings, Benchmark, Hedge
+from outsample.evaluation._scores import HEDGE, ScoredRows, hedge_columns, score_formations
+from outsample.features import Panel
+from outsample.models import FoldData, Forecasts
+from outsample.portfolio import BookRules, Engine, PlainBook, Weights, as_shares
+from outsample.risk import Residuals
+from outsample.schedule import Schedule
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,14 @@ class OutOfSample:
             return weight
         groups = self.forecasts.formation if groups is None else groups
         return weight - np.bincount(groups, weight)[groups] * as_shares(self.rules.stakes(self.forecasts), groups)
+
+    def profits(self) -> Floats:
+        """Each forecast's in the plain book, from its fill to the next; if that is long only, beyond the universe's."""
+        earned = or_zero(self.traded_residual)
+        if self.rules.long_only:
+            shares = as_shares(self.rules.stakes(self.forecasts), self.forecasts.formation)
+            earned -= self.by_formation(shares * earned)[self.forecasts.formation]
+        return self.plain_weight * earned
 
     def has_role(self, role: str) -> Flags:
         return np.array([fold.role == role for fold in self.data.folds])[self.forecasts.fold]

@@ -2,15 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from outsample import stats
-from outsample._core.arrays import Floats, Ints, ratio, run_edges, spans
-from outsample._core.dates import end_dates
+from outsample._core.arrays import Floats, Ints, ratio
+from outsample._core.dates import month_label
 from outsample.market import FactorReturns
-from outsample.portfolio import Weights
 
 DECILES = [f"decile_{number}" for number in range(1, 11)]
 HEDGE = "hedge "
@@ -89,7 +89,7 @@ def score_formations(rows: ScoredRows, edges: Ints, formations: Ints) -> pl.Data
             traded_ic,
             stats.rank_scores(forecast, residual).rank_ic[0, 0],
             ((residual - forecast)[known] ** 2).sum(),
-            residual[known] @ residual[known],
+            float(residual[known] @ residual[known]),
             deciles[-1] - deciles[0] if np.ptp(held) else 0.0,
             traded_spread,
             *deciles,
@@ -116,7 +116,9 @@ def skill_test_of(periods: pl.DataFrame, factors: FactorReturns, column: str = "
 
 def score_window(periods: pl.DataFrame, factors: FactorReturns, periods_per_year: float) -> Scores:
     periods = periods.filter(pl.col("scored") > 0)
-    ic, traded_ic, rank_ic, spread = (stats.mean_test(periods[name]) for name in ("ic", "traded_ic", "rank_ic", "spread"))
+    ic, traded_ic, rank_ic, spread = (
+        stats.mean_test(periods[name]) for name in ("ic", "traded_ic", "rank_ic", "spread")
+    )
     # Loadings have errors, so a residual keeps some factor premium, and the IC counts it as skill.
     alpha = skill_test_of(periods, factors)
     textbook = stats.alpha(periods["unhedged"], factors.at(periods["period"].to_numpy()))

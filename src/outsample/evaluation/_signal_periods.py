@@ -49,10 +49,14 @@ def signal_periods(
         for some in in_threads(lambda task: _some_formations(panel, residuals, others, task), tasks):
             found += some
             progress("Taking each signal alone", len(found), len(formations))
-    return SignalPeriods(*(np.array([getattr(formation, each.name) for formation in found]) for each in fields(SignalPeriods)))
+    return SignalPeriods(
+        *(np.array([getattr(formation, each.name) for formation in found]) for each in fields(SignalPeriods))
+    )
 
 
-def _some_formations(panel: Panel, residuals: Residuals, others: Sequence[Floats], formations: Ints) -> list[SignalPeriods]:
+def _some_formations(
+    panel: Panel, residuals: Residuals, others: Sequence[Floats], formations: Ints
+) -> list[SignalPeriods]:
     # The formation before the first is needed for its turnover.
     start = max(formations[0] - 1, 0)
     first, edges = panel.edges[start], panel.edges

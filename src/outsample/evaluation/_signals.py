@@ -9,14 +9,13 @@ import polars as pl
 
 from outsample import stats
 from outsample._core.arrays import Flags, Floats, Ints, or_zero, ratio, run_edges
-from outsample._core.dates import end_dates, month_label, year_of
-from outsample._core.progress import Progress
+from outsample._core.dates import month_label
 from outsample._core.threads import in_threads, serial_blas
 from outsample.evaluation._evidence import Evidence, examine
 from outsample.evaluation._signal_periods import DECILES, HORIZONS, SignalPeriods, signal_periods
 from outsample.evaluation._stresses import largest_outcomes
 from outsample.features import Panel
-from outsample.models import Fit, last_quoted
+from outsample.models import FitTables, FoldData
 from outsample.portfolio import BASIS_POINT
 from outsample.risk import Residuals
 from outsample.schedule import Cuts
@@ -196,7 +195,8 @@ def _described(
 def _ic_by_period_earned(own: SignalPeriods, formed: Flags) -> Floats:
     """Periods × horizons, whose mean is the mean IC with residuals summed over that horizon.
 
-    Overlapping sums share their periods. Booking each period's part of every sum to that period (Hodrick, 1992) leaves a
+    Overlapping sums share their periods. Booking each period's part of every sum to that period (Hodrick,
+    1992) leaves a
     series with no overlap, whose error is right even when the sample holds few whole horizons.
     """
     parts = or_zero(ratio(own.covariance[:, :, None], own.deviation[:, None, :]))

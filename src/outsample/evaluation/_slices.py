@@ -1,6 +1,6 @@
 """Whether the development result holds in each part of the sample, and how much of it a few periods or names made."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +8,10 @@ import polars as pl
 
 from outsample import stats
 from outsample._core.arrays import Floats, Ints, demeaned, or_zero, ratio
+from outsample._core.dates import span_label
+from outsample.evaluation._out_of_sample import OutOfSample
 from outsample.evaluation._scores import hedge_columns, skill_test_of
-from outsample.market import SIZES
-from outsample.models import Forecasts
+from outsample.market import SIZES, FactorReturns
 
 BEST = 5
 _SIZE_GROUPS = ["small", "middle", "large"]
@@ -20,7 +21,8 @@ _FEWEST_NAMES = 3
 @dataclass(frozen=True)
 class Slices:
     parts: pl.DataFrame
-    """For each `part` of each `cut` of the sample: `names` at a formation, `periods`, `ic`, and the plain book's alpha as
+    """For each `part` of each `cut` of the sample: `names` at a formation, `periods`, `ic`, and the plain
+    book's alpha as
     `value`, with its `error` and `degrees` of freedom."""
     tries: float
     """How many independent tests the parts amount to."""
@@ -89,7 +91,9 @@ def _inside_groups(sample: OutOfSample, cut: str, labels: list[str], code: Ints)
     parts = []
     for at, label in enumerate(labels):
         hedges = hedge_columns(exposures[:, at] * factors.at(sample.earned_in), factors)
-        table = sample.periods.select("period", "month", "role", *hedges, scored=count[:, at], book=book[:, at], ic=ic[:, at])
+        table = sample.periods.select(
+            "period", "month", "role", *hedges, scored=count[:, at], book=book[:, at], ic=ic[:, at]
+        )
         parts.append(_part(cut, label, table.filter(pl.col("scored") >= _FEWEST_NAMES, role="development"), factors))
     return parts
 

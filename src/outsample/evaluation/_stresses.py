@@ -5,6 +5,8 @@ import numpy as np
 from outsample import stats
 from outsample._core.arrays import Flags, Floats, Ints, or_zero, spans
 from outsample.features import Panel
+from outsample.market import Fills
+from outsample.models import FoldData
 
 LARGEST = 10
 _UNFILLED_ORDERS = 2

@@ -6,26 +6,16 @@ import numpy as np
 import polars as pl
 
 from outsample import stats
-from outsample._core.arrays import Floats, Ints
-from outsample._core.errors import counted
-from outsample._core.progress import Progress
-from outsample._core.threads import side_by_side
-from outsample.evaluation._books import BookMarket, BookScores, book_returns, capacity_table, score_books
-from outsample.evaluation._classifier_scores import ClassifierScores, auc_by_cut, monthly_advantage, score_classifier
-from outsample.features import market_betas
-from outsample.models import Classifier, Forecasts, Probabilities, classify, strip_vetoes
+from outsample._core.arrays import Flags, Floats, Ints, or_zero
+from outsample.evaluation._books import BookScores, book_returns, capacity_table, score_books
+from outsample.evaluation._classifier_scores import ClassifierScores, auc_by_fold, score_classifier
+from outsample.evaluation._decisions import Decisions
 from outsample.portfolio import (
     BASIS_POINT,
     SOURCES,
-    Book,
-    Costs,
-    Sizes,
-    TradeCosts,
-    hurdle,
-    size_kelly_book,
-    trade_costs,
+    CostModel,
 )
-from outsample.risk import Volatility, clustering, estimate_volatility
+from outsample.risk import clustering
 
 
 @dataclass(frozen=True)
@@ -116,9 +106,7 @@ def _risk(decisions: Decisions, inside: Flags) -> dict[str, float]:
     reach = lag_one.error * stats.critical_t(0.025, max(lag_one.degrees, 1))
     longs = np.flatnonzero(inside & (sizes.weight > 0))
     clears = (
-        decisions.hurdles(longs).select((pl.col("expected") > pl.col("hurdle")).mean()).item()
-        if len(longs)
-        else None
+        decisions.hurdles(longs).select((pl.col("expected") > pl.col("hurdle")).mean()).item() if len(longs) else None
     )
     figures = {
         "clustering": lag_one.value,
@@ -130,5 +118,3 @@ def _risk(decisions: Decisions, inside: Flags) -> dict[str, float]:
         "clear_the_hurdle": np.nan if clears is None else clears,
     }
     return {name: float(value) for name, value in figures.items()}
-
-

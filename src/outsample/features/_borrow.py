@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from outsample._core.arrays import Floats
-from outsample._core.digest import digest
 from outsample.features._columns import PanelContext
 from outsample.features.sources.read import read_source
 from outsample.io import Characteristics, Source, SourceNotes, open_tables
-from outsample.market import Formations, Tape
+from outsample.market import Formations, TradableUniverse
 
 
 def read_borrow(location: Any, context: PanelContext) -> tuple[dict[str, Floats], SourceNotes]:

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Flags, Floats
-from outsample._core.dates import year_of
+from outsample._core.arrays import Flags
 from outsample._core.digest import digest
 from outsample._core.errors import InputError, counted, suggest
 from outsample._core.progress import Progress, silent
@@ -25,7 +24,7 @@ from outsample.features._sectors import read_sectors
 from outsample.features.formulas.derived import derive
 from outsample.features.sources.read import read_source
 from outsample.io import Characteristics, SourceNotes
-from outsample.market import MarketData, Universe, apply_breaks, find_flaws, read_membership, select
+from outsample.market import Formations, TradableUniverse, Universe
 
 _RESERVED = ("date", "asset", "outcome", "residual")
 

@@ -125,7 +125,9 @@ BUILTINS = {
     ),
     "volatility": Builtin("deviation of the file's own returns over 12 months, at least 10", _Past.volatility),
     "beta": Builtin("slope on the market over 24 months, at least 12", lambda past: past.market_model[0], "factors"),
-    "residual_volatility": Builtin("deviation of the residuals of that fit", lambda past: past.market_model[1], "factors"),
+    "residual_volatility": Builtin(
+        "deviation of the residuals of that fit", lambda past: past.market_model[1], "factors"
+    ),
     "max_return": Builtin("largest daily return of the last month", _Past.max_return, "daily"),
     "high_52_week": Builtin("close over its 12-month high, with dividends, minus 1", _Past.from_high),
     "seasonality": Builtin(

@@ -13,7 +13,8 @@ from outsample._core.digest import digest
 from outsample._core.threads import in_threads
 from outsample.features._leaks import LeakFinder
 from outsample.io import CacheEntry, Column, ColumnStore
-from outsample.market import FactorReturns, Formations
+from outsample.market import FactorReturns, Formations, TradableUniverse
+from outsample.schedule import Schedule
 
 MOST_CHARACTERISTICS = 2000
 
@@ -53,7 +54,14 @@ class PanelContext:
     @cached_property
     def key(self) -> str:
         return digest(
-            {**self.digests, "closes": self.schedule.closes, "ends": self.schedule.ends, "rows": self.rows.row_of_cell, "fill": self.fill, "neutral": self.groups is not None}
+            {
+                **self.digests,
+                "closes": self.schedule.closes,
+                "ends": self.schedule.ends,
+                "rows": self.rows.row_of_cell,
+                "fill": self.fill,
+                "neutral": self.groups is not None,
+            }
         )
 
     @cached_property

@@ -1,5 +1,7 @@
 """Finding a column that is the outcome, or another period's return, under another name."""
 
+import math
+
 import numpy as np
 
 from outsample._core.arrays import Floats, ratio, spans

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Floats, Ints
-from outsample._core.dates import month_end
 from outsample.io import Column
 from outsample.market import Formations
 
@@ -27,7 +26,10 @@ class Origin:
     def at(self, formations: Formations, rows: Ints) -> dict[str, pl.Series]:
         """`file`, `known` and `period_end` for some rows. With no date of its own, a value is known at formation."""
         places = rows if self.row_of_cell is None else self.row_of_cell[formations.cell[rows]]
-        stamps = {"known": formations.history.schedule.end(formations.period[rows]), "period": np.full(len(rows), NOTHING)}
+        stamps = {
+            "known": formations.history.schedule.end(formations.period[rows]),
+            "period": np.full(len(rows), NOTHING),
+        }
         stamps |= {"file": np.zeros(len(rows), int)} | {key: values[places] for key, values in self.stamps.items()}
         file, known, period = (
             pl.Series(stamps[key], dtype=pl.Int32).replace(NOTHING, None) for key in ("file", "known", "period")

@@ -1,18 +1,17 @@
 """The panel: one row for each asset in the universe at each formation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Flags, Floats, Ints, or_zero, spans
-from outsample._core.dates import end_dates
+from outsample._core.arrays import Flags, Floats, Ints, run_edges, spans
 from outsample.features._sectors import Sectors
 from outsample.io import Column
 from outsample.market import FactorReturns, Formations
-
+from outsample.schedule import Schedule
 
 ROWS_AT_A_TIME = 1 << 16
 
@@ -95,33 +94,6 @@ class Panel:
     def keys(self, rows: Ints) -> pl.DataFrame:
         """`date` and `asset` of some rows."""
         return self.formations.history.keys(self.period[rows], self.asset[rows])
-
-
-def winsorized(self) -> Floats:
-        return winsorize(self.outcome, self.edges, self.clipped_share)
-
-    @cached_property
-    def overnight(self) -> Floats | None:
-        """The part of the outcome that someone who buys at the next open misses."""
-        if "overnight" not in self.formations.history.fields:
-            return None
-        gap = or_zero(self._next("overnight"))
-        return (1 + self._next("ret")) * np.divide(gap, 1 + gap, out=np.zeros_like(gap), where=gap > -1)
-
-    def trading(self, name: str, rows: Ints) -> Floats:
-        """A field such as `price`, `dollar_volume` or `borrow_fee` at formation; NaN if no file has it."""
-        if name in self.borrow:
-            return self.borrow[name][rows]
-        values = self.formations.history.fields.get(name)
-        return np.full(len(rows), np.nan) if values is None else values[self.formations.cell[rows]]
-
-    def keys(self, rows: Ints) -> pl.DataFrame:
-        """`date` and `asset` of some rows."""
-        names = pl.Series(self.assets, dtype=pl.String).gather(self.asset[rows])
-        return pl.DataFrame({"date": end_dates(self.month[rows]), "asset": names})
-
-    def _next(self, field: str) -> Floats:
-        return self.formations.by_row(self.formations.history.next_month(field))
 
 
 def winsorize(values: Floats, edges: Ints, share: float) -> Floats:

@@ -18,6 +18,7 @@ from .vendors.crsp import MISSING_CODES, convert_delistings, delisting_fields
 from .vendors.dated_table import read_plain
 from .vendors.french import is_french, read_french, vintage
 from .vendors.returns_layout import NOTED, SETTLED, UNSETTLED, ReturnsLayout, in_decimals, with_keys
+from .vendors.returns_readers import recognise_returns
 
 __all__ = [
     "ANNUAL_LAG",
@@ -80,6 +81,7 @@ __all__ = [
     "read_return_table",
     "read_spells",
     "recognise_characteristics",
+    "recognise_returns",
     "reliable_links",
     "source_name",
     "vintage",

@@ -1,6 +1,6 @@
 from ._factor_files import DEFAULT_FACTORS, read_factors
-from ._factors import FactorReturns, FactorSeries
-from ._flaws import find_flaws
+from ._factors import FactorReturns
+from ._fills import Fills, can_fill_later
 from ._formations import Formations
 from ._history import SIZES, History
 from ._market_data import MarketData, read_market_data
@@ -17,14 +17,14 @@ __all__ = [
     "BarReturns",
     "Bars",
     "FactorReturns",
-    "FactorSeries",
+    "Fills",
     "Formations",
     "History",
     "MarketData",
     "ReturnsSource",
     "TradableUniverse",
     "Universe",
-    "find_flaws",
+    "can_fill_later",
     "is_membership",
     "read_factors",
     "read_market_data",

@@ -7,7 +7,8 @@ import numpy as np
 
 from outsample._core.arrays import Floats, Ints, or_zero, ratio
 from outsample.market._market_data import MarketData
-
+from outsample.market._universe import TradableUniverse
+from outsample.market.bars.bar_returns import BarReturns
 
 _SAMPLED_OPENS = 1_000_003
 _UNCHANGED = 1e-4

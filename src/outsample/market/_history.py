@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from outsample._core.arrays import Flags, Floats, Ints, kernel, run_edges, span_of_rows, spans
 from outsample.schedule import Schedule
@@ -122,7 +123,9 @@ class History:
     def keys(self, period: Ints, asset: Ints) -> pl.DataFrame:
         """`date` and `asset`."""
         dates = pl.Series(self.schedule.date(np.arange(len(self.schedule))))
-        return pl.DataFrame({"date": dates.gather(period), "asset": pl.Series(self.assets, dtype=pl.String).gather(asset)})
+        return pl.DataFrame(
+            {"date": dates.gather(period), "asset": pl.Series(self.assets, dtype=pl.String).gather(asset)}
+        )
 
     def asset_of(self, cells: Ints) -> Ints:
         """`asset[cells]`, for a few cells."""

@@ -7,6 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from outsample._core.arrays import Floats, Ints, or_zero
+from outsample.models._forecaster import FoldData, Forecaster
+
 _ROWS_FOR_CORRELATIONS = 50_000
 _COEFFICIENTS = {
     "train_end": pl.Date,

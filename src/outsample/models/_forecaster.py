@@ -8,8 +8,13 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from outsample._core.arrays import Floats, Ints, run_edges, spans
+from outsample._core.errors import InputError
+from outsample._core.progress import Progress, silent
+from outsample.features import Panel
 from outsample.models._forecasts import Forecasts
-from outsample.schedule import Fold
+from outsample.risk import Residuals
+from outsample.schedule import HOLDOUT_YEAR, Fold
 
 
 @dataclass(frozen=True, repr=False)

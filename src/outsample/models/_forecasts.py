@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from outsample._core.arrays import Floats, Ints, run_edges, span_of_rows, spans
+
 
 @dataclass(frozen=True, repr=False)
 class Forecasts:

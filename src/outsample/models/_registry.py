@@ -2,6 +2,11 @@
 
 from collections.abc import Callable
 
+from outsample._core.errors import InputError, suggest
+from outsample.models._forecaster import Forecaster
+from outsample.models._settings import Model
+from outsample.models.elastic_net.forecaster import ElasticNetForecaster
+
 FORECASTERS: dict[str, Callable[[Model], Forecaster]] = {
     "elastic-net": ElasticNetForecaster,
 }

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from outsample._core.settings import Section
+from outsample.risk import LoadingMethod
 
 
 class Model(Section):

@@ -7,6 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from outsample import stats
+from outsample._core.arrays import Floats, Ints
+from outsample._core.errors import StrategyError
+from outsample._core.workers import spread
+from outsample.models._forecaster import FoldData
 from outsample.models._forecasts import Forecasts
 
 # Below this share of its variance, what partialling leaves of a column is rounding error.

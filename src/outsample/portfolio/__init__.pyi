@@ -1,31 +1,44 @@
-from ._costs import BASIS_POINT, SOURCES, TradeCosts, half_spreads, trade_costs
-from ._engine import Earnings, Grid, Targets, earn
-from ._settings import Book, Costs, KellyFraction, Weighting
-from ._simulate import simulate_portfolio, targets_of
-from ._sizing import RULES, Sizes, hurdle, size_kelly_book, within_limits
-from ._weights import Weights, held_forecasts
+from ._costs import BASIS_POINT, SOURCES, CostModel, TradeCosts
+from ._engine import Engine, Performance
+from ._limits import within_stated_limits
+from ._overlays import Overlays, TradedBook
+from ._settings import Book, Costs, KellyPool, KillSwitch
+from ._simulate import Simulation, simulate_portfolio
+from ._weights import Constructor, Weights
+from .constructors.deciles import DecileBook
+from .constructors.kelly import RULES, KellyBook, Sizes, TrackRecord, hurdle
+from .constructors.plain import PlainBook
+from .constructors.registry import CONSTRUCTORS, book_rules, without_market_value
+from .constructors.rules import BookRules, as_shares
 
 __all__ = [
     "BASIS_POINT",
+    "CONSTRUCTORS",
     "RULES",
     "SOURCES",
     "Book",
+    "BookRules",
+    "Constructor",
+    "CostModel",
     "Costs",
-    "Earnings",
-    "Grid",
-    "KellyFraction",
+    "DecileBook",
+    "Engine",
+    "KellyBook",
+    "KellyPool",
+    "KillSwitch",
+    "Overlays",
+    "Performance",
+    "PlainBook",
+    "Simulation",
     "Sizes",
-    "Targets",
+    "TrackRecord",
     "TradeCosts",
-    "Weighting",
+    "TradedBook",
     "Weights",
-    "earn",
-    "half_spreads",
-    "held_forecasts",
+    "as_shares",
+    "book_rules",
     "hurdle",
     "simulate_portfolio",
-    "size_kelly_book",
-    "targets_of",
-    "trade_costs",
-    "within_limits",
+    "within_stated_limits",
+    "without_market_value",
 ]

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from outsample._core.arrays import Flags, Floats, or_zero, ratio
-from outsample._core.dates import TRADING_DAYS_A_MONTH
-from outsample.models import Forecasts
+from outsample._core.arrays import Flags, Floats, Ints, or_zero, ratio, run_edges
+from outsample._core.errors import counted
+from outsample.features import Windows
+from outsample.market import History
 from outsample.portfolio._settings import Costs
 from outsample.risk import Volatility
 
@@ -83,8 +84,10 @@ class CostModel:
         warnings = []
         if share_of["guessed"]:
             warnings.append(
-                f"The half-spread of {_rows(share_of['guessed'])} is a guess of {self.settings.guess_bps:g} bp, for lack "
-                "of a quote or a dollar volume, and the Kelly book holds none of them. State half_spread_bps under [costs]."
+                f"The half-spread of {_rows(share_of['guessed'])} is a guess of "
+                f"{self.settings.guess_bps:g} bp, for lack "
+                "of a quote or a dollar volume, and the Kelly book holds none of them. State "
+                "half_spread_bps under [costs]."
             )
         if share_of["assumed from dollar volume"]:
             assumed = _rows(share_of["assumed from dollar volume"])

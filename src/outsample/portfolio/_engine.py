@@ -5,6 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from outsample._core.arrays import Floats, Ints, or_zero
+from outsample.market import BarReturns, Fills
+from outsample.portfolio._costs import CostModel
+from outsample.portfolio._loop import Grid, LoopInputs, Orders, keep_accounts
+from outsample.portfolio._weights import Weights
+
 _LONGEST_HALT_MONTHS = 12
 
 

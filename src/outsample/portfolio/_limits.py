@@ -1,10 +1,13 @@
 """Bringing a book inside its limits. Every step only shrinks."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
-from outsample._core.arrays import Floats, ratio
+from outsample._core.arrays import Floats, ratio, spans
 from outsample.portfolio._settings import Book
-
+from outsample.portfolio._weights import Weights
 
 _UNLIMITED = {"names": 2**31, "gross": np.inf, "name_cap": np.inf, "net": np.inf}
 
@@ -14,15 +17,15 @@ def within_stated_limits(weights: Weights, settings: Book, dollar_volume: Callab
     stated = settings.stated_limits
     if not stated:
         return weights
-    limits = settings.model_copy(
-        update={key: unlimited for key, unlimited in _UNLIMITED.items() if key not in stated}
-    )
+    limits = settings.model_copy(update={key: unlimited for key, unlimited in _UNLIMITED.items() if key not in stated})
     weight = np.maximum(weights.weight, 0) if settings.long_only else weights.weight.copy()
     volume = dollar_volume(weights) if stated & {"capital", "participation"} else np.full(len(weight), np.nan)
     for entries in spans(weights.edges):
         size = np.abs(weight[entries])
         chosen = knapsack(weight[entries], size, size, limits)
-        weight[entries] = hold_net(cut_to_capacity(chosen, volume[entries], limits.capital, limits.participation), limits.net)
+        weight[entries] = hold_net(
+            cut_to_capacity(chosen, volume[entries], limits.capital, limits.participation), limits.net
+        )
     return replace(weights, weight=weight).only(weight != 0)
 
 

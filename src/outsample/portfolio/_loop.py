@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from outsample._core.arrays import Flags, Floats, Ints, kernel
+
 _WHOLE_BAR = 0
 _UNTIL_THE_FILL = 1
 _AFTER_THE_FILL = 2
@@ -119,7 +121,9 @@ def keep_accounts(orders: Orders, market: LoopInputs, *, holding_returns: bool =
         weight=read_only(orders.weight),
     )
     market = market._replace(
-        overnight=read_only(market.overnight), member=read_only(market.member), rate_rows=market.rate_rows.astype(np.int64)
+        overnight=read_only(market.overnight),
+        member=read_only(market.member),
+        rate_rows=market.rate_rows.astype(np.int64),
     )
     holdings = _Holdings(np.zeros(asset_count, np.uint32), np.zeros(asset_count), np.full(asset_count, -1))
     _run(orders, market, holdings, accounts)

@@ -6,6 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from outsample import stats
+from outsample._core.arrays import Flags, Floats, Ints, kernel, ratio
+from outsample.portfolio._engine import Engine, Performance
+from outsample.portfolio._settings import KellyPool, KillSwitch
+from outsample.portfolio._weights import Weights
+
 
 @dataclass(frozen=True)
 class Overlays:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from outsample._core.arrays import Floats, Ints, kernel
+from outsample._core.arrays import Floats
 from outsample._core.errors import InputError, listing
-from outsample.portfolio._engine import Grid, Targets, earn
+from outsample.portfolio._loop import Grid, LoopInputs, Orders, keep_accounts
+from outsample.portfolio._weights import Weights
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,11 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from outsample._core.arrays import Flags, Floats, Ints, kernel, span_of_rows
+from outsample._core.errors import InputError
+from outsample.models import Forecasts
+from outsample.portfolio._loop import read_only
+
 
 @dataclass(frozen=True, repr=False)
 class Weights:
@@ -70,7 +75,9 @@ class Weights:
     def only(self, kept: Flags) -> "Weights":
         """The same orders, with only some of their entries."""
         places = np.flatnonzero(kept)
-        return replace(self, edges=places.searchsorted(self.edges), asset=self.asset[places], weight=self.weight[places])
+        return replace(
+            self, edges=places.searchsorted(self.edges), asset=self.asset[places], weight=self.weight[places]
+        )
 
     def until(self, formations: int) -> "Weights":
         """With an order at every formation from the first, up to so many. Those that are added sell everything."""

@@ -15,7 +15,7 @@ from ._revenue import revenue_page
 from ._run import RunFacts, run_page
 from ._series import CONFIDENCE, score_page
 from ._tear_sheet import tear_sheet_page
-from ._validation import evaluation_page, splits_chart
+from ._validation import evaluation_page, splits_figure
 from ._verification import verification_page
 from .export.files import Content, as_json, check_table_name, plain, publish, publish_file, refuse_to_replace
 from .export.paper import paper_files
@@ -73,7 +73,7 @@ __all__ = [
     "run_page",
     "score_page",
     "signal_page",
-    "splits_chart",
+    "splits_figure",
     "stored_reading_page",
     "tear_sheet_page",
     "transfers_in_words",

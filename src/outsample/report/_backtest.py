@@ -10,13 +10,14 @@ import polars as pl
 from outsample import stats
 from outsample._core.dates import Span, span_label
 from outsample._core.errors import counted
-from outsample.backtesting import Backtest, StrategyScores
+from outsample.backtesting import Backtest, CrossValidation, StrategyScores
 from outsample.evaluation import Verdict
 from outsample.models import Model
 from outsample.report.page import plotting
 from outsample.report.page.blocks import Block, Chart, Section, Table, number
 from outsample.report.page.page import Page
 from outsample.report.page.plotting import BLUE, GREY, ORANGE, PALE
+from outsample.report.sections.fills import fill_sentence
 from outsample.report.sections.settings import settings_section
 from outsample.report.sections.verdict import (
     after_trials,
@@ -38,13 +39,13 @@ FIGURES = {
     "Sortino ratio": ("sortino", ".2f"),
     "Mean return, a year": ("mean", ".1%"),
     "The same before costs": ("gross_mean", ".1%"),
-    "Alpha before costs, beside the nulls": ("alpha", ".1%"),
+    "Alpha before costs": ("alpha", ".1%"),
     "Its t (the skill test)": ("z", ".2f"),
     "Textbook alpha, unhedged": ("textbook_alpha", ".1%"),
     "The textbook t": ("textbook_alpha_t", ".2f"),
     "The hedge's own profit": ("hedge_profit", ".1%"),
     "Deepest drawdown": ("max_drawdown", ".0%"),
-    "Mean exposure": ("exposure", ".0%"),
+    "Mean exposure, long plus short": ("exposure", ".0%"),
     "Traded, a year": ("traded", ".0%"),
     "Break-even cost, bp": ("break_even_bps", ".0f"),
     "Probabilistic Sharpe": ("probabilistic_sharpe", ".3f"),
@@ -84,6 +85,8 @@ class BacktestFacts:
     spent: str | None
     revealed: Revealed | None = None
     power: str = ""
+    is_the_runs_book: bool = False
+    """Whether its skill test is the one that `run` made."""
     cut_short: str = ""
     """What to add to the headline if an early holdout leaves most of the data unused."""
 
@@ -95,7 +98,6 @@ def days(count: float | None) -> str:
 def backtest_page(facts: BacktestFacts, methods: str) -> Page:
     backtest = facts.found
     figures = facts.figures
-    cpcv = backtest.cpcv
     dates = f"development, {_window(backtest.development)}"
     chosen = (
         f"The best of {backtest.variants.height} variants ({backtest.best})"
@@ -103,11 +105,11 @@ def backtest_page(facts: BacktestFacts, methods: str) -> Page:
         else "The strategy"
     )
     development = [
-        *_findings(chosen, backtest.development, facts.verdict, figures, facts.model),
-        f"Of {counted(cpcv['n_splits'], 'cross-validation split')}, {cpcv['positive_splits']} have a positive test "
-        f"Sharpe, and {cpcv['positive_paths']} of {counted(cpcv['n_paths'], 'path')} a positive return. Reach is "
-        f"{days(cpcv['reach'])} as measured and {days(cpcv['declared_reach'])} as declared. With state "
-        f"{cpcv['state']}, {days(cpcv['purge'])} were purged after each test block.",
+        *_findings(chosen, backtest.development, facts.verdict, figures, facts),
+        fill_sentence(backtest.fill, backtest.delay_share),
+        _cpcv_finding(backtest.cpcv.figures)
+        if backtest.cpcv
+        else f"There is no cross-validation. {backtest.why_no_cpcv}",
     ]
     if not math.isnan(backtest.pbo):
         development.append(
@@ -119,17 +121,24 @@ def backtest_page(facts: BacktestFacts, methods: str) -> Page:
             "Buying any name in the file, and not only that day's members, would have shown a Sharpe ratio of "
             f"{number(backtest.without_membership)}."
         )
-    null_values = {**cpcv, **figures}
+    null_values = {**(backtest.cpcv.figures if backtest.cpcv else {}), **figures}
     sections = [
         Section("The checks", [checks_table(facts.verdict, backtest.development.evidence, facts.flaws, dates)]),
         Section("Returns", _returns(backtest.development, figures, "", dates)),
         Section(
             "Beside strategies without skill",
-            [_nulls(backtest.development.nulls, name, null_values[name], "", dates) for name in _NULLS],
+            [
+                _nulls(backtest.development.nulls, name, null_values[name], "", dates)
+                for name in _NULLS
+                if name in null_values
+            ],
         ),
-        _cross_validation(backtest, figures, dates),
-        settings_section(facts.settings),
     ]
+    if backtest.cpcv:
+        sections.append(_cross_validation(backtest.cpcv, backtest.variants.height, figures, dates))
+    if backtest.variants.height > 1:
+        sections.append(_variants(backtest.variants, dates))
+    sections.append(settings_section(facts.settings))
     alerts = [*facts.flaws.values(), *spent_alert(facts.holdout, facts.spent)]
     if facts.verdict.likely_leak:
         alerts.append(leak_alert(backtest.development.evidence, []))
@@ -165,7 +174,7 @@ def backtest_page(facts: BacktestFacts, methods: str) -> Page:
     findings = [
         against_development(revealed.change, "a year"),
         facts.power,
-        *_findings("In the holdout, the strategy", scores, revealed.verdict, judged, facts.model),
+        *_findings("In the holdout, the strategy", scores, revealed.verdict, judged, facts),
     ]
     return Page(
         "The holdout, revealed",
@@ -176,6 +185,18 @@ def backtest_page(facts: BacktestFacts, methods: str) -> Page:
         sections=sections,
         stamp=stamp,
         methods=methods,
+    )
+
+
+def _cpcv_finding(cpcv: Mapping[str, Any]) -> str:
+    if cpcv["n_paths"]:
+        paths = f", and {cpcv['positive_paths']} of {counted(cpcv['n_paths'], 'path')} a positive return."
+    else:
+        paths = f". They make no whole path, because the purge left {cpcv['dropped_splits']} others too few days."
+    return (
+        f"Of {counted(cpcv['n_splits'], 'cross-validation split')}, {cpcv['positive_splits']} have a positive test "
+        f"Sharpe{paths} Reach is {days(cpcv['reach'])} as measured and {days(cpcv['declared_reach'])} as declared. "
+        f"With state {cpcv['state']}, {days(cpcv['purge'])} were purged after each test block."
     )
 
 
@@ -191,16 +212,17 @@ def _headline(verdict: Verdict, scores: StrategyScores) -> str:
 
 
 def _findings(
-    subject: str, scores: StrategyScores, verdict: Verdict, figures: Mapping[str, Any], model: Model
+    subject: str, scores: StrategyScores, verdict: Verdict, figures: Mapping[str, Any], facts: BacktestFacts
 ) -> list[str]:
+    against = "for the model's plain book, as in its run" if facts.is_the_runs_book else "among those"
     return [
         f"{subject} returned {number(scores.mean, '.1%')} a year after costs, with a Sharpe ratio of "
         f"{number(scores.sharpe)}. That is above {number(figures['sharpe_percentile'], '.0%')} of "
         f"{scores.nulls.height} random strategies with the same turnover and sizing, which ride the same market.",
         f"Before costs, and with its loadings hedged, its Sharpe ratio was {number(scores.hedged_sharpe)}: a t of "
-        f"{number(scores.z)} among those. A claim of skill needs {number(verdict.bar)} {after_trials(verdict)}, and "
+        f"{number(scores.z)} {against}. A claim of skill needs {number(verdict.bar)} {after_trials(verdict)}, and "
         "a positive net return.",
-        *doubt_sentences(verdict, scores.evidence, model),
+        *doubt_sentences(verdict, scores.evidence, facts.model),
     ]
 
 
@@ -228,13 +250,13 @@ def _nulls(nulls: pl.DataFrame, name: str, value: float, prefix: str, dates: str
     return Chart(f"{prefix}null_{name}", _NULLS[name], f"Here {number(value)}; {dates}.", draw, height=2.3, left=0.25)
 
 
-def _cross_validation(backtest: Backtest, figures: Mapping[str, Any], dates: str) -> Section:
-    cpcv = backtest.cpcv
-    splits = backtest.splits
+def _cross_validation(validation: CrossValidation, variants: int, figures: Mapping[str, Any], dates: str) -> Section:
+    cpcv = validation.figures
+    splits = validation.splits
 
     def diagram(axes: "Axes") -> None:
         for role, colour in (("train", PALE), ("test", BLUE)):
-            part = backtest.diagram.filter(role=role)
+            part = validation.diagram.filter(role=role)
             axes.barh(
                 part["split"],
                 plotting.years(part["last"]) - plotting.years(part["first"]),
@@ -255,7 +277,7 @@ def _cross_validation(backtest: Backtest, figures: Mapping[str, Any], dates: str
         plotting.format_ticks(axes.yaxis, ".1f")
 
     def reach(axes: "Axes") -> None:
-        shown = backtest.reach.filter(pl.col("days") <= 1.3 * max(cpcv["reach"], cpcv["purge"]))
+        shown = validation.reach.filter(pl.col("days") <= 1.3 * max(cpcv["reach"], cpcv["purge"]))
         axes.fill_between(shown["days"], shown["share"], color=PALE, step="mid", linewidth=0)
         for key, label, colour in (
             ("declared_reach", "declared", GREY),
@@ -269,11 +291,8 @@ def _cross_validation(backtest: Backtest, figures: Mapping[str, Any], dates: str
         axes.set(xlabel="trading days after a disturbed block", ylim=(0, 1.04))
         plotting.format_ticks(axes.yaxis, ".0%")
 
-    paths = {
-        name: backtest.paths[name].to_numpy()
-        for name in backtest.paths.columns[1 : 5 if backtest.variants.height > 1 else 2]
-    }
-    same = " With one variant, every path is the ordinary run." if backtest.variants.height == 1 else ""
+    paths = {name: validation.paths[name].to_numpy() for name in validation.paths.columns[1 : 5 if variants > 1 else 2]}
+    same = " With one variant, every path is the ordinary run." if variants == 1 else ""
     columns = {
         "groups": ("Test groups", ""),
         "variant": ("Best in training", ""),
@@ -297,7 +316,7 @@ def _cross_validation(backtest: Backtest, figures: Mapping[str, Any], dates: str
     if paths:
         equity, _ = plotting.equity_charts(
             paths,
-            backtest.paths["date"].to_numpy(),
+            validation.paths["date"].to_numpy(),
             prefix="paths_",
             note=f"Paths train on later dates too, so nobody could have earned them.{same}",
             title="The first paths" if len(paths) > 1 else "The path",
@@ -305,14 +324,10 @@ def _cross_validation(backtest: Backtest, figures: Mapping[str, Any], dates: str
         blocks.append(equity)
     title = "Every split" if splits.height <= _MOST_ROWS else f"The first {_MOST_ROWS} splits"
     blocks.append(Table.of("splits", title, listed, columns, labels=2))
-    if backtest.variants.height > 1:
-        best = backtest.variants.fill_nan(None).sort("sharpe", descending=True, nulls_last=True).head(_MOST_ROWS)
-        blocks.append(
-            Table.of(
-                "variants",
-                f"Variants, {dates}",
-                best,
-                {"variant": ("Variant", ""), "sharpe": ("Sharpe", ".2f"), "mean": ("Mean, a year", ".1%")},
-            )
-        )
     return Section("Combinatorial cross-validation", blocks)
+
+
+def _variants(variants: pl.DataFrame, dates: str) -> Section:
+    best = variants.fill_nan(None).sort("sharpe", descending=True, nulls_last=True).head(60)
+    columns = {"variant": ("Variant", ""), "sharpe": ("Sharpe", ".2f"), "mean": ("Mean, a year", ".1%")}
+    return Section("The variants", [Table.of("variants", f"Variants, {dates}", best, columns)])

@@ -28,5 +28,8 @@ def check_page(
     cautions = list(audit.warnings)
     cautions += [f"The column '{name}' is constant, so the model drops it." for name in constant_columns]
     if not has_factors:
-        cautions.append("There is no [factors] section, so outcomes are raw returns, and `run` cannot fit a model.")
+        cautions.append(
+            "There is no [factors] section, so outcomes are raw returns, and the universe's own return "
+            "is the one factor."
+        )
     return Page("Data check", headline, findings, cautions=cautions, sections=data_sections(audit, unit, in_full=True))

@@ -24,7 +24,7 @@ def comparison_page(summary: Mapping[str, Any], periods: pl.DataFrame, unit: str
     lead = f"{second} is {'ahead of' if (paired['alpha'] or 0) > 0 else 'behind'} {first} by more than chance."
     findings = [
         f"They differ in {listing(summary['differences'], 20) or 'nothing'}.",
-        f"On the {counted(paired['months'], f'development {unit}')} that both have ({dates}), the second's plain "
+        f"On the {counted(paired['periods'], f'development {unit}')} that both have ({dates}), the second's plain "
         f"book earned {number(paired['alpha'], '+.2%')} {per(unit)} against the first's beyond the factors (t = "
         f"{number(paired['alpha_t'])}), and its IC differed by {number(paired['ic'], '+.3f')} (t = "
         f"{number(paired['ic_t'])}). After {counted(summary['trials'], 'trial')}, a difference needs a t of "

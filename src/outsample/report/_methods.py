@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping
 from outsample._core.dates import span_label
 from outsample._core.errors import counted, listing
 from outsample._core.version import VERSION
-from outsample.backtesting import Cpcv, Strategy
+from outsample.backtesting import Backtest, Cpcv, Strategy
 from outsample.evaluation import Verdict
 from outsample.features import Audit
 from outsample.market import Universe
 from outsample.portfolio import Book, Costs
 from outsample.report._backtest import BacktestFacts
 from outsample.report._run import RunFacts
+from outsample.report.sections.fills import delay_clause, fill_sentence
 from outsample.report.sections.periods import plural
 from outsample.report.sections.scores import window
 from outsample.report.sections.signals import SignalFacts
@@ -47,7 +48,7 @@ def run_methods(facts: RunFacts, universe: Universe, cuts: Cuts, costs: Costs, d
 
 
 def _characteristics(facts: RunFacts, universe: Universe, derived: Mapping[str, str]) -> Iterator[str]:
-    names = facts.found.coefficients["column"].unique(maintain_order=True)
+    names = facts.signals.signals.names
     yield (
         f"There are {counted(len(names), 'characteristic')} ({listing(names, 12)}), each dated by when it became known."
     )
@@ -68,6 +69,8 @@ def _target(facts: RunFacts, universe: Universe) -> Iterator[str]:
         f"asset's earlier {plural(unit)} only, {_LOADINGS[model.loadings]} (an asset with {model.pooled_months} months "
         "or fewer gets the typical asset's), and no intercept is subtracted."
     )
+    if facts.found.fill != "same close":
+        yield "That return runs from an order's fill to the next fill."
     if model.sector_neutral:
         yield f"Characteristics and targets are demeaned within each {unit}'s sectors."
     if model.residuals == "in-window":
@@ -80,11 +83,11 @@ def _target(facts: RunFacts, universe: Universe) -> Iterator[str]:
 
 def _fit(facts: RunFacts, cuts: Cuts) -> str:
     model = facts.model
-    if facts.found.elastic_net:
+    if not facts.found.is_elastic_net:
         fitted = "a model supplied by the authors"
     else:
         penalty = _PENALTIES.get(str(model.penalty), f"a penalty of {model.penalty}").format(rate=model.min_keep_rate)
-        fitted = f"an elastic net with a lasso share of {model.l1_ratio:g} and {penalty}, on returns in percent"
+        fitted = f"an elastic net with a lasso share of {model.l1_ratio:g} and {penalty}, on returns in percent a month"
     training = f"the previous {cuts.window} months" if cuts.window else "all earlier years"
     return (
         f"Each year we fit {fitted}, after partialling out a constant and the factors, on {training}, and forecast the "
@@ -97,10 +100,8 @@ def _costs(facts: RunFacts, costs: Costs) -> str:
     if costs.half_spread_bps is not None:
         spread += f"; {costs.half_spread_bps:g} bp where stated"
     borrow = "" if costs.borrow is None else ", borrow fees on shorts"
-    return (
-        f"Net returns pay a half-spread ({spread}){borrow} and a cost of delay, {costs.delay:g} of one day's GARCH "
-        "scale."
-    )
+    fill = fill_sentence(facts.found.fill, facts.trading.delay_share)
+    return f"Net returns pay a half-spread ({spread}){borrow}{delay_clause(costs)}. {fill}"
 
 
 def signal_methods(facts: SignalFacts, name: str) -> str:
@@ -111,35 +112,50 @@ def signal_methods(facts: SignalFacts, name: str) -> str:
     )
 
 
-def backtest_methods(facts: BacktestFacts, strategy: Strategy, cpcv: Cpcv) -> str:
+def backtest_methods(facts: BacktestFacts, strategy: Strategy, cpcv: Cpcv, costs: Costs) -> str:
     backtest = facts.found
-    sentences = list(_strategy(strategy, backtest.development.first, backtest.development.last))
+    sentences = list(_strategy(strategy, backtest))
     if backtest.variants.height > 1:
         sentences.append(f"It is the best of {backtest.variants.height} variants by Sharpe ratio.")
-    fill = "their own close" if strategy.same_close else "the next open, or the next close where there are no opens"
-    sentences += [
-        f"Signals are traded at {fill}, and pay a half-spread and a cost of delay.",
-        f"Combinatorial cross-validation tests each {cpcv.test_groups} of {cpcv.groups} groups of dates, with state "
-        f"{cpcv.state}, a purge of {backtest.cpcv['purge']} trading days and an embargo of {cpcv.embargo}.",
-        f"Its hedged return before costs is {_SKILL_TEST}. Skill is that intercept, measured among {strategy.nulls} "
-        "random strategies with the same turnover and sizing, and needs a positive net return.",
-        _the_bar(facts.verdict),
-        _holdout(facts),
-    ]
-    return " ".join(sentences)
+    sentences.append(
+        f"{fill_sentence(backtest.fill, backtest.delay_share)} Trades pay a half-spread{delay_clause(costs)}."
+    )
+    if backtest.cpcv:
+        sentences.append(
+            f"Combinatorial cross-validation tests each {cpcv.test_groups} of {cpcv.groups} groups of "
+            "dates, with state "
+            f"{cpcv.state}, a purge of {backtest.cpcv.figures['purge']} trading days and an embargo of {cpcv.embargo}."
+        )
+    if facts.is_the_runs_book:
+        sentences.append(
+            f"Skill is the intercept of the plain book's residual return {_SKILL_TEST}, and needs a "
+            "positive net return."
+        )
+    else:
+        sentences.append(
+            f"Its hedged return before costs is {_SKILL_TEST}. Skill is that intercept, measured among "
+            f"{strategy.nulls} "
+            "random strategies with the same turnover and sizing, and needs a positive net return."
+        )
+    return " ".join([*sentences, _the_bar(facts.verdict), _holdout(facts)])
 
 
-def _strategy(strategy: Strategy, first: str, last: str) -> Iterator[str]:
-    past = "over the last {} trading days, without the last {}".format(*strategy.window)
+def _strategy(strategy: Strategy, backtest: Backtest) -> Iterator[str]:
+    past = "over the last {} trading days, without the last {}".format(*strategy.window(backtest.days_per_year))
     rule = {
         "momentum": f"buys the names with the highest return {past}",
         "mean-reversion": f"buys the names with the lowest return {past}",
+        "model": "trades the walk-forward model's forecasts",
         "weights": "follows a table of weights",
     }.get(strategy.kind, "follows a signal supplied by the authors")
-    yield f"The strategy {rule}, and is scored from {first} to {last}."
-    if strategy.kind in ("momentum", "mean-reversion"):
-        sides = " long and as many short" if strategy.long_short else ""
-        yield f"It holds {strategy.holdings} names{sides} at equal weights, rebalanced {strategy.rebalance}."
+    yield f"The strategy {rule}, and is scored from {backtest.development.first} to {backtest.development.last}."
+    if strategy.kind in ("momentum", "mean-reversion", "model"):
+        pace = strategy.rebalance or "at each formation"
+        if strategy.chosen_book == "top":
+            sides = " long and as many short" if strategy.long_short else ""
+            yield f"It holds {strategy.holdings} names{sides}, rebalanced {pace}."
+        elif isinstance(strategy.chosen_book, str):
+            yield f"It holds the {strategy.chosen_book} book, rebalanced {pace}."
     if kelly := strategy.kelly:
         yield (
             f"Exposure is {kelly.fraction:g} Kelly on the holdings closed in the last {kelly.months} months, capped at "
@@ -173,9 +189,10 @@ def _book(book: Book) -> str:
     weight = "forecast times market value" if book.weighting == "value" else "forecast"
     sides = "long only, against the whole universe" if book.long_only else "100% long and 100% short"
     text = f"The test portfolio weights names by their demeaned {weight}, {sides}."
-    if book.hold_months > 1 or book.buffer > 0:
+    if book.hold_months or book.buffer > 0:
         buffer = f", and then until its rank moves by {book.buffer:.0%} of the names" if book.buffer > 0 else ""
-        text += f" A name keeps its forecast for {counted(book.hold_months, 'month')}{buffer}."
+        length = counted(book.hold_months, "month") if book.hold_months else "one period"
+        text += f" A name keeps its forecast for {length}{buffer}."
     return text
 
 

@@ -18,6 +18,7 @@ from outsample.report.page.page import Page
 from outsample.report.sections.columns import columns_section
 from outsample.report.sections.cuts import cuts_section
 from outsample.report.sections.data import data_sections
+from outsample.report.sections.fills import fill_sentence, hedge_sentences
 from outsample.report.sections.periods import per, plural
 from outsample.report.sections.scores import decile_chart, development_section, score_table, window
 from outsample.report.sections.settings import settings_section
@@ -77,7 +78,7 @@ def run_page(facts: RunFacts, methods: str, first_sections: Sequence[Section] = 
     alerts += spent_alert(facts.holdout, facts.spent)
     warnings = [*facts.warnings, *facts.audit.warnings, *findings.warnings, *facts.trading.warnings]
     cautions = [warning for warning in warnings if warning not in alerts]
-    if facts.verdict.verdict == "no skill" and scores.ic > findings.selection["null_ic_high"]:
+    if facts.verdict.verdict == "no skill" and scores.traded_ic > findings.selection["null_ic_high"]:
         cautions.append(
             "The IC is above its range without skill, yet the skill test fails. A residual keeps some factor premium, "
             "and an IC counts that too."
@@ -99,9 +100,10 @@ def run_page(facts: RunFacts, methods: str, first_sections: Sequence[Section] = 
         slices_section(findings.slices, facts.verdict, dates, unit),
         signals_section(facts.signals),
         cuts_section(findings, facts.holdout, unit),
-        columns_section(findings, facts.model, unit),
-        sizing_section(facts.trading, findings.cuts, facts.book, dates, unit),
     ]
+    if findings.is_elastic_net:
+        sections.append(columns_section(findings, facts.model, unit))
+    sections.append(sizing_section(facts.trading, findings.cuts, facts.book, dates, unit))
     if facts.revenue is not None:
         sections.append(revenue_section(facts.revenue))
     sections += [*data_sections(facts.audit, unit), settings_section(facts.settings)]
@@ -167,17 +169,21 @@ def _suspects(facts: RunFacts) -> list[str]:
 
 def _what_was_tested(facts: RunFacts) -> str:
     findings = facts.found
-    quoted = findings.months.filter(role="development")
-    names = findings.coefficients["column"].unique(maintain_order=True)
+    quoted = findings.periods.filter(role="development")
+    names = facts.signals.signals.names
     gaps = findings.cuts.filter(role="gap")["test_year"]
     breadth = quoted["scored"].to_numpy().mean()
-    model = "Your own model" if findings.elastic_net else "An elastic net"
+    model = "An elastic net" if findings.is_elastic_net else "Your own model"
+    execution = [
+        fill_sentence(findings.fill, facts.trading.delay_share),
+        *hedge_sentences(findings.factors.columns, findings.factor_frequency, findings.fill),
+    ]
     left_out = f", leaving out {listing(gaps)}" if len(gaps) else ""
     return (
         f"{model} on {counted(len(names), 'characteristic')} ({listing(names, 3)}) forecast next {facts.unit}'s "
         f"return, hedged for {listing(findings.factors.columns, 6)}, of about {breadth:,.0f} "
         f"names. It was refitted each year on earlier years only, and scored on {counted(quoted.height, facts.unit)}"
-        f"{left_out}.{_robustness(facts)}"
+        f"{left_out}.{_robustness(facts)} {' '.join(execution)}"
     )
 
 
@@ -188,7 +194,7 @@ def _robustness(facts: RunFacts) -> str:
         "among the largest names only": "universe.largest" in facts.settings,
         "value-weighted": book.weighting == "value",
         "long only, net of the whole universe": book.long_only,
-        f"held for {book.hold_months} months": book.hold_months > 1,
+        f"held for {book.hold_months} months": "book.hold_months" in facts.settings,
         f"traded only past a buffer of {book.buffer:.0%}": book.buffer > 0,
     }
     chosen = "; ".join(name for name, applies in variations.items() if applies)
@@ -210,20 +216,23 @@ def _the_test(scores: Scores, verdict: Verdict, place: str, unit: str, picked_fr
 
 
 def _beside_no_skill(findings: Findings) -> str:
-    net = findings.elastic_net
-    if net:
-        return (
-            f"On the same rows the elastic net had an IC of {number(net.ic, '.3f')} and a t of {number(net.alpha_t)}. "
-            "Coefficients, in-sample fits and every range without skill in this report are the elastic net's."
-        )
     selection = findings.selection
-    return (
+    sentences = [
         "With no skill (random signs on the same rows), the IC would have been "
-        f"{number(selection['null_ic_low'], '.3f')} to {number(selection['null_ic_high'], '.3f')} nine times in ten. "
-        f"About {number(selection['null_live'], '.1f')} columns would still be live (here "
-        f"{number(selection['live'], '.1f')}), with a keep-rate of {number(selection['null_keep_rate'], '.0%')} (here "
-        f"{number(selection['keep_rate'], '.0%')})."
-    )
+        f"{number(selection['null_ic_low'], '.3f')} to {number(selection['null_ic_high'], '.3f')} nine times in ten."
+    ]
+    if findings.fill != "same close":
+        sentences.append(
+            "The IC is from close to close. From fill to fill, which is all that anyone could earn, it was "
+            f"{number(findings.development.traded_ic, '.3f')}."
+        )
+    if findings.is_elastic_net:
+        sentences.append(
+            f"Without skill, about {number(selection['null_live'], '.1f')} columns would still be live (here "
+            f"{number(selection['live'], '.1f')}), with a keep-rate of {number(selection['null_keep_rate'], '.0%')} "
+            f"(here {number(selection['keep_rate'], '.0%')})."
+        )
+    return " ".join(sentences)
 
 
 def _sealed(facts: RunFacts) -> str:
@@ -240,7 +249,7 @@ def _sealed(facts: RunFacts) -> str:
 
 
 def _holdout_section(findings: Findings, scores: Scores, trading: Trading, books: Window, unit: str) -> Section:
-    periods = findings.months.filter(role="holdout")
+    periods = findings.periods.filter(role="holdout")
     cut = findings.cuts.row(-1, named=True)
     dates = f"holdout, {window(scores)}"
     return Section(

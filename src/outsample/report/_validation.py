@@ -16,6 +16,7 @@ from outsample.report.page.plotting import BLUE, GREY, ORANGE, PALE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
     from outsample.evaluation import Evaluation
 
@@ -127,3 +128,7 @@ def _scores_chart(name: str, title: str, table: pl.DataFrame, *, along: str, not
         _plotting.format_ticks(axes.yaxis, ".3g")
 
     return Chart(name, title, note, draw)
+
+
+def splits_figure(dates: np.ndarray, masks: Sequence[tuple[Flags, Flags]]) -> "Figure":
+    return Page("", "", sections=[Section("", [splits_chart(dates, masks)])]).figures()["splits"]

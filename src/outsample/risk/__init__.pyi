@@ -1,5 +1,15 @@
-from ._loadings import frozen_loadings
-from ._residuals import Residuals, residualize
-from ._volatility import Volatility, clustering, estimate_volatility
+from ._loadings import LoadingMethod, frozen_loadings
+from ._residuals import Residuals, estimate_loadings, residualize
+from ._volatility import Leftovers, Volatility, clustering, estimate_volatility
 
-__all__ = ["Residuals", "Volatility", "clustering", "estimate_volatility", "frozen_loadings", "residualize"]
+__all__ = [
+    "Leftovers",
+    "LoadingMethod",
+    "Residuals",
+    "Volatility",
+    "clustering",
+    "estimate_loadings",
+    "estimate_volatility",
+    "frozen_loadings",
+    "residualize",
+]

@@ -1,9 +1,11 @@
 """Each asset's loadings on the factors, as they could be estimated at each formation."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from outsample._core.arrays import Flags, Floats, Ints, kernel, solve_small, spans
-from outsample.models import Model
+from outsample.market import Formations
 from outsample.risk._drift import Drift
 
 
@@ -75,7 +77,9 @@ class _Regressions:
         loadings[np.isnan(loadings[:, 0])] = self.typical
 
     def learn(self, assets: Ints, excess: Floats, factors: Floats) -> None:
-        _learn(assets, excess, factors, self._pooled_periods, self._counts, self._means, self._scatter, self._early_scatter)
+        _learn(
+            assets, excess, factors, self._pooled_periods, self._counts, self._means, self._scatter, self._early_scatter
+        )
 
 
 def _prior(slopes: Floats, noise: Floats) -> tuple[Floats, Floats]:

@@ -4,6 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from outsample._core.arrays import Floats, or_zero, ratio, spans
+from outsample.features import Panel
+from outsample.risk._loadings import LoadingMethod, frozen_loadings
+from outsample.risk._tilts import add_tilts
+
 
 @dataclass(frozen=True)
 class Residuals:

@@ -1,12 +1,12 @@
 """The part of each loading that the characteristics foretell, and the asset's own history does not."""
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from outsample._core.arrays import Floats, or_zero, ratio, run_edges, spans, summing_kernel
-from outsample._core.dates import year_of
 from outsample._core.threads import in_threads, serial_blas
 from outsample.features import Panel
 

@@ -1,14 +1,15 @@
 """The scale of each asset's leftover (residual less forecast), as it was known at each formation."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from outsample import stats
 from outsample._core.arrays import Flags, Floats, Ints, kernel, or_zero, ratio, stable_order
-from outsample.models import Forecasts
+from outsample.schedule import Schedule
+from outsample.stats import garch_spans
 
 # An asset's own variance starts from this many months' worth of everyone's.
 _PRIOR_MONTHS = 6

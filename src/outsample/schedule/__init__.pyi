@@ -1,6 +1,6 @@
 from ._calendars import BarCalendar, is_coarser
-from ._folds import HOLDOUT, Fold, plan_folds
-from ._schedule import MONTHS_IN, Every, Schedule
+from ._folds import Fold, plan_folds
+from ._schedule import HOLDOUT_YEAR, MONTHS_IN, Every, Schedule
 from ._settings import Cuts, ScheduleSettings
 from ._trading_days import find_calendar
 from .splitters.dates import Calendar, column_of, comparable, dates_in
@@ -15,7 +15,7 @@ from .splitters.splitters import (
 )
 
 __all__ = [
-    "HOLDOUT",
+    "HOLDOUT_YEAR",
     "MONTHS_IN",
     "BarCalendar",
     "Calendar",

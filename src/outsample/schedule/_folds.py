@@ -5,6 +5,12 @@ from typing import Literal
 
 import numpy as np
 
+from outsample._core.arrays import Ints
+from outsample._core.dates import december, month_end, span_label, year_of
+from outsample._core.errors import InputError, counted
+from outsample.schedule._schedule import HOLDOUT_YEAR, Schedule
+from outsample.schedule._settings import Cuts
+
 Role = Literal["warm-up", "development", "gap", "holdout"]
 
 
@@ -22,7 +28,9 @@ class Fold:
     """The last period in which a training outcome can have been earned."""
 
 
-def plan_folds(schedule: Schedule, scored: Ints, settings: Cuts, holdout_from: int | None = None, advice: str = "") -> list[Fold]:
+def plan_folds(
+    schedule: Schedule, scored: Ints, settings: Cuts, holdout_from: int | None = None, advice: str = ""
+) -> list[Fold]:
     """A fold for each year, and one frozen model for everything from the month `holdout_from` on.
 
     `scored` are the periods in which some complete row has a residual. `advice` ends the error if

@@ -1,6 +1,6 @@
 """A monthly stock market with listings, delistings, fat tails, clustering and drifting betas."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -192,12 +192,14 @@ def _simulated_factors(random: np.random.Generator, first: int, months: int) -> 
 
 def _real_factors(source: Any, months: int, last_year: int | None) -> FactorReturns:
     series, reading = read_factors(validated(Factors, source if isinstance(source, dict) else {"path": source}), Path())
-    last = december(last_year or year_of(series.last + 1) - 1)
-    wanted = series.between(last + 1 - months, last)
+    last = december(last_year or year_of(series.last_month + 1) - 1)
+    first = last + 1 - months
+    wanted = replace(series.in_months(first, last), first=first)
     if np.isnan(wanted.values).any():
         raise InputError(
-            f"{reading.name}: it covers {span_label(series.first, series.last)}, and the market needs every month of "
-            f"{span_label(wanted.first, last)}. Ask for fewer years, or another last year."
+            f"{reading.name}: it covers {span_label(series.first_month, series.last_month)}, and the "
+            "market needs every month of "
+            f"{span_label(first, last)}. Ask for fewer years, or another last year."
         )
     return wanted
 

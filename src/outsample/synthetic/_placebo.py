@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from outsample._core.arrays import Floats, or_zero, ratio, run_edges
+from outsample._core.arrays import Floats, Ints, or_zero, ratio, span_of_rows
 from outsample._core.dates import month_of
-from outsample.features import winsorize
-from outsample.market import Formations, History, MarketData, Tape
-from outsample.models import Model
-from outsample.risk import frozen_loadings
+from outsample.backtesting import asset_loadings
+from outsample.market import MarketData, TradableUniverse, can_fill_later
+from outsample.risk import LoadingMethod
 
 _MOST_LOST = 0.95
 

@@ -1,7 +1,7 @@
 """`outsample backtest`: a strategy's backtest, cross-validation, reach and nulls."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +12,18 @@ from outsample._core.dates import Span, month_label
 from outsample._core.digest import digest
 from outsample._core.progress import Progress, silent
 from outsample._core.version import build
-from outsample.backtesting import Backtest, StrategyScores, Strategy, backtest_variants
-from outsample.evaluation import Verdict, judge
+from outsample.backtesting import Backtest, Strategy, StrategyScores, backtest_variants
+from outsample.evaluation import Findings, Verdict, judge
 from outsample.record import HoldoutState, Identity, MarketRecord, store
-from outsample.report import BacktestFacts, backtest_methods, backtest_page, plain, run_page
+from outsample.report import BacktestFacts, backtest_methods, backtest_page, plain
 from outsample.workflows._folder import ResultFolder, result_folder
 from outsample.workflows._opening import LoadedMarket, open_market
+from outsample.workflows._pipeline import gather_inputs
 from outsample.workflows._result import FromSummary, Result, VerdictName, delivered, summary_of, verdict_summary
-from outsample.workflows._run import facts_of, methods_of
-from outsample.workflows._strategy import Desk, PreparedStrategy
+from outsample.workflows._strategy import PreparedStrategy, StrategyRunner
 from outsample.workflows._study import PathLike, Study
-from outsample.workflows._trial import count_trials, run_trial
+from outsample.workflows._trial import CountedRun, count_trials, counted_run
+from outsample.workflows._unused import unused_settings
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,7 +82,7 @@ class BacktestRecord:
     @classmethod
     def of(cls, prepared: PreparedStrategy, months: Span, progress: Progress) -> "BacktestRecord":
         study = prepared.study
-        found = backtest_variants(prepared.variants, study.cpcv, prepared.loadings, study.model, progress)
+        found = backtest_variants(prepared.variants, prepared.test, study.cpcv, study.model, progress)
         return cls(prepared.identity(found.best), build(), months, found)
 
     @property
@@ -137,8 +138,6 @@ def backtest(
 def unwritten_backtest(
     study: Study, out: PathLike | None, golden: bool, force: bool, progress: Progress
 ) -> BacktestResult:
-    if study.strategy and study.strategy.kind == "model":
-        return _models_book(study, study.strategy, out, golden, force, progress)
     loaded, facts = backtest_trial(study, force, golden, progress)
     folder = result_folder(out, facts.tag, "backtest", study.folder)
     return report_backtest(study, facts, folder, [loaded.advice])
@@ -146,32 +145,65 @@ def unwritten_backtest(
 
 def backtest_trial(study: Study, force: bool, golden: bool, progress: Progress) -> tuple[LoadedMarket, BacktestFacts]:
     loaded = open_market(study, force, progress)
-    return loaded, counted_backtest(loaded, Desk(study, loaded.market_data).prepare(study), force, golden, progress)
+    run = None
+    if study.strategy and study.strategy.kind == "model":
+        inputs = gather_inputs(study, loaded.market_data, progress)
+        run = counted_run(study, loaded, inputs, progress, force, golden and study.is_the_runs_book)
+    prepared = StrategyRunner(study, loaded.market_data).prepare(study, run.record if run else None)
+    return loaded, counted_backtest(loaded, prepared, run, force=force, golden=golden, progress=progress)
 
 
 def counted_backtest(
-    loaded: LoadedMarket, prepared: PreparedStrategy, force: bool, golden: bool, progress: Progress
+    loaded: LoadedMarket,
+    prepared: PreparedStrategy,
+    run: CountedRun | None,
+    *,
+    force: bool,
+    golden: bool,
+    progress: Progress,
 ) -> BacktestFacts:
+    """`run` is the model's, if the strategy trades its forecasts."""
     study = prepared.study
     record = BacktestRecord.of(prepared, loaded.months, progress)
-    market, search, _, drift = count_trials(loaded, prepared.trials(loaded), force, golden)
-    store(tag := record.identity.tag, record.kind, record)
-    found, holdout, flaws = record.backtest, loaded.market_data.holdout, prepared.variants.venue.tape.flaws
-    verdict = verdict_on(found.development, flaws, study, market.count, search.trials)
-    figures = figures_of(found.development, verdict, study, found.periods_a_year) | _by_family(found, study, market)
+    backtest = record.backtest
+    if run and study.is_the_runs_book:
+        identity = run.record.identity
+        market = run.market
+        tries = run.model_tries[0]
+        drift = run.warnings
+        backtest = _with_the_runs_test(backtest, run.record.findings)
+    else:
+        identity = record.identity
+        market, search, _, drift = count_trials(loaded, prepared.trials(loaded), force, golden)
+        # The model's columns may have been picked from a table, which raises the bar for any book on it.
+        tries = max(search.trials, run.model_tries[0] if run else 1.0)
+        store(identity.tag, record.kind, record)
+    holdout = loaded.market_data.holdout
+    scores = backtest.development
+    verdict = verdict_on(scores, prepared.flaws, study, market.count, tries)
+    unused = unused_settings(study, "backtest", loaded.market_data)
     return BacktestFacts(
-        tag=tag,
-        found=found,
+        tag=identity.tag,
+        found=backtest,
         verdict=verdict,
-        figures=figures,
-        settings=record.identity.settings,
-        flaws=flaws,
+        figures=figures_of(scores, verdict, study, backtest.periods_per_year) | _by_family(backtest, study, market),
+        settings=identity.settings,
+        flaws=prepared.flaws,
         model=study.model,
-        warnings=[*drift, *prepared.warnings, *found.warnings],
+        warnings=[*drift, *prepared.warnings, *backtest.warnings, *unused],
         holdout=holdout,
-        spent=HoldoutState(market).why_spent(holdout, tag) if holdout else None,
-        cut_short=loaded.cut_short(round(12 * found.development.returns.height / found.periods_a_year)),
+        spent=HoldoutState(market).why_spent(holdout, identity.tag) if holdout else None,
+        cut_short=loaded.cut_short(round(12 * scores.returns.height / backtest.periods_per_year)),
+        is_the_runs_book=study.is_the_runs_book,
     )
+
+
+def _with_the_runs_test(backtest: Backtest, findings: Findings) -> Backtest:
+    """One trial has one verdict, so a book that `run` has tested keeps that test."""
+    evidence = findings.evidence
+    per_year = findings.periods_per_year
+    yearly = replace(evidence, alpha=per_year * evidence.alpha, error=per_year * evidence.error)
+    return replace(backtest, development=replace(backtest.development, evidence=yearly))
 
 
 def verdict_on(scores: StrategyScores, flaws: Collection[str], study: Study, trials: int, tries: float) -> Verdict:
@@ -184,7 +216,7 @@ def _after_costs(verdict: Verdict, earns: bool) -> Verdict:
     return verdict if earns else replace(verdict, verdict="no skill", skill_detected=False, doubts=[])
 
 
-def figures_of(scores: StrategyScores, verdict: Verdict, study: Study, periods_a_year: int) -> dict[str, Any]:
+def figures_of(scores: StrategyScores, verdict: Verdict, study: Study, periods_per_year: float) -> dict[str, Any]:
     """The summary of one window."""
     sample = stats.SharpeSample.of(scores.returns["ret"], autocorrelated=True)
     figures = {name: value for name, value in vars(scores).items() if isinstance(value, str | float)}
@@ -199,7 +231,7 @@ def figures_of(scores: StrategyScores, verdict: Verdict, study: Study, periods_a
         "hedged_percentile": percentile(scores.hedged_sharpe, scores.nulls["hedged_sharpe"]),
         "probabilistic_sharpe": sample.probability(),
         "deflated_sharpe": sample.deflated(verdict.trials, study.cpcv.trial_variance).probability,
-        "min_track_record_years": sample.track_record() / periods_a_year,
+        "min_track_record_years": sample.track_record() / periods_per_year,
     }
 
 
@@ -218,21 +250,27 @@ def _by_family(found: Backtest, study: Study, market: MarketRecord) -> dict[str,
     return {
         "families": families,
         "deflated_sharpe_by_family": sample.deflated(families, study.cpcv.trial_variance).probability,
-        **{f"{name}_percentile": percentile(found.cpcv[name], nulls[name]) for name in ("split_pbo", "correlation")},
+        **{
+            f"{name}_percentile": percentile(found.cpcv.figures[name], nulls[name]) if found.cpcv else None
+            for name in ("split_pbo", "correlation")
+        },
     }
 
 
 def report_backtest(study: Study, facts: BacktestFacts, folder: Path, notices: list[str]) -> BacktestResult:
     found = facts.found
     page = backtest_page(
-        facts, backtest_methods(facts, (study.strategy or Strategy()).variants()[found.best], study.cpcv)
+        facts, backtest_methods(facts, (study.strategy or Strategy()).variants()[found.best], study.cpcv, study.costs)
     )
     parts = {
         "best": found.best,
         "variants": found.variants.to_dicts(),
         "pbo": found.pbo,
         "sharpe_without_membership": found.without_membership,
-        "cpcv": found.cpcv | {"splits": found.splits.to_dicts()},
+        "cpcv": found.cpcv and found.cpcv.figures | {"splits": found.cpcv.splits.to_dicts()},
+        "why_no_cpcv": found.why_no_cpcv,
+        "periods_per_year": found.periods_per_year,
+        "fill": found.fill,
         "sealed": facts.holdout and {"months": list(map(month_label, facts.holdout)), "spent": facts.spent is not None},
         "settings": facts.settings,
         "methods": page.methods,
@@ -242,26 +280,10 @@ def report_backtest(study: Study, facts: BacktestFacts, folder: Path, notices: l
         parts["holdout"] = facts.revealed.figures
         returns = pl.concat([returns, facts.revealed.scores.returns.with_columns(role=pl.lit("holdout"))])
     summary = summary_of(page, facts.tag, facts.verdict.trials) | plain(facts.figures | parts)
-    tables = {"returns.parquet": returns, "paths.parquet": found.paths}
+    # The same column as in a run's returns, whose `ret` is hedged.
+    returns = returns.with_columns(ret_unhedged="ret")
+    tables = {"returns.parquet": returns}
+    if found.cpcv:
+        tables["paths.parquet"] = found.cpcv.paths
     files = ResultFolder.of(folder, page, summary, tables, study.input_files())
     return BacktestResult(summary, page, files, list(filter(None, notices)), returns=returns)
-
-
-def _models_book(
-    study: Study, strategy: Strategy, out: PathLike | None, golden: bool, force: bool, progress: Progress
-) -> BacktestResult:
-    """The model is already walk-forward, so this is its run, with one book's returns and no CPCV."""
-    counted = run_trial(study, force, golden, progress)
-    facts = facts_of(study, counted)
-    book, page = (
-        facts.trading.development.book(strategy.book),
-        run_page(facts, methods_of(study, facts)),
-    )
-    verdict = verdict_summary(_after_costs(facts.verdict, book.mean > 0), facts.found.evidence)
-    summary = summary_of(page, facts.tag, counted.market.count, **asdict(book), cpcv=None) | plain(verdict)
-    returns = facts.trading.returns.filter(book=strategy.book, role="development").select(
-        "date", "ret", "ret_unhedged", "gross", "traded"
-    )
-    folder = result_folder(out, facts.tag, "backtest", study.folder)
-    files = ResultFolder.of(folder, page, summary, {"returns.parquet": returns}, study.input_files())
-    return BacktestResult(summary, page, files, returns=returns)

@@ -1,7 +1,7 @@
 """`outsample bench` and `outsample placebo`: how often the verdict is fooled where the truth is known."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -16,15 +16,16 @@ from outsample._core.workers import spread
 from outsample.backtesting import score_strategy
 from outsample.evaluation import Findings, Signals, Verdict, assess_signals, judge, stressed_changes, summarise
 from outsample.market import MarketData
+from outsample.models import fit_tables_of
 from outsample.record import Search
 from outsample.report import Page, SignalFacts, bench_page, placebo_page
-from outsample.synthetic import FLAWS, Betas, Market, flaw_named, hostile_market, placebo_prices, placebo_tape
+from outsample.synthetic import FLAWS, Betas, Market, Placebos, flaw_named, hostile_market
 from outsample.workflows._backtest import verdict_on
 from outsample.workflows._folder import ResultFolder
-from outsample.workflows._opening import open_market, read_market
-from outsample.workflows._pipeline import RunInputs, gather_inputs, walk
+from outsample.workflows._opening import open_market, read_market, universe_of
+from outsample.workflows._pipeline import RunInputs, fit_and_score, forecast_out_of_sample, gather_inputs
 from outsample.workflows._result import Result, delivered, summary_of
-from outsample.workflows._strategy import Desk
+from outsample.workflows._strategy import StrategyRunner
 from outsample.workflows._study import PathLike, Study, resolved_files
 from outsample.workflows._trial import shown_in
 
@@ -180,12 +181,14 @@ def placebo(
     _check_count(runs, seed)
     study = Study.of(study)
     market_data, seeds = open_market(study, progress=progress).market_data, range(seed, seed + runs)
-    if study.of_the_model:
-        gather_inputs(study, market_data, progress)  # What `run` would refuse is refused here too.
-        outcomes = (first_trial(study, placebo_prices(market_data, each)) for each in seeds)
+    if study.strategy is None or study.is_the_runs_book:
+        universe = gather_inputs(study, market_data, progress).universe  # What `run` would refuse is refused here too.
+        judge_one: Callable[[Study, MarketData], Outcome] = first_trial
     else:
-        desk = Desk(study, market_data)
-        outcomes = (_first_backtest(study, Desk(study, market_data, placebo_tape(desk.tape, each))) for each in seeds)
+        universe = universe_of(study, market_data)
+        judge_one = _first_backtest
+    placebos = Placebos(universe)
+    outcomes = (judge_one(study, placebos.market(each)) for each in seeds)
     table = _tabulate([("placebo", each) for each in seeds], outcomes, progress)
     rates = _rates(table)
     return _result(placebo_page(rates, table, study.model.skill_level), table, rates, out, study.input_files())
@@ -205,10 +208,14 @@ def without_books(study: Study, market_data: MarketData | None = None) -> tuple[
     study = study.replace(model=FEW_DRAWS)
     with scratch_home():
         inputs = gather_inputs(study, market_data or read_market(study, study.cuts.sealed), silent)
-        residuals, fits, forecasts = walk(study, inputs, silent, None)
-        changes = stressed_changes(forecasts.panel, residuals.residual, study.model.missing_delisting)
-        signals = assess_signals(forecasts.panel, residuals, fits, changes, study.cuts, silent)
-        return inputs, summarise(forecasts, fits, changes, study.model), signals
+        sample, forecaster = forecast_out_of_sample(study, inputs, silent)
+        changes = stressed_changes(sample.data, sample.engine.fills, study.model.missing_delisting)
+        fits = fit_tables_of(forecaster, sample.data)
+        return (
+            inputs,
+            summarise(sample, fits, changes, study.model),
+            assess_signals(sample.data, fits, changes, study.cuts),
+        )
 
 
 def first_trial(study: Study, market_data: MarketData | None = None) -> Outcome:
@@ -221,15 +228,19 @@ def first_trial(study: Study, market_data: MarketData | None = None) -> Outcome:
         verdict=judge(found.evidence, flaws, study.model, 1, 1.0),
         t=found.evidence.t,
         signal=any(each.skill_detected for each in alone.verdicts.values()),
-        coefficient=found.columns["beyond_luck"].any(),
+        coefficient=found.is_elastic_net and found.columns["beyond_luck"].any(),
     )
 
 
-def _first_backtest(study: Study, desk: Desk) -> Outcome:
-    prepared = desk.prepare(study)
-    grid, tested = prepared.variants, prepared.tested()
-    scores = score_strategy(grid.runners[grid.best], slice(grid.start, None), prepared.loadings, study.model, None, silent)
-    return Outcome(verdict_on(scores, desk.tape.flaws, study, len(tested), Search(tested, 0, []).trials), scores.z)
+def _first_backtest(study: Study, market_data: MarketData) -> Outcome:
+    run = None
+    if study.strategy and study.strategy.kind == "model":
+        with scratch_home():
+            run = fit_and_score(study.replace(model=FEW_DRAWS), gather_inputs(study, market_data, silent), silent)
+    prepared = StrategyRunner(study, market_data).prepare(study, run)
+    tested = prepared.tested()
+    scores = score_strategy(prepared.variants, prepared.test, prepared.variants.scored, study.model)
+    return Outcome(verdict_on(scores, prepared.flaws, study, len(tested), Search(tested, 0, []).trials), scores.z)
 
 
 def _on_hostile_market(shape: dict[str, Any], case: tuple[str, int]) -> Outcome:

@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from outsample._core.errors import InputError
 from outsample._core.progress import Progress, silent
 from outsample._core.workers import cluster_width, spread
-from outsample.backtesting import Plan, Variants, cross_validate, measure_leak, null_of
+from outsample.backtesting import Plan, Variants, cross_validate, measure_leak
+from outsample.portfolio import TradedBook
 from outsample.record import Identity
 from outsample.stats import sharpe
 from outsample.workflows._design import Design, overridden
 from outsample.workflows._opening import LoadedMarket
-from outsample.workflows._pipeline import fit, gather_inputs, identity_of, walk
-from outsample.workflows._strategy import Desk, PreparedStrategy
+from outsample.workflows._pipeline import fit_and_score, forecast_out_of_sample, gather_inputs, identity_of
+from outsample.workflows._strategy import PreparedStrategy, StrategyRunner
 from outsample.workflows._study import Study
 from outsample.workflows._trial import count_trials, counted_run, is_stored
 
@@ -24,9 +26,9 @@ class CellRunner:
     """Cells that differ only in cross-validation share one run of the strategy."""
 
     def __init__(self, design: Design, study: Study, loaded: LoadedMarket) -> None:
-        self._design, self._opened = design, loaded
+        self._design, self._loaded = design, loaded
         self._studies = {name: overridden(study, design.overrides | point) for name, point in design.cells().items()}
-        self._desks: dict[str, Desk] = {}
+        self._runners: dict[str, StrategyRunner] = {}
         self._prepared: dict[str, PreparedStrategy] = {}
 
     def identities(self) -> dict[str, Identity]:
@@ -37,10 +39,12 @@ class CellRunner:
         if not self._design.of_the_model:
             prepared = self._prepare(name)
             return prepared.identity(prepared.variants.best)
-        inputs = gather_inputs(self._studies[name], self._opened.market_data, silent)
-        if inputs.make_model is None:
+        inputs = gather_inputs(self._studies[name], self._loaded.market_data, silent)
+        if not self._studies[name].model.is_users_code:
             return inputs.identity
-        return identity_of(inputs, walk(self._studies[name], inputs, silent, None).forecasts)
+        return identity_of(
+            self._studies[name], inputs, forecast_out_of_sample(self._studies[name], inputs, silent)[0].forecasts
+        )
 
     def cells(self, names: Sequence[str]) -> Iterator[dict[str, Any]]:
         """Each is in the ledger before it is yielded."""
@@ -60,32 +64,40 @@ class CellRunner:
         # Each has a panel, so no more are built than can run. On one machine, one fit uses every core.
         for first in range(0, len(names), cluster_width()):
             studies = [self._studies[name] for name in names[first : first + cluster_width()]]
-            jobs = [(study, gather_inputs(study, self._opened.market_data, silent)) for study in studies]
-            new = [at for at, (_, inputs) in enumerate(jobs) if not is_stored(inputs)]
+            jobs = [(study, gather_inputs(study, self._loaded.market_data, silent)) for study in studies]
+            new = [at for at, (study, inputs) in enumerate(jobs) if not is_stored(study, inputs)]
             fitted = dict(
-                zip(new, spread(lambda job: fit(job[0], job[1], silent), [jobs[at] for at in new]), strict=True)
+                zip(
+                    new,
+                    spread(lambda job: fit_and_score(job[0], job[1], silent), [jobs[at] for at in new]),
+                    strict=True,
+                )
             )
             for at, (study, inputs) in enumerate(jobs):
-                record = counted_run(study, self._opened, inputs, silent, fitted=fitted.get(at)).record
+                record = counted_run(study, self._loaded, inputs, silent, fitted=fitted.get(at)).record
                 scores = {key: getattr(record.findings.development, key) for key in ("alpha_t", "ic")}
                 yield {"tag": record.identity.tag, **scores, "warnings": record.audit.warnings}
 
     def _of_a_strategy(self, names: Sequence[str]) -> Iterator[dict[str, Any]]:
         grids = [self._grids[name] for name in names]
         work = _figures_and_leak if "leak" in self._design.bars else _figures
-        size = max((variants.venue.tape.returns.nbytes for variants, _ in grids), default=0)
+        size = max((variants.market.returns.nbytes for variants, _ in grids), default=0)
         for figures, name in zip(spread(work, grids, 2 * size), names, strict=True):
             prepared = self._prepare(name)
-            count_trials(self._opened, prepared.trials(self._opened), False, False)
-            warnings = [*prepared.variants.venue.tape.flaws.values(), *prepared.warnings]
+            count_trials(self._loaded, prepared.trials(self._loaded), False, False)
+            warnings = [*prepared.flaws.values(), *prepared.warnings]
             yield {"tag": prepared.identity(prepared.variants.best).tag, **figures, "warnings": warnings}
 
     def _prepare(self, name: str) -> PreparedStrategy:
         study = self._studies[name]
-        if (universe := repr(study.universe)) not in self._desks:
-            self._desks[universe] = Desk(study, self._opened.market_data)
-        if (key := repr((study.universe, study.costs, study.strategy))) not in self._prepared:
-            self._prepared[key] = self._desks[universe].prepare(study)
+        if study.strategy and study.strategy.kind == "model":
+            raise InputError(
+                "The model's book has no CPCV. Give bars for alpha_t or ic, which are the model's statistics."
+            )
+        if (universe := repr((study.universe, study.model.loading_method))) not in self._runners:
+            self._runners[universe] = StrategyRunner(study, self._loaded.market_data)
+        if (key := repr((universe, study.costs, study.book, study.strategy))) not in self._prepared:
+            self._prepared[key] = self._runners[universe].prepare(study)
         return replace(self._prepared[key], study=study)
 
     @cached_property
@@ -104,7 +116,7 @@ def _figures(cell: tuple[Variants, Plan]) -> dict[str, Any]:
         "correlation": found.correlation,
         "split_pbo_step": found.step,
         "n_splits": len(plan.splits),
-        "reach": variants.venue.days(variants.reaches[variants.best].measured),
+        "reach": variants.market.days_in(variants.reaches[variants.best].measured),
         "sealed": {"split_pbo": sealed.split_pbo, "correlation": sealed.correlation},
         "largest_leak": float(np.abs(carried.train - sealed.train).max()),
     }
@@ -115,14 +127,21 @@ def _figures_and_leak(cell: tuple[Variants, Plan]) -> dict[str, Any]:
 
 
 def _placebo(cells: list[tuple[Variants, Plan]], number: int) -> list[dict[str, float]]:
-    longest = max(len(runner.orders.periods) for grid, _ in cells for runner in grid.runners.values())
-    order, fed, figures = np.random.default_rng([3, number]).permutation(longest), {}, []
-    for grid, plan in cells:
-        if id(grid) not in fed:
-            fed[id(grid)] = [
-                each.fed(order) if each.strategy.kelly else null_of(each, number) for each in grid.runners.values()
+    longest = max(len(book.weights.periods) for variants, _ in cells for book in variants.books.values())
+    shuffle = np.random.default_rng([3, number]).permutation(longest)
+    books_of: dict[int, list[TradedBook]] = {}
+    figures = []
+    for variants, plan in cells:
+        if id(variants) not in books_of:
+            books_of[id(variants)] = [
+                book.with_shuffled_pool(shuffle) if book.overlays.kelly else variants.null(name, number)
+                for name, book in variants.books.items()
             ]
-        found, per_year = cross_validate(fed[id(grid)], plan), grid.venue.tape.periods_a_year
-        best = max(np.nan_to_num(sharpe(each.ordinary.net[grid.start :], per_year)) for each in fed[id(grid)])
-        figures.append({"split_pbo": found.split_pbo, "correlation": found.correlation, "sharpe": best})
+        books = books_of[id(variants)]
+        validation = cross_validate(books, plan)
+        best = max(
+            np.nan_to_num(sharpe(book.performance.net[variants.scored], variants.market.bars_per_year))
+            for book in books
+        )
+        figures.append({"split_pbo": validation.split_pbo, "correlation": validation.correlation, "sharpe": best})
     return figures

@@ -1,8 +1,8 @@
 """`outsample check`: how each file was understood, and the panel that they make."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import asdict, dataclass, field
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +17,10 @@ from outsample.features import Audit, Panel
 from outsample.io import Column
 from outsample.record import HoldoutState, open_ledger
 from outsample.report import check_page, check_table_name, publish_file
-from outsample.risk import Residuals, residualize
+from outsample.risk import Residuals, estimate_loadings, residualize
 from outsample.workflows._folder import ResultFolder
-from outsample.workflows._opening import LoadedMarket, open_market, panel_of
+from outsample.workflows._opening import LoadedMarket, open_market, panel_of, universe_of
+from outsample.workflows._pipeline import with_stacked_rows
 from outsample.workflows._result import FromSummary, Result, delivered, summary_of
 from outsample.workflows._study import PathLike, Study
 
@@ -118,26 +119,29 @@ def check(
     if export is not None:
         check_table_name(Path(export))
     loaded = open_market(study, force, progress, keep=False)
-    built, _ = side_by_side(lambda: panel_of(study, loaded.market_data, progress), loaded.market_data.keep)
+    built, _ = side_by_side(
+        lambda: panel_of(study, universe_of(study, loaded.market_data), progress), loaded.market_data.keep
+    )
     panel, audit, holdout = built.panel, built.audit, loaded.market_data.holdout
-    residuals = residualize(panel, study.model) if panel.factors else None
-    if residuals:
-        audit = with_stacked_rows(audit, panel, residuals)
+    residuals = cache(lambda: residualize(panel, estimate_loadings(panel, study.model.loading_method)))
+    if study.factors:
+        audit = with_stacked_rows(audit, panel, residuals())
     events = HoldoutState(loaded.market).develop(loaded.months, holdout, force)
     if any(event.forced for event in events):
         with open_ledger(write=True) as ledger:
             for event in events:
                 ledger.add_event(loaded.sample, event)
 
-    formed = panel.month[panel.complete]
+    formed = panel.period[panel.complete]
     page = check_page(
         audit,
         rows=len(formed),
-        formed=(formed[0], formed[-1]),
+        formed=(panel.schedule.month(formed[0]), panel.schedule.month(formed[-1])),
         columns=list(panel.columns),
         constant_columns=[name for name, values in panel.columns.items() if _never_varies(values[:])],
         holdout=holdout,
-        has_factors=residuals is not None,
+        has_factors=study.factors is not None,
+        unit=panel.schedule.unit,
     )
     summary = summary_of(
         page,
@@ -164,24 +168,15 @@ def check(
     return delivered(result, study, out)
 
 
-def with_stacked_rows(audit: Audit, panel: Panel, residuals: Residuals) -> Audit:
-    stacked = {
-        "step": "Loadings exist: the stacked n",
-        "rows": int((panel.complete & ~np.isnan(residuals.residual)).sum()),
-    }
-    return replace(audit, funnel=pl.concat([audit.funnel, pl.DataFrame(stacked)]))
-
-
 def _never_varies(values: Floats) -> bool:
     return bool(np.nanmin(values) == np.nanmax(values))
 
 
-def _table(panel: Panel, residuals: Residuals | None, loaded: LoadedMarket) -> pl.DataFrame:
+def _table(panel: Panel, residuals: Callable[[], Residuals], loaded: LoadedMarket) -> pl.DataFrame:
     """Whoever holds the outcomes has seen those months, so they can never be a clean holdout."""
     if events := HoldoutState(loaded.market).see(loaded.months):
         with open_ledger(write=True) as ledger:
             ledger.add_event(loaded.sample, *events)
     rows = np.flatnonzero(panel.complete)
-    residual = residuals.residual if residuals else np.full(len(panel.month), np.nan)
-    values: dict[str, Column] = {"outcome": panel.outcome, "residual": residual, **panel.columns}
+    values: dict[str, Column] = {"outcome": panel.outcome, "residual": residuals().residual, **panel.columns}
     return panel.keys(rows).hstack([pl.Series(name, each[rows], nan_to_null=True) for name, each in values.items()])

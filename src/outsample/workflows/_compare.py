@@ -8,6 +8,7 @@ import polars as pl
 
 from outsample import stats
 from outsample._core.arrays import Floats
+from outsample._core.dates import end_dates
 from outsample._core.errors import InputError
 from outsample.evaluation import HEDGE
 from outsample.record import Stored, find_stored, open_ledger
@@ -116,10 +117,12 @@ def compare(
             "variants of one grid instead."
         )
     runs = [find_stored(trial.tag, "run") for trial in (a, b)]
-    months = _quoted(runs[0], "first").join(_quoted(runs[1], "second"), "month").sort("month")
+    unit, per_year = _common_period(runs)
+    both = [_quoted(run, which, per_year) for run, which in zip(runs, ("first", "second"), strict=True)]
+    months = both[0].join(both[1], "date").sort("date")
     if months.height < _FEWEST_MONTHS:
         raise InputError(
-            f"{a.tag} and {b.tag} share {months.height} development months. A paired test needs {_FEWEST_MONTHS}."
+            f"{a.tag} and {b.tag} share {months.height} development {unit}s. A paired test needs {_FEWEST_MONTHS}."
         )
     # Both runs' factors are taken out, or the run that hedged fewer would gain their premium.
     factors = {name.removesuffix("_right"): months[name] for name in months.columns if name.startswith("factor ")}
@@ -130,7 +133,8 @@ def compare(
     paired = {
         "first": f"{months['date'][0]:%Y-%m}",
         "last": f"{months['date'][-1]:%Y-%m}",
-        "months": months.height,
+        "months": months["month"].n_unique(),
+        "periods": months.height,
         "alpha": alpha.value,
         "alpha_t": alpha.t,
         "ic": ic.value,
@@ -150,7 +154,7 @@ def compare(
             "paired": paired,
         }
     )
-    page = comparison_page(parts | {"trials": market.count}, months)
+    page = comparison_page(parts | {"trials": market.count}, months, unit)
     summary = summary_of(page, b.tag, market.count, **parts)
     folder = result_folder(out, b.tag, f"compare-{a.tag}", study.folder)
     files = ResultFolder.of(folder, page, summary, inputs=study.input_files())
@@ -167,7 +171,28 @@ def _hedges(months: pl.DataFrame) -> Floats:
     return np.column_stack([np.empty((months.height, 0)), *by_factor.values()])
 
 
-def _quoted(run: Stored, which: str) -> pl.DataFrame:
-    found = run.content["findings"]
-    months: pl.DataFrame = found["months"].hstack(found["factors"].select(pl.all().name.prefix("factor ")))
-    return months.filter(role="development").rename(lambda name: f"{which} {name}" if name.startswith(HEDGE) else name)
+def _common_period(runs: list[Stored]) -> tuple[str, float]:
+    """Its name, and how many make a year. Runs on different schedules are compared by month."""
+    periods = {
+        (findings.get("unit", "month"), findings.get("periods_per_year", 12))
+        for findings in (run.content["findings"] for run in runs)
+    }
+    if len(periods) == 1:
+        return periods.pop()
+    if min(per_year for _, per_year in periods) < 12:
+        raise InputError(
+            "These runs have different schedules, and one is slower than monthly. Compare two on one schedule."
+        )
+    return "month", 12
+
+
+def _quoted(run: Stored, which: str, per_year: float) -> pl.DataFrame:
+    findings = run.content["findings"]
+    # Runs of the first version were all monthly, and called this table so.
+    periods: pl.DataFrame = findings["periods" if "periods" in findings else "months"]
+    periods = periods.hstack(findings["factors"].select(pl.all().name.prefix("factor "))).filter(role="development")
+    if findings.get("periods_per_year", 12) != per_year:
+        returns = pl.selectors.starts_with("factor ", HEDGE) | pl.selectors.by_name("book")
+        periods = periods.group_by("month", maintain_order=True).agg(returns.sum(), pl.col("ic").mean())
+        periods = periods.with_columns(date=end_dates(periods["month"].to_numpy()))
+    return periods.rename(lambda name: f"{which} {name}" if name.startswith(HEDGE) else name)

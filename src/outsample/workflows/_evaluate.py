@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from outsample.report import Page, Section, evaluation_page, splits_chart
+from outsample.report import evaluation_page, splits_figure
+from outsample.workflows._pandas import CallerIndex
 from outsample.workflows._result import Result, summary_of
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ def evaluate(
         effective_n=evaluation.effective_n,
         folds=evaluation.folds.to_dicts(),
     )
-    return EvaluationResult(summary, page, evaluation=evaluation)
+    return EvaluationResult(summary, page, evaluation=evaluation, _caller_index=CallerIndex(rows=X))
 
 
 def draw_splits(cv: "DateSplitter", X: Any = None, groups: Any = None) -> "Figure":
@@ -129,5 +130,4 @@ def draw_splits(cv: "DateSplitter", X: Any = None, groups: Any = None) -> "Figur
     >>> draw_splits(PurgedKFold(5, horizon=3), groups=range(100)).savefig("splits.png")
     """
     calendar = cv.calendar(X, None, groups)
-    chart = splits_chart(calendar.dates, cv.masks(calendar))
-    return Page("", "", sections=[Section("", [chart])]).figures()["splits"]
+    return splits_figure(calendar.dates, cv.masks(calendar))

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Ints
-from outsample._core.dates import as_date, month_end, month_of, parse_month, span_label
+from outsample._core.dates import month_label, parse_month, span_label
 from outsample._core.errors import InputError, suggest
 from outsample._core.progress import Progress, silent
 from outsample.features import PanelBuild
@@ -21,7 +22,6 @@ from outsample.workflows._result import FromSummary, Result, delivered, summary_
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import counted_run, is_stored
 
-_EARNED = pl.col("date").dt.offset_by("1mo").dt.to_string("%Y-%m").alias("earned")
 _IN_THE_SUMMARY = 100
 
 
@@ -112,27 +112,29 @@ def explain(
     loaded = open_market(study, progress=progress)
     inputs = gather_inputs(study, loaded.market_data, progress)
     tag, trials = inputs.identity.tag, loaded.market.count
-    if not (any(trial.tag == tag for trial in loaded.market.trials) and is_stored(inputs)):
+    if not (any(trial.tag == tag for trial in loaded.market.trials) and is_stored(study, inputs)):
         run = counted_run(study, loaded, inputs, progress)
         tag, trials = run.record.identity.tag, run.market.count
-    months = _stored(tag, "months").select("role", "benchmark", profit="book", formed=pl.col("month") - 1).collect()
-    months = months.with_columns(date=pl.Series(month_end(months["formed"].to_numpy())).cast(pl.Date)).with_columns(
-        _EARNED
+    schedule = inputs.built.panel.schedule
+    periods = _stored(tag, "periods").select("role", "period", profit="book", earned="month").collect()
+    periods = periods.with_columns(
+        date=schedule.date(periods["period"].to_numpy() - 1),
+        earned=pl.Series(map(month_label, periods["earned"]), dtype=pl.String),
     )
-    quoted = months.filter(role="development").sort("profit", maintain_order=True)
-    profit = pl.col("plain_weight") * (pl.col("residual").fill_null(0) - pl.col("benchmark"))
+    by_month = periods.filter(role="development").group_by("earned", maintain_order=True)
+    quoted = by_month.agg(pl.col("profit").sum()).sort("profit", maintain_order=True)
 
-    def with_profit(forecasts: pl.LazyFrame) -> pl.LazyFrame:
-        return forecasts.join(months.lazy().select("date", "earned", "benchmark"), "date").with_columns(profit=profit)
+    def with_month(forecasts: pl.LazyFrame) -> pl.LazyFrame:
+        return forecasts.join(periods.lazy().select("date", "earned"), "date")
 
-    forecasts = _stored(tag, "forecasts").select(
-        "date", "asset", "role", "forecast", "plain_weight", "residual", kelly_weight="weight"
+    forecasts = pl.concat([_stored(tag, "forecasts"), _stored(tag, "profits")], how="horizontal").select(
+        "date", "asset", "role", "forecast", "plain_weight", "residual", "profit", kelly_weight="weight"
     )
     if month is None and asset is None:
         names = (
-            with_profit(forecasts.filter(role="development"))
+            with_month(forecasts.filter(role="development"))
             .group_by("asset")
-            .agg(pl.col("profit").sum(), months=pl.len())
+            .agg(pl.col("profit").sum(), months=pl.col("earned").n_unique())
         )
         rows, values = names.sort("profit", "asset").collect(), pl.DataFrame()
         page, files = (
@@ -143,17 +145,22 @@ def explain(
         subject = []
         if month is not None:
             month = {"worst": quoted["earned"][0], "best": quoted["earned"][-1]}.get(month, month[:7])
-            forecasts, subject = forecasts.filter(date=_formation(month, months, loaded)), [f"in {month}"]
+            forecasts, subject = (
+                forecasts.filter(pl.col("date").is_in(_formations(month, periods, loaded))),
+                [f"in {month}"],
+            )
         if asset is not None:
             asset = _spelled(asset, inputs.built)
             forecasts, subject = forecasts.filter(asset=asset), [f"on {asset}", *subject]
-        rows = with_profit(forecasts).drop("benchmark").sort("profit", "date", "asset").collect()
+        rows = with_month(forecasts).sort("profit", "date", "asset").collect()
         if rows.is_empty():
             raise InputError(
                 f"Nothing was forecast {' '.join(subject)}: it was outside the universe or lacked a characteristic. "
                 "`outsample check` shows what removes rows."
             )
-        values = _values(rows, inputs.built, None if inputs.make_model else _stored(tag, "coefficients").collect())
+        values = _values(
+            rows, inputs.built, None if not study.model.is_elastic_net else _stored(tag, "coefficients").collect()
+        )
         drivers = (
             values.drop_nulls("share")
             .filter(pl.col("share") != 0)
@@ -162,7 +169,7 @@ def explain(
         )
         rows = rows.join(drivers, ["date", "asset"], "left", maintain_order="left")
         page = explanation_page(
-            rows, values, subject=" ".join(subject), by_users_model=inputs.make_model is not None, tag=tag
+            rows, values, subject=" ".join(subject), by_users_model=not study.model.is_elastic_net is not None, tag=tag
         )
         files = {"rows.csv": rows, "values.csv": values}
     extremes = rows.sort(pl.col("profit").abs(), descending=True, maintain_order=True).head(_IN_THE_SUMMARY)
@@ -178,7 +185,8 @@ def _stored(tag: str, name: str) -> pl.LazyFrame:
     return pl.scan_parquet(stored_folder(tag, "run") / f"findings.{name}.parquet", glob=False)
 
 
-def _formation(month: str, months: pl.DataFrame, loaded: LoadedMarket) -> object:
+def _formations(month: str, months: pl.DataFrame, loaded: LoadedMarket) -> list[Any]:
+    """The dates of those whose outcomes were earned in a month."""
     holdout, earned = loaded.market_data.holdout, parse_month(month)
     if holdout and earned >= holdout[0]:
         raise InputError(
@@ -189,7 +197,7 @@ def _formation(month: str, months: pl.DataFrame, loaded: LoadedMarket) -> object
         raise InputError(
             f"Nothing was forecast for {month}. Name a month from {months['earned'][0]} to {months['earned'][-1]}."
         )
-    return as_date(month_end(earned - 1))
+    return months.filter(earned=month)["date"].to_list()
 
 
 def _spelled(asset: str, built: PanelBuild) -> str:
@@ -201,7 +209,9 @@ def _spelled(asset: str, built: PanelBuild) -> str:
 
 def _panel_rows(rows: pl.DataFrame, built: PanelBuild) -> Ints:
     panel = built.panel
-    formation = np.searchsorted(panel.formations.months, month_of(rows["date"].to_physical().to_numpy()))
+    formation = np.searchsorted(
+        panel.formations.periods, panel.schedule.period_of(rows["date"].to_physical().to_numpy())
+    )
     first, stop = panel.edges[formation], panel.edges[formation + 1]
     assets = positions(rows["asset"].to_list(), panel.assets)[:-1]
     return first + [panel.asset[a:b].searchsorted(asset) for a, b, asset in zip(first, stop, assets, strict=True)]
@@ -209,7 +219,8 @@ def _panel_rows(rows: pl.DataFrame, built: PanelBuild) -> Ints:
 
 def _values(rows: pl.DataFrame, built: PanelBuild, coefficients: pl.DataFrame | None) -> pl.DataFrame:
     panel, some, keys = built.panel, _panel_rows(rows, built), rows.select("date", "asset")
-    formations, parts = panel.formations, []
+    formations = built.feature_rows
+    parts = []
     stamps = {id(each): each for each in built.origins.values()}
     dated = {key: keys.with_columns(**origin.at(formations, some)) for key, origin in stamps.items()}
     for name, origin in built.origins.items():
@@ -232,6 +243,12 @@ def _values(rows: pl.DataFrame, built: PanelBuild, coefficients: pl.DataFrame | 
     # Each forecast is from the last cut that had finished training by its formation.
     ends = coefficients["train_end"].unique().sort()
     table = table.with_columns(train_end=ends.gather(ends.search_sorted(table["date"], "right") - 1))
-    share = (pl.col("value") - pl.col("mean")) / pl.col("scale") * pl.col("coefficient") / 100
+    share = (
+        (pl.col("value") - pl.col("mean"))
+        / pl.col("scale")
+        * pl.col("coefficient")
+        * panel.schedule.months_per_period
+        / 100
+    )
     joined = table.join(coefficients, ["train_end", "column"], "left", maintain_order="left")
     return joined.select(*table.columns[:-1], share=pl.when(pl.col("input_of").is_null()).then(share.fill_null(0)))

@@ -16,10 +16,12 @@ from outsample.market import read_market_data
 from outsample.record import Event, open_ledger
 from outsample.report import forecast_page, publish_file
 from outsample.workflows._folder import ResultFolder, result_folder
-from outsample.workflows._pipeline import gather_inputs, size, walk
+from outsample.workflows._opening import returns_source
+from outsample.workflows._pipeline import forecast_out_of_sample, gather_inputs, size_books
 from outsample.workflows._result import FromSummary, Result, delivered, summary_of
 from outsample.workflows._study import PathLike, Study, resolved_files
 from outsample.workflows._trial import run_trial
+from outsample.workflows._unused import unused_settings
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,30 +105,32 @@ def forecast(
     trial = run_trial(study, False, False, progress)
     tag, frozen_at = trial.record.identity.tag, trial.loaded.months[1]
     with scratch_home():  # Nothing of the sealed months may stay in the cache.
-        market_data = read_market_data(study.returns, study.factors, None, study.folder, live=True)
+        market_data = read_market_data(returns_source(study), study.factors, None, live=True)
         given = gather_inputs(study, market_data, progress)
-    built, latest = given.built, market_data.history.last_month
+    built, latest = given.built, market_data.history.last_period
+    schedule = market_data.schedule
     held = None if holdings is None else read_holdings(holdings, built.panel.assets, study.book.capital)
-    if not built.panel.complete[built.panel.month == latest].any():
+    if not built.panel.complete[built.panel.period == latest].any():
         raise InputError(
-            f"No name has every characteristic at the latest close, {month_label(latest)}. Extend the characteristics "
-            "and the membership to that month, or end the returns earlier."
+            f"No name has every characteristic at the latest close, {schedule.label(latest)}. Extend the "
+            "characteristics "
+            "and the membership to that date, or end the returns earlier."
         )
-    decisions = size(study, walk(study, given, progress, frozen_at + 1).forecasts, progress)
-    table = _with_trades(_latest(decisions, study), held, study.book.capital)
+    decisions = size_books(study, forecast_out_of_sample(study, given, progress, frozen_at + 1)[0])
+    table = _with_trades(_latest(decisions), held, study.book.capital)
     with open_ledger(write=True) as ledger:
-        ledger.add_event(trial.loaded.sample, Event("forecast", tag, (latest, latest)))
+        ledger.add_event(trial.loaded.sample, Event("forecast", tag, (int(schedule.month(latest)),) * 2))
 
     emptied, weights = decisions.sizes.emptied[-1], table["weight"].to_numpy()
     page = forecast_page(
         table,
         tag=tag,
-        close=month_label(latest),
+        close=schedule.label(latest),
         trained_to=month_label(frozen_at),
         capital=study.book.capital,
         emptied=emptied,
         verdict=trial.verdict(study.model),
-        warnings=trial.record.trading.warnings,
+        warnings=[*trial.record.trading.warnings, *unused_settings(study, "run", market_data)],
     )
     summary = summary_of(
         page,
@@ -149,15 +153,14 @@ def forecast(
     return delivered(ForecastResult(summary, page, folder, table=table), study, out)
 
 
-def _latest(decisions: Decisions, study: Study) -> pl.DataFrame:
-    forecasts = decisions.forecasts
-    some = np.arange(*forecasts.month_edges[-2:])
-    scores = pl.DataFrame({"forecast": forecasts.forecast[some]})
+def _latest(decisions: Decisions) -> pl.DataFrame:
+    sample = decisions.sample
+    rows = np.arange(*sample.forecasts.edges[-2:])
     parts = [
-        forecasts.panel.keys(forecasts.rows[some]),
-        scores,
-        decisions.columns(some),
-        decisions.screen(some, study.book.equity_premium),
+        sample.panel.keys(sample.rows[rows]),
+        pl.DataFrame({"forecast": sample.forecasts.value[rows]}),
+        decisions.columns(rows),
+        decisions.hurdles(rows),
     ]
     # The GARCH scale would give away how large the latest sealed outcomes were.
     return pl.DataFrame([column for part in parts for column in part]).drop("scale", "explosive")

@@ -13,7 +13,7 @@ import polars as pl
 from outsample._core.errors import InputError, listing
 from outsample.io import LooksLikePercent
 from outsample.report import init_page, publish_file
-from outsample.workflows._opening import panel_of, read_market
+from outsample.workflows._opening import panel_of, read_market, universe_of
 from outsample.workflows._recognition import Recognised, recognise
 from outsample.workflows._result import FromSummary, Result, summary_of
 from outsample.workflows._study import PathLike, Study
@@ -22,6 +22,8 @@ _HINTS = """
 # [derived]                         # from any column of any source, with lag(x, 12), mean(x, 6), rank(x) and more
 # roa = "rank(net_income / total_assets)"
 
+# [schedule]
+# every = "week"                    # or "day", "month", "quarter", or a number of trading days
 # [model]
 # penalty = 0.02                    # or "keep-rate", "validation"
 # sector_neutral = true             # needs sectors under [universe]
@@ -183,10 +185,13 @@ def _sections(recognised: Sequence[Recognised], folder: Path) -> tuple[list[_Dra
             _Draft(
                 "[factors]",
                 {"path": ("F-F_Research_Data_5_Factors_2x3.csv", "from Ken French's library")},
-                "The model needs factors.",
+                "Without factors, only the universe's own return is hedged.",
             )
         )
-        cautions.append("No file holds factors, and `run` needs them. Name Ken French's file under [factors].")
+        cautions.append(
+            "No file holds factors, so only the universe's own return is hedged. To hedge more, name Ken "
+            "French's file under [factors]."
+        )
     if universe := {role: location(of(role)) for role in ("membership", "sectors") if of(role)}:
         drafts.append(_Draft("[universe]", universe))
     for columns in dict.fromkeys(file.columns for file in of("characteristics")):
@@ -243,12 +248,14 @@ def _try_out(drafts: list[_Draft], target: Path) -> None:
             if "units" in draft.keys:
                 raise
             draft.keys["units"] = ("percent", "the values are too large for decimals")
-    if "market_cap" not in prices.history.fields:
+    if "market_cap" not in market_data.history.fields:
         for draft in drafts:
             draft.leave_out(draft.need_market_cap, "for lack of a market value")
     filled = study().replace(universe={"missing": "median"})
-    built = panel_of(filled, market_data)
-    shares = built.audit.missing.select("column", share=(pl.col("missing") + pl.col("filled")) / len(built.panel.month))
+    built = panel_of(filled, universe_of(filled, market_data))
+    shares = built.audit.missing.select(
+        "column", share=(pl.col("missing") + pl.col("filled")) / len(built.panel.complete)
+    )
     sparse = set(shares.filter(pl.col("share") > 0.5)["column"])
     gone = [name for draft in drafts for name in draft.leave_out(sparse, "as mostly missing")]
     shares = shares.filter(~pl.col("column").is_in(gone))

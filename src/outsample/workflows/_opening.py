@@ -1,13 +1,12 @@
 """Loading a study's prices as far as the ledger allows."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from outsample._core.dates import Span
 from outsample._core.errors import InputError, counted
 from outsample._core.progress import Progress, silent
 from outsample.features import PanelBuild, build_panel
-from outsample.market import MarketData, read_market_data
+from outsample.market import MarketData, ReturnsSource, TradableUniverse, read_market_data, select_universe
 from outsample.record import HoldoutState, MarketRecord, Sample, open_ledger
 from outsample.workflows._study import Study
 

@@ -1,4 +1,4 @@
-"""The one way from market data to a model's findings. `run`, `signal`, `reveal`, `verify` and `forecast` all take it."""
+"""The one way from market data to a model's findings, which every command that fits a model takes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,9 +7,57 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from outsample.workflows._opening import panel_of
+from outsample._core.arrays import Floats
+from outsample._core.dates import Span, as_date
+from outsample._core.digest import digest
+from outsample._core.errors import InputError, StrategyError
+from outsample._core.progress import Progress
+from outsample._core.threads import serial_blas
+from outsample._core.version import build
+from outsample.evaluation import (
+    Decisions,
+    Findings,
+    OutOfSample,
+    Signals,
+    Trading,
+    assess_signals,
+    assess_trading,
+    decide,
+    stressed_changes,
+    summarise,
+)
+from outsample.features import Audit, Panel, PanelBuild, as_traded, costliest, yearly_borrow_fees
+from outsample.market import Fills, MarketData, TradableUniverse, can_fill_later
+from outsample.models import (
+    EstimatorForecaster,
+    FoldData,
+    Forecaster,
+    Forecasts,
+    Model,
+    fit_tables_of,
+    named_forecaster,
+)
+from outsample.portfolio import BookRules, CostModel, Engine, book_rules
+from outsample.record import Identity
+from outsample.revenue_field import field_table, firms_as_of, read_firms, revenue_fields
+from outsample.risk import Residuals, estimate_loadings, residualize
+from outsample.schedule import Fold, plan_folds
+from outsample.workflows._code import users_code
+from outsample.workflows._opening import panel_of, universe_of
+from outsample.workflows._study import Study
 
-SECTIONS = ("schedule", "universe", "characteristics", "derived", "model", "cuts", "costs", "classifier", "book", "revenue")
+SECTIONS = (
+    "schedule",
+    "universe",
+    "characteristics",
+    "derived",
+    "model",
+    "cuts",
+    "costs",
+    "classifier",
+    "book",
+    "revenue",
+)
 _MOSTLY_COMPLETE = 0.7
 
 

@@ -9,20 +9,20 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from outsample import stats
-from outsample._core.dates import Span, month_of, month_start
+from outsample._core.dates import Span, month_of
 from outsample._core.errors import counted
 from outsample._core.progress import Progress
-from outsample.backtesting import Hedge, StrategyScores, Strategy, score_strategy
+from outsample.backtesting import Strategy, StrategyScores, score_strategy
 from outsample.evaluation import Verdict, detectable, is_below, judge
 from outsample.market import MarketData
 from outsample.record import Series
 from outsample.report import BacktestFacts, Revealed, RunFacts
 from outsample.workflows._backtest import counted_backtest, figures_of, report_backtest, verdict_on
 from outsample.workflows._opening import LoadedMarket, read_market
-from outsample.workflows._pipeline import RunInputs, RunRecord, fit, gather_inputs
+from outsample.workflows._pipeline import RunInputs, RunRecord, fit_and_score, gather_inputs
 from outsample.workflows._result import Result
 from outsample.workflows._run import facts_of, report_run, scores_summary
-from outsample.workflows._strategy import Desk, PreparedStrategy
+from outsample.workflows._strategy import PreparedStrategy, StrategyRunner
 from outsample.workflows._study import Study
 from outsample.workflows._trial import TrialReturns, counted_run, developed_run, tried_run
 
@@ -60,40 +60,41 @@ class ModelReader:
     shape: type = RunRecord
 
     def __init__(self, study: Study, loaded: LoadedMarket, force: bool, progress: Progress) -> None:
-        self._study, self._opened, self._force, self._progress = study, loaded, force, progress
+        self._study, self._loaded, self._force, self._progress = study, loaded, force, progress
         self._development = gather_inputs(study, loaded.market_data, progress)
         self._record = developed_run(study, loaded, self._development, progress)
-        self.tried = tried_run(loaded, self._development, self._record)
+        self.tried = tried_run(study, loaded, self._development, self._record)
         self._sealed: dict[Span, RunInputs] = {}
 
     @cached_property
     def _facts(self) -> RunFacts:
         study, inputs = self._study, self._development
         return facts_of(
-            study, counted_run(study, self._opened, inputs, self._progress, self._force, fitted=self._record)
+            study, counted_run(study, self._loaded, inputs, self._progress, self._force, fitted=self._record)
         )
 
     def count(self) -> None:
         _ = self._facts
 
     def _ic_error(self, months: Span) -> float:
-        ic = self._record.findings.months.filter(role="development")["ic"].to_numpy()
-        return float(ic.std()) / math.sqrt(months[1] - months[0] + 1)
+        ic = self._record.findings.periods.filter(role="development")["ic"].to_numpy()
+        periods = (months[1] - months[0] + 1) * self._record.findings.periods_per_year / 12
+        return float(ic.std()) / math.sqrt(periods)
 
     def power(self, months: Span) -> str:
         return _what_it_can_detect("an IC", ".3f", self._ic_error(months), self._study, months)
 
     def _through(self, months: Span) -> RunInputs:
         if months not in self._sealed:
-            self._sealed = {months: gather_inputs(self._study, _prices_through(self._study, months), self._progress)}
+            self._sealed = {months: gather_inputs(self._study, _market_through(self._study, months), self._progress)}
         return self._sealed[months]
 
     def inputs(self, months: Span) -> str | None:
-        return None if self._development.make_model else self._through(months).identity.tag
+        return None if self._study.model.is_users_code else self._through(months).identity.tag
 
     def score(self, months: Span) -> Scored:
-        record = fit(self._study, self._through(months), self._progress, months[0])
-        held = record.findings.months.filter(role="holdout")
+        record = fit_and_score(self._study, self._through(months), self._progress, months[0])
+        held = record.findings.periods.filter(role="holdout")
         return Scored(record, Series.of(held["month"].to_numpy(), held["book"].to_numpy()))
 
     def _verdict(self, record: RunRecord, spent: str | None) -> Verdict:
@@ -139,8 +140,14 @@ class StrategyReader:
     shape: type = StrategyRecord
 
     def __init__(self, study: Study, loaded: LoadedMarket, force: bool, progress: Progress) -> None:
-        self._study, self._opened, self._force, self._progress = study, loaded, force, progress
-        self._prepared = Desk(study, loaded.market_data).prepare(study)
+        self._study, self._loaded, self._force, self._progress = study, loaded, force, progress
+        self._model_run: tuple[RunInputs, RunRecord] | None = None
+        if study.strategy and study.strategy.kind == "model":
+            inputs = gather_inputs(study, loaded.market_data, progress)
+            self._model_run = inputs, developed_run(study, loaded, inputs, progress)
+        self._prepared = StrategyRunner(study, loaded.market_data).prepare(
+            study, self._model_run[1] if self._model_run else None
+        )
         # The variant that was best in development is the only one that the holdout sees.
         self.tried = self._prepared.trials(loaded)[-1]
         best = (study.strategy or Strategy()).variants()[self._prepared.variants.best]
@@ -149,7 +156,13 @@ class StrategyReader:
 
     @cached_property
     def _facts(self) -> BacktestFacts:
-        return counted_backtest(self._opened, self._prepared, self._force, False, self._progress)
+        run = None
+        if self._model_run:
+            inputs, record = self._model_run
+            run = counted_run(self._study, self._loaded, inputs, self._progress, self._force, fitted=record)
+        return counted_backtest(
+            self._loaded, self._prepared, run, force=self._force, golden=False, progress=self._progress
+        )
 
     def count(self) -> None:
         _ = self._facts
@@ -160,7 +173,12 @@ class StrategyReader:
 
     def _through(self, months: Span) -> PreparedStrategy:
         if months not in self._sealed:
-            self._sealed = {months: Desk(self._chosen, _prices_through(self._study, months)).prepare(self._chosen)}
+            study = self._chosen
+            market_data = _market_through(study, months)
+            run = None
+            if self._model_run:
+                run = fit_and_score(study, gather_inputs(study, market_data, self._progress), self._progress, months[0])
+            self._sealed = {months: StrategyRunner(study, market_data).prepare(study, run)}
         return self._sealed[months]
 
     def inputs(self, months: Span) -> str | None:
@@ -169,21 +187,26 @@ class StrategyReader:
 
     def score(self, months: Span) -> Scored:
         prepared = self._through(months)
-        (runner,) = prepared.variants.runners.values()
-        tape = runner.venue.tape
-        dates = slice(int(tape.days.searchsorted(month_start(months[0]))), None)
-        scores = score_strategy(runner, dates, prepared.loadings, self._study.model, None, self._progress)
+        variants = prepared.variants
+        test = prepared.test
+        month = month_of(variants.market.days)
+        holdout = month >= months[0]
+        scores = score_strategy(variants, test, holdout, self._study.model, progress=self._progress)
         # A holdout is too short to fit the controls' slopes, so both windows share them.
-        both = Hedge(runner.venue, slice(self._prepared.variants.start, None), prepared.loadings)
-        adjusted, later = both.per_year * both.test(runner).adjusted, both.months >= months[0]
-        record = StrategyRecord(scores, stats.change_in_mean(adjusted[~later], adjusted[later]), tape.flaws)
-        return Scored(record, Series.of(month_of(tape.days[dates]), np.asarray(scores.returns["gross"])))
+        both = holdout.copy()
+        both[np.flatnonzero(self._prepared.variants.scored)] = True
+        adjusted = test.periods_per_year * test.alpha(variants.books[variants.best].performance, both).adjusted
+        later = test.periods_of(holdout)[test.periods_of(both)]
+        record = StrategyRecord(scores, stats.change_in_mean(adjusted[~later], adjusted[later]), prepared.flaws)
+        return Scored(record, Series.of(month[holdout], np.asarray(scores.returns["gross"])))
 
     def _verdict(self, record: StrategyRecord, spent: str | None) -> Verdict:
         return verdict_on(record.scores, record.flaws, self._study, *_tries(self._facts.verdict, spent))
 
     def summary(self, record: StrategyRecord, months: Span, spent: str | None) -> dict[str, Any]:
-        figures = figures_of(record.scores, self._verdict(record, spent), self._study, self._facts.found.periods_a_year)
+        figures = figures_of(
+            record.scores, self._verdict(record, spent), self._study, self._facts.found.periods_per_year
+        )
         return figures | _against_development(record.change, spent)
 
     def report(self, record: StrategyRecord, stored: Path, months: Span, spent: str | None, folder: Path) -> Result:
@@ -195,7 +218,7 @@ class StrategyReader:
         return report_backtest(self._study, facts, folder, [])
 
 
-def _prices_through(study: Study, months: Span) -> MarketData:
+def _market_through(study: Study, months: Span) -> MarketData:
     return read_market(study, (months[1] + 1,) * 2)
 
 

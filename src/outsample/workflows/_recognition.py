@@ -24,9 +24,9 @@ from outsample.io import (
     is_french,
     open_characteristics,
     open_tables,
+    recognise_returns,
 )
 from outsample.market import DEFAULT_FACTORS, is_membership
-from outsample.market import recognise as recognise_returns
 
 _MOST_MIXED_FILES = 50
 

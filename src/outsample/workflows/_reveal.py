@@ -111,7 +111,9 @@ def reveal(
         raise InputError("The study has no holdout to reveal. Remove holdout = false from [cuts].")
     loaded = open_market(study, force, progress)
     months = _readable(loaded)
-    reader: Reader = (ModelReader if model or study.of_the_model else StrategyReader)(study, loaded, force, progress)
+    reader: Reader = (ModelReader if model or _is_about_the_model(study, loaded.market) else StrategyReader)(
+        study, loaded, force, progress
+    )
     with open_ledger() as ledger:
         market = ledger.market(loaded.sample)
         trial = ledger.find(loaded.sample, reader.tried.trial, reader.tried.tested)
@@ -125,9 +127,16 @@ def reveal(
     return delivered(_read(study, reader, loaded, months, force=force, announce=announce, out=out), study, out)
 
 
+def _is_about_the_model(study: Study, market: MarketRecord) -> bool:
+    if study.strategy:
+        return study.is_the_runs_book
+    # `backtest` also takes a study with no [strategy], and trades momentum.
+    return study.factors is not None or {trial.identity.command for trial in market.trials} != {"backtest"}
+
+
 def _readable(loaded: LoadedMarket) -> Span:
-    holdout = loaded.prices.holdout
-    last = loaded.prices.covered[1]
+    holdout = loaded.market_data.holdout
+    last = loaded.market_data.covered[1]
     assert holdout is not None
     if last < holdout[0]:
         raise InputError(

@@ -18,6 +18,7 @@ from outsample.workflows._folder import Files, ResultFolder, report_files, resul
 from outsample.workflows._result import FromSummary, Result, VerdictName, delivered, summary_of, verdict_summary
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import CountedRun, run_trial
+from outsample.workflows._unused import unused_settings
 
 _TABLES = ("forecasts", "coefficients")
 
@@ -177,7 +178,10 @@ def facts_of(study: Study, counted: CountedRun) -> RunFacts:
     return RunFacts(
         tag=tag,
         # The columns may have been picked from any table that was shown.
-        found=replace(found, columns=mark_columns(found.columns, study.model, search.signals)),
+        found=replace(found, columns=mark_columns(found.columns, study.model, search.signals))
+        if found.is_elastic_net
+        else found,
+        unit=found.unit,
         signals=SignalFacts(
             signals=signals,
             factors=found.factors.columns,
@@ -186,6 +190,7 @@ def facts_of(study: Study, counted: CountedRun) -> RunFacts:
             trials=counted.market.count,
             shown=len(search.shown),
             tries=tries,
+            unit=found.unit,
         ),
         trading=record.trading,
         revenue=record.revenue,
@@ -198,7 +203,7 @@ def facts_of(study: Study, counted: CountedRun) -> RunFacts:
         holdout=holdout,
         spent=state.why_spent(holdout, tag) if holdout else None,
         was_read=bool(holdout and state.was_read(holdout)),
-        warnings=counted.warnings,
+        warnings=[*counted.warnings, *unused_settings(study, "run", counted.loaded.market_data)],
         cut_short=counted.loaded.cut_short(found.development.months),
     )
 
@@ -236,9 +241,10 @@ def report_run(
         | facts.trading.risk
         | {"loadings": found.book_loadings, "picked_from": facts.picked_from},
         "without_largest": asdict(found.without_largest),
-        "elastic_net": found.elastic_net and asdict(found.elastic_net),
+        "periods_per_year": found.periods_per_year,
+        "fill": found.fill,
         "cuts": found.cuts.to_dicts(),
-        "columns": found.columns.drop("tries").to_dicts(),
+        "columns": found.columns.drop("tries", strict=False).to_dicts(),
         "signals": facts.signals.table.to_dicts(),
         "parts": judged_parts(found.slices, facts.verdict).to_dicts(),
         "concentration": found.slices.concentration,

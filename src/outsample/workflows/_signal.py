@@ -6,13 +6,11 @@ import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Floats, demeaned, or_zero, run_edges
-from outsample._core.dates import end_dates
-from outsample._core.errors import InputError, suggest
+from outsample._core.errors import InputError, listing, suggest
 from outsample._core.progress import Progress, silent
-from outsample.evaluation import HORIZONS, TearSheet, build_tear_sheet, quotable_months, whole_horizons
+from outsample.evaluation import HORIZONS, TearSheet, build_tear_sheet, whole_horizons
 from outsample.features import Panel
 from outsample.report import signal_page
-from outsample.risk import residualize
 from outsample.workflows._folder import ResultFolder, folder_name, result_folder
 from outsample.workflows._opening import open_market
 from outsample.workflows._pipeline import gather_inputs
@@ -22,6 +20,7 @@ from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import counted_run
 
 _PERIODS = (1, 3, 6, 12)
+_SHAPES_OF_A_BOOK = ("weighting", "long_only", "hold_months", "buffer")
 
 
 @dataclass(frozen=True, repr=False)
@@ -120,6 +119,12 @@ def signal(
     'no skill'
     """
     study = Study.of(study)
+    shapes = [key for key in study.trial_settings("book") if key.removeprefix("book.") in _SHAPES_OF_A_BOOK]
+    if shapes:
+        raise InputError(
+            f"`signal` cannot use {listing(shapes)}: it forms each signal's book anew at every formation, long and "
+            "short, at equal stakes. Remove that, or give `run` this one characteristic."
+        )
     loaded = open_market(study, progress=progress)
     inputs = gather_inputs(study, loaded.market_data, progress)
     panel = inputs.built.panel
@@ -128,9 +133,9 @@ def signal(
             f"The study has no characteristic '{name}'. {suggest(name, panel.columns)} To add one, name it under "
             "[[characteristics]] or define it in [derived]."
         )
-    raw, lopsided = _on_raw_returns(study, panel, name), _lopsided(panel, name)
     run = facts_of(study, counted_run(study, loaded, inputs, progress))
-    page = signal_page(run, name, raw=raw, lopsided_periods=lopsided, methods=methods_of(study, run))
+    raw = _on_raw_returns(panel, name, run.signals.signals.books["date"])
+    page = signal_page(run, name, raw=raw, lopsided_periods=_lopsided(panel, name), methods=methods_of(study, run))
     table = run.signals.figures.filter(signal=name).drop("signal")
     by_step = table.select("figure", "step", "value", "low", "high", "t").partition_by(
         "figure", as_dict=True, include_key=False
@@ -167,22 +172,24 @@ def _lopsided(panel: Panel, name: str) -> int:
     return int(((np.maximum.reduceat(size, panel.edges[:-1]) > side / 2) & (np.diff(panel.edges) >= 20)).sum())
 
 
-def _on_raw_returns(study: Study, panel: Panel, name: str) -> TearSheet:
-    formations = quotable_months(panel, residualize(panel, study.model), study.cuts)
+def _on_raw_returns(panel: Panel, name: str, quoted: pl.Series) -> TearSheet:
+    """From close to close. `quoted` are the dates of the periods whose outcomes may be quoted."""
+    earned_in = panel.schedule.period_of(quoted.to_physical().to_numpy())
+    formations = panel.formations.periods.searchsorted(earned_in - 1)
     whole = np.zeros((len(panel.edges) - 1, HORIZONS), bool)
-    whole[formations] = whole_horizons(panel.formations.months[formations] + 1, HORIZONS)
+    whole[formations] = whole_horizons(earned_in, HORIZONS)
     values, formation = panel.columns[name][:], panel.formations.formation
     rows = np.flatnonzero(whole[formation, 0] & ~np.isnan(values))
     if not len(rows):
-        raise InputError(f"'{name}' has no value in any month that may be quoted. Check its dates, and first_test.")
+        raise InputError(f"'{name}' has no value in any period that may be quoted. Check its dates, and first_test.")
     edges, periods = run_edges(formation[rows]), np.array(_PERIODS) - 1
 
     def forward(dates: slice) -> list[Floats]:
         some = rows[edges[dates.start] : edges[dates.stop]]
-        later = panel.formations.history.onward(panel.formations.cell[some], HORIZONS)
+        later = panel.formations.history.onward(panel.returns, panel.formations.cell[some], HORIZONS)
         growth = np.cumprod(1 + or_zero(later), axis=1)  # A name that leaves keeps what it had earned.
         return list(np.where(whole[formation[some]] & ~np.isnan(later[:, :1]), growth - 1, np.nan).T[periods])
 
     sectors = (panel.sectors.names, panel.sectors.code[rows]) if panel.sectors else None
-    dates, overlap = end_dates(panel.month[rows[edges[:-1]]]), {months: months - 1 for months in _PERIODS}
+    dates, overlap = panel.schedule.date(panel.period[rows[edges[:-1]]]), {length: length - 1 for length in _PERIODS}
     return build_tear_sheet(dates, edges, panel.asset[rows], values[rows].astype(float), forward, overlap, 10, sectors)

@@ -9,8 +9,38 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from outsample.backtesting import Signal, from_table
-from outsample.record import Series
+from outsample._core.arrays import Flags
+from outsample._core.digest import digest
+from outsample._core.errors import InputError, listing
+from outsample.backtesting import (
+    BUILT_IN,
+    BacktestMarket,
+    Construction,
+    Signal,
+    Strategy,
+    StrategyTest,
+    Variants,
+    asset_loadings,
+    from_class,
+    from_scores,
+    from_table,
+    function_scores,
+    past_returns,
+    read_weights,
+    within_limits,
+)
+from outsample.evaluation import AssetLoadings
+from outsample.features import yearly_borrow_fees
+from outsample.market import Fills, MarketData, can_fill_later, read_market_data
+from outsample.models import Forecasts
+from outsample.portfolio import Book, Constructor, CostModel, Weights, book_rules, without_market_value
+from outsample.record import Identity, Series, Trial
+from outsample.report import plain
+from outsample.workflows._code import describe_code, users_code
+from outsample.workflows._opening import LoadedMarket, returns_source, universe_of
+from outsample.workflows._pipeline import RunRecord
+from outsample.workflows._study import Study
+from outsample.workflows._trial import TrialReturns
 
 _SECTIONS = ("schedule", "universe", "costs", "strategy", "cpcv")
 _SHAPES_OF_A_BOOK = ("weighting", "hold_months", "buffer")
@@ -39,7 +69,14 @@ class PreparedStrategy:
             return Identity("backtest", settings, self.digests)
         # No hash of code can see all that the code depends on, so a user's strategy is known by its orders.
         orders = self.variants.books[name].weights
-        made = digest({"periods": orders.periods, "edges": orders.edges, "asset": orders.asset.astype(np.int32), "weight": orders.weight.round(10) + 0.0})
+        made = digest(
+            {
+                "periods": orders.periods,
+                "edges": orders.edges,
+                "asset": orders.asset.astype(np.int32),
+                "weight": orders.weight.round(10) + 0.0,
+            }
+        )
         return Identity("backtest", settings, self.digests | {"orders": made})
 
     def tested(self) -> dict[str, Series]:
@@ -47,7 +84,9 @@ class PreparedStrategy:
         bars = self.variants.scored
         months = self.test.months[self.test.periods_of(bars)]
         books = self.variants.books
-        return {name: Series.of(months, self.test.alpha(book.performance, bars).adjusted) for name, book in books.items()}
+        return {
+            name: Series.of(months, self.test.alpha(book.performance, bars).adjusted) for name, book in books.items()
+        }
 
     def trials(self, loaded: LoadedMarket) -> list[TrialReturns]:
         """One for each variant, the best last."""
@@ -110,10 +149,13 @@ class StrategyRunner:
 
         decided = None
         if strategy.weights is not None:
-            decided, table = read_weights(strategy.weights, universe.market.bars, study.folder, partial(_every_asset, study))
+            decided, table = read_weights(
+                strategy.weights, universe.market.bars, study.folder, partial(_every_asset, study)
+            )
             digests["weights"] = digest({"days": decided, "weights": table})
             warnings.append(
-                "A table of weights cannot be searched for look-ahead, and its reach is unknown. Both are taken on trust."
+                "A table of weights cannot be searched for look-ahead, and its reach is unknown. Both "
+                "are taken on trust."
             )
         fills = replace(self._fills, at_same_close=_fills_at_same_close(strategy, universe.market))
         market = BacktestMarket.of(universe, fills, costs, strategy, decided)
@@ -151,7 +193,9 @@ def _limited(signal: Signal, settings: Book, _variant: Strategy) -> Signal:
     return replace(signal, weights=lambda market: within_limits(signal.weights(market), settings, market))
 
 
-def _score_signals(code: Any, strategy: Strategy, settings: Book, market: BacktestMarket) -> Callable[[Strategy], Signal]:
+def _score_signals(
+    code: Any, strategy: Strategy, settings: Book, market: BacktestMarket
+) -> Callable[[Strategy], Signal]:
     """For momentum, mean reversion, or a user's function."""
     of_the_function = None if code is None else function_scores(code, market, strategy.seed)
 
@@ -216,7 +260,9 @@ def _refuse_idle_settings(study: Study, strategy: Strategy, *, gives_weights: bo
     if strategy.kind not in ("momentum", "mean-reversion"):
         reasons.append((stated & {"lookback", "skip"}, "lookback and skip are for the built-in signals"))
     if gives_weights:
-        reasons.append((stated & {"book", "holdings", "long_short"} | shapes, "a table or a class gives its own weights"))
+        reasons.append(
+            (stated & {"book", "holdings", "long_short"} | shapes, "a table or a class gives its own weights")
+        )
     elif strategy.chosen_book != "top":
         reasons.append((stated & {"holdings", "long_short"}, 'holdings and long_short are for book = "top"'))
     if strategy.book == "kelly":
@@ -229,8 +275,17 @@ def _refuse_idle_settings(study: Study, strategy: Strategy, *, gives_weights: bo
         reasons.append((stated & {"rebalance"}, "a table is traded on its own dates"))
     if strategy.kind == "model":
         if strategy.rebalance not in (None, study.schedule.rebalance):
-            reasons.append(({"rebalance"}, "the model is rebalanced at each formation, which 'every' under [schedule] sets"))
-        reasons.append((study.cpcv.model_fields_set - {"trial_variance", "pbo_blocks"}, "the model is walk-forward, and has no CPCV"))
+            reasons.append(
+                ({"rebalance"}, "the model is rebalanced at each formation, which 'every' under [schedule] sets")
+            )
+        reasons.append(
+            (
+                study.cpcv.model_fields_set - {"trial_variance", "pbo_blocks"},
+                "the model is walk-forward, and has no CPCV",
+            )
+        )
     for keys, reason in reasons:
         if keys:
-            raise InputError(f"This backtest cannot use {listing(repr(key) for key in sorted(keys))}: {reason}. Remove that.")
+            raise InputError(
+                f"This backtest cannot use {listing(repr(key) for key in sorted(keys))}: {reason}. Remove that."
+            )

@@ -14,7 +14,7 @@ from outsample.backtesting import Cpcv, Strategy
 from outsample.features import parse, tidied
 from outsample.io import Characteristics, Factors, Returns, files_in
 from outsample.market import Universe
-from outsample.models import Classifier, Model
+from outsample.models import FORECASTERS, Classifier, Model
 from outsample.portfolio import Book, Costs
 from outsample.revenue_field import Revenue
 from outsample.schedule import Cuts, ScheduleSettings
@@ -30,7 +30,17 @@ Keys: TypeAlias = Mapping[str, Any]
 _LOCATIONS = {"path", "delistings", "membership", "identifiers", "sectors", "macro", "borrow", "weights"}
 # These show in the hashes of what was read, so saving a file in another way makes no new trial.
 _SPELLING = {"columns", "date_order", "decimal", "units", "holds", "known", "period_end", "asset", "ignore"}
-_NOT_OF_A_TRIAL = {"version", "holdout", "holdout_months", "complete", "kind", "estimator", "book", *_LOCATIONS, *_SPELLING}
+_NOT_OF_A_TRIAL = {
+    "version",
+    "holdout",
+    "holdout_months",
+    "complete",
+    "kind",
+    "estimator",
+    "book",
+    *_LOCATIONS,
+    *_SPELLING,
+}
 
 
 class Study(Section):
@@ -229,7 +239,9 @@ class Study(Section):
         if strategy is None or strategy.kind != "model" or strategy.kelly or strategy.kill_switch:
             return False
         limited = bool(self.book.stated_limits - {"long_only"})
-        return strategy.same_close is not False and (strategy.book == "kelly" or (strategy.chosen_book == "plain" and not limited))
+        return strategy.same_close is not False and (
+            strategy.book == "kelly" or (strategy.chosen_book == "plain" and not limited)
+        )
 
     def input_files(self) -> set[Path]:
         sections = [

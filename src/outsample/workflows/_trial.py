@@ -8,7 +8,6 @@ from typing import NamedTuple
 import polars as pl
 
 from outsample._core.arrays import Floats, Ints
-from outsample._core.dates import month_of
 from outsample._core.errors import listing
 from outsample._core.progress import Progress
 from outsample.evaluation import Signals, Verdict, judge
@@ -27,9 +26,9 @@ from outsample.record import (
     stored_folder,
 )
 from outsample.report import number, plain
-from outsample.workflows._code import describe_model
+from outsample.workflows._code import describe_code, describe_model
 from outsample.workflows._opening import LoadedMarket, open_market
-from outsample.workflows._pipeline import RunInputs, RunRecord, fit, gather_inputs
+from outsample.workflows._pipeline import RunInputs, RunRecord, fit_and_score, gather_inputs
 from outsample.workflows._study import Study
 
 

@@ -16,9 +16,9 @@ from outsample.record import Difference, Trial, find_stored, store
 from outsample.report import verification_page
 from outsample.workflows._backtest import BacktestRecord
 from outsample.workflows._opening import identify, read_market
-from outsample.workflows._pipeline import SECTIONS, RunRecord, fit, gather_inputs
+from outsample.workflows._pipeline import SECTIONS, RunRecord, fit_and_score, gather_inputs
 from outsample.workflows._result import FromSummary, Result, summary_of
-from outsample.workflows._strategy import Desk
+from outsample.workflows._strategy import StrategyRunner
 from outsample.workflows._study import PathLike, Study
 
 _TOLERANCE = 1e-7
@@ -135,16 +135,20 @@ def _rebuild_run(study: Study, trial: Trial, progress: Progress) -> tuple[RunRec
     with scratch_home():
         inputs = gather_inputs(study, market_data, progress)
     _refuse_changes(trial.tag, trial.identity.but_for_code().differences(inputs.identity), inputs.built.sources)
-    return fit(study, inputs, progress), "run"
+    return fit_and_score(study, inputs, progress), "run"
 
 
 def _rebuild_backtest(study: Study, trial: Trial, progress: Progress) -> tuple[BacktestRecord, str]:
     market_data = _prices(study, trial)
-    record = BacktestRecord.of(Desk(study, market_data).prepare(study), trial.developed, progress)
+    run = None
+    if study.strategy and study.strategy.kind == "model":
+        with scratch_home():
+            run = fit_and_score(study, gather_inputs(study, market_data, progress), progress)
+    record = BacktestRecord.of(StrategyRunner(study, market_data).prepare(study, run), trial.developed, progress)
     _refuse_changes(
         trial.tag,
         trial.identity.but_for_code().differences(record.identity.but_for_code()),
-        {reading.role: reading.name for reading in prices.readings},
+        {reading.role: reading.name for reading in market_data.readings},
     )
     return record, record.kind
 

@@ -14,7 +14,7 @@ from outsample._core.progress import Progress, silent
 from outsample._core.settings import validated
 from outsample._core.version import METHOD, build
 from outsample.backtesting import Effects, calibrated, verdict
-from outsample.record import Event, Identity, Memo, open_ledger
+from outsample.record import Difference, Event, Identity, MarketRecord, Memo, open_ledger
 from outsample.report import (
     Page,
     as_json,
@@ -290,7 +290,7 @@ def unwritten_experiment(memo: PathLike, out: PathLike | None, progress: Progres
     runner = CellRunner(design, study, loaded)
     names = list(design.cells())
     done = {name: cell for name in names if (cell := _finished(folder / "cells" / f"{name}.json", read.sha256))}
-    done = _still_valid(memo, done, runner.identities(), pinned)
+    done = _still_valid(memo, done, runner.identities(), pinned, loaded.market)
     if design.of_the_model and len(done) < len(names):  # Cells that are compared must be of one method.
         done = {name: cell for name, cell in done.items() if cell.get("method") == METHOD}
     progress("Running cells", len(done), len(names))
@@ -320,26 +320,35 @@ def _refuse_changes(memo: PathLike, changes: Sequence[object]) -> None:
 
 
 def _still_valid(
-    memo: PathLike, finished: dict[str, dict[str, Any]], identities: dict[str, Identity], pin: Event
+    memo: PathLike,
+    finished: dict[str, dict[str, Any]],
+    identities: dict[str, Identity],
+    pin: Event,
+    market: MarketRecord,
 ) -> dict[str, dict[str, Any]]:
     """The finished cells that were made from what was pinned. Refuses if the cells would now read anything else."""
     valid = {}
     for name, now in identities.items():
         if "cells" in pin.details:
             then = replace(now, digests=pin.details["cells"][name])
-            # Another method gives a user's model other residuals, and so other forecasts.
             same_method = pin.details["method"] == METHOD
-            _refuse_changes(
-                memo, then.differences(now) if same_method else then.but_for_code().differences(now.but_for_code())
-            )
+            _refuse_changes(memo, then.differences(now) if same_method else _changes_beyond_the_method(then, now))
         cell = finished.get(name)
         if cell is None:
             continue
-        if cell["tag"] == now.tag or (cell.get("method") != METHOD and now != now.but_for_code()):
+        trial = next((trial for trial in market.trials if trial.tag == cell["tag"]), None)
+        unchanged = now != now.but_for_code() or (trial and not _changes_beyond_the_method(trial.identity, now))
+        if cell["tag"] == now.tag or (cell.get("method") != METHOD and unchanged):
             valid[name] = cell
         elif "cells" not in pin.details:  # A pin of 0.1.0 covered only the prices, so its cells must tell.
             _refuse_changes(memo, [f"the data that cell {name} read"])
     return valid
+
+
+def _changes_beyond_the_method(then: Identity, now: Identity) -> list[Difference]:
+    """Another method gives a user's code other inputs, and lays the same files out as other bars and fees."""
+    differences = then.but_for_code().differences(now.but_for_code())
+    return [difference for difference in differences if difference.name not in ("daily returns", "borrow")]
 
 
 def _decided(design: Design, cells: list[dict[str, Any]], runner: CellRunner, progress: Progress) -> dict[str, Any]:
@@ -401,10 +410,13 @@ def _design_of(memo: Memo) -> tuple[Design, Study]:
     except InputError as error:
         raise InputError(f"{memo.path}: {error}") from None
     changed_keys = (*design.overrides, *design.grid)
-    locked = [key for key in changed_keys if key.split(".")[0] in ("returns", "factors") or "holdout" in key]
+    locked = [
+        key for key in changed_keys if key.split(".")[0] in ("returns", "factors", "schedule") or "holdout" in key
+    ]
     if locked:
         raise InputError(
-            f"{memo.path}: all cells share their prices, factors and holdout, so '{locked[0]}' cannot be overridden."
+            f"{memo.path}: all cells share their prices, factors, schedule and holdout, so '{locked[0]}' "
+            "cannot be overridden."
         )
     return design, Study.load(memo.path.parent / design.study)
 

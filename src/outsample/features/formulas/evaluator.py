@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from outsample._core.arrays import Floats, demeaned, ratio
+from outsample.features._windows import Windows
 from outsample.features.formulas.parser import OPERATORS, Node
 from outsample.market import Formations
 from outsample.stats import centred_ranks
@@ -38,7 +39,11 @@ class Evaluator:
 
     def _value(self, node: Node) -> Floats:
         if node.arguments is None:
-            return self.values[node.what] if isinstance(node.what, str) else np.full(self._rows.history.edges[-1], node.what)
+            return (
+                self.values[node.what]
+                if isinstance(node.what, str)
+                else np.full(self._rows.history.edges[-1], node.what)
+            )
         values = self._apply(node.what, node.arguments)
         return np.where(np.isfinite(values), values, np.nan)
 
@@ -83,7 +88,7 @@ class Evaluator:
             case "std":
                 return windows.deviation(x, periods)
             case "mean":
-                values = windows.sum(x, periods) / periods
+                values: Floats = windows.sum(x, periods) / periods
             case "compound":
                 values = windows.product(1 + x, periods) - 1
             case _:

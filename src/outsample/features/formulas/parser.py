@@ -111,7 +111,9 @@ class _Reader:
         match node:
             case ast.Name(id=name) | ast.Call(ast.Name(id="column"), [ast.Constant(str(name))], []):
                 if name in _FUTURE_COLUMNS:
-                    raise self._refuse(node, f"'{name}' is the next period's, so this looks ahead. 'ret' is the last one's.")
+                    raise self._refuse(
+                        node, f"'{name}' is the next period's, so this looks ahead. 'ret' is the last one's."
+                    )
                 return Node(name, None, self.place(node))
             case ast.Constant(int(number) | float(number)) if abs(number) < 1e300:
                 return Node(float(number), None, self.place(node))

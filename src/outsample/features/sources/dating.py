@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Floats, Ints, kernel
-from outsample._core.dates import last_trading_day, month_of
+from outsample._core.dates import month_end, month_of
 from outsample.features._origin import NOTHING
 from outsample.io import conflict, factorize
+from outsample.schedule import Schedule
 
 _STALE_AFTER_PERIOD, _STALE_AFTER_KNOWN = 18, 12
 _OFFSET = 1 << 19  # Makes days and months before 1970 positive, so that they pack into a key.
@@ -35,7 +36,9 @@ def date_by_period(rows: pl.DataFrame, schedule: Schedule) -> pl.DataFrame:
     return rows.with_columns(usable=period, expires=period)
 
 
-def date_by_filing(rows: pl.DataFrame, schedule: Schedule, lag_months: int | Ints, stale_months: int | None) -> pl.DataFrame:
+def date_by_filing(
+    rows: pl.DataFrame, schedule: Schedule, lag_months: int | Ints, stale_months: int | None
+) -> pl.DataFrame:
     """Each row counts from the first close after it was known, but for accounts not before the lag has passed."""
     if "period" not in rows.columns:
         usable = schedule.first_close_after(days(rows["known"]))

@@ -9,6 +9,7 @@ import polars as pl
 
 from outsample._core.dates import month_of
 from outsample._core.errors import InputError, counted, listing
+from outsample.features._columns import PanelContext
 from outsample.features.sources import dating
 from outsample.features.sources.records import Records, cut_rows, date_rows, raw_columns, read_rows
 from outsample.io import (
@@ -26,7 +27,7 @@ from outsample.io import (
     read_all,
     read_plain,
 )
-from outsample.market import FactorReturns
+from outsample.schedule import Schedule
 
 _COVERED_MONTHS = 12
 _FEWEST_NEWS_MONTHS = 24
@@ -42,7 +43,9 @@ def house_column(table: Table) -> str | None:
     return "revision_breadth" if table.find("analyst", "analys", "analyst_id") else None
 
 
-def revision_breadth(tables: Sequence[Table], settings: Characteristics, context: PanelContext, notes: SourceNotes) -> Records:
+def revision_breadth(
+    tables: Sequence[Table], settings: Characteristics, context: PanelContext, notes: SourceNotes
+) -> Records:
     shape = replace(read_plain(tables[0], settings), period=None)
     details = {f"={name}": Field(name, "name") for name in raw_columns(tables[0], shape)}
     rows = cut_rows(read_rows(tables, shape, settings, details), shape, context.schedule, notes)
@@ -64,7 +67,9 @@ def revision_breadth(tables: Sequence[Table], settings: Characteristics, context
     return _monthly_records(counts, "revision_breadth", shape.id or "asset", context)
 
 
-def revenue_concentration(tables: Sequence[Table], settings: Characteristics, context: PanelContext, notes: SourceNotes) -> Records:
+def revenue_concentration(
+    tables: Sequence[Table], settings: Characteristics, context: PanelContext, notes: SourceNotes
+) -> Records:
     table = tables[0]
     shape = read_plain(table, settings)
     if shape.period is None:
@@ -102,7 +107,9 @@ def _concentrations(filings: pl.DataFrame, periods: int) -> tuple[list[float], l
     return values, breaks
 
 
-def news_leftover(tables: Sequence[Table], settings: Characteristics, context: PanelContext, notes: SourceNotes) -> Records:
+def news_leftover(
+    tables: Sequence[Table], settings: Characteristics, context: PanelContext, notes: SourceNotes
+) -> Records:
     months = _months(context)
     factors = context.universe.factors_on(context.universe.market.monthly)
     table = tables[0]
@@ -110,7 +117,9 @@ def news_leftover(tables: Sequence[Table], settings: Characteristics, context: P
     shape = CharacteristicsLayout("sector polarity", table.require("sector", *SECTOR), known)
     fields = {"value": Field(table.require("polarity", *POLARITY), "number")}
     rows = cut_rows(read_rows(tables, shape, settings, fields), shape, context.schedule, notes)
-    rows, _, _ = date_rows(rows.fill_nan(None).drop_nulls("value").sort("known", "value"), shape, settings, months, notes)
+    rows, _, _ = date_rows(
+        rows.fill_nan(None).drop_nulls("value").sort("known", "value"), shape, settings, months, notes
+    )
     monthly = rows.group_by("id", month="usable").agg(pl.col("value").mean()).sort("month")
     monthly = monthly.with_columns(market=factors.market_at(monthly["month"].to_numpy()))
     if settings.macro is not None:

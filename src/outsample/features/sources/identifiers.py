@@ -31,7 +31,7 @@ from outsample.io import (
     reliable_links,
     source_name,
 )
-from outsample.market import History
+from outsample.market import History, spell_periods
 
 _REMEDY = "Use the same identifiers in both, or give a map between them as 'identifiers'."
 

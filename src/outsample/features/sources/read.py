@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Floats, Ints, kernel
-from outsample._core.dates import month_label
 from outsample._core.errors import InputError, counted, listing
 from outsample.features._columns import MOST_CHARACTERISTICS, Columns, PanelContext, finish_columns
 from outsample.features._origin import Origin
@@ -131,7 +130,9 @@ def _standing(
     standing = rows.by_row(vintages.standing(ids, history.period))
     if (standing < 0).all():
         dates = pl.Series(context.schedule.date(records.rows["usable"].to_numpy()).astype("datetime64[M]").astype(str))
-        formations = f"run from {context.schedule.label(rows.periods[0])} to {context.schedule.label(history.last_period)}"
+        formations = (
+            f"run from {context.schedule.label(rows.periods[0])} to {context.schedule.label(history.last_period)}"
+        )
         raise no_dates_in_common(notes.name, dates, formations)
     return standing
 

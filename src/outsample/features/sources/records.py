@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from outsample._core.dates import as_date, last_trading_day, month_end, month_label, month_of
+from outsample._core.dates import as_date, last_trading_day, month_end, month_of
 from outsample._core.errors import InputError, counted, listing, suggest
 from outsample.features.sources import accounting, dating
 from outsample.io import (
@@ -27,6 +27,7 @@ from outsample.io import (
     read_all,
     read_batches,
 )
+from outsample.schedule import Schedule
 
 _DAYS_EARLY, _DAYS_LATE, _MOST = 7, 3, 0.9
 _ACCOUNTING_WORDS = re.compile(
@@ -160,7 +161,14 @@ def no_dates_in_common(label: str, dates: pl.Series, formations: str) -> InputEr
     )
 
 
-def date_rows(rows: pl.DataFrame, shape: CharacteristicsLayout, settings: Characteristics, schedule: Schedule, notes: SourceNotes, names: Sequence[str] = ()) -> tuple[pl.DataFrame, bool, bool]:
+def date_rows(
+    rows: pl.DataFrame,
+    shape: CharacteristicsLayout,
+    settings: Characteristics,
+    schedule: Schedule,
+    notes: SourceNotes,
+    names: Sequence[str] = (),
+) -> tuple[pl.DataFrame, bool, bool]:
     """The dated rows, whether they count for their own month only, and whether flows are quarterly."""
     timing = shape.timing or settings.timing
     if shape.period is None and timing is None and _on_period_ends(rows, str(shape.known)):

@@ -4,6 +4,7 @@ The few inputs are binned on fixed edges, so a booster is fitted to a few thousa
 and not to millions of rows.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -13,9 +14,9 @@ import numpy as np
 from outsample import stats
 from outsample._core.arrays import Flags, Floats, Ints, spans
 from outsample._core.threads import in_threads
+from outsample.models._forecaster import FoldData
 from outsample.models._forecasts import Forecasts
 from outsample.models._settings import Classifier
-from outsample.portfolio import TradeCosts
 from outsample.risk import Volatility
 
 SIDES = {"long": 1, "short": -1}
@@ -53,7 +54,12 @@ class Probabilities:
 
 
 def classify(
-    data: FoldData, forecasts: Forecasts, volatility: Volatility, half_spread: Floats, cost: Floats, settings: Classifier
+    data: FoldData,
+    forecasts: Forecasts,
+    volatility: Volatility,
+    half_spread: Floats,
+    cost: Floats,
+    settings: Classifier,
 ) -> Probabilities:
     """`half_spread` and the one-way `cost` are by forecast."""
     months = data.panel.schedule.months_per_period

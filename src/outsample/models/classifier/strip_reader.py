@@ -4,6 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from outsample._core.arrays import Flags, Floats, Ints
+from outsample.models._forecaster import FoldData
 from outsample.models._forecasts import Forecasts
 from outsample.models._settings import Classifier
 from outsample.risk import Volatility

@@ -7,7 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from outsample._core.arrays import Floats, Ints, kernel, run_edges, spans, stable_order
+from outsample._core.dates import december
+from outsample.features import ROWS_AT_A_TIME
+from outsample.models._forecaster import FoldData
+from outsample.models._settings import Model
 from outsample.models.elastic_net import draws
+from outsample.models.elastic_net.coefficient_tests import PeriodProducts
+from outsample.models.elastic_net.moments import PERCENT, Moments, robust_centre
+from outsample.schedule import HOLDOUT_YEAR
 
 
 @dataclass(frozen=True)
@@ -55,7 +63,10 @@ class Design:
         edges = run_edges(self.panel.period[rows])
         for formations in spans(run_edges(edges[:-1] // ROWS_AT_A_TIME)):
             batch = rows[edges[formations.start] : edges[formations.stop]]
-            yield batch, ColumnBlock(batch[0], [column[batch[0] : batch[-1] + 1] for column in self.panel.columns.values()])
+            yield (
+                batch,
+                ColumnBlock(batch[0], [column[batch[0] : batch[-1] + 1] for column in self.panel.columns.values()]),
+            )
 
     def centre(self, rows: Ints, block: ColumnBlock) -> Floats:
         """A typical value of each column, to subtract so that no digits are lost."""

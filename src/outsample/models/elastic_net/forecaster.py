@@ -3,8 +3,13 @@
 import numpy as np
 import polars as pl
 
+from outsample._core.errors import listing
+from outsample.models._fit_tables import FitTables, IcLosses, describe_folds
+from outsample.models._forecaster import FoldData
 from outsample.models._forecasts import Forecasts
+from outsample.models._settings import Model
 from outsample.models.elastic_net import tables
+from outsample.models.elastic_net.walk_forward import FoldFit, walk_forward
 
 _WHY_DROPPED = {"dropped": "no variance is left after partialling", "barred": "it repeats the quality column"}
 

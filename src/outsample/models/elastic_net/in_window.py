@@ -7,7 +7,7 @@ import numpy as np
 
 from outsample._core.arrays import Floats, Ints, kernel
 from outsample._core.threads import in_threads
-from outsample.models.elastic_net.design import Design
+from outsample.models.elastic_net.design import BucketSums, ColumnBlock, Design
 from outsample.models.elastic_net.moments import Moments
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Flags, Floats, ratio
-from outsample._core.dates import as_date, month_end, year_of
 from outsample._core.threads import in_threads
 from outsample.models._settings import Model
 from outsample.models.elastic_net.coefficient_tests import size_of_luck
@@ -58,7 +57,9 @@ def fold_table(fits: Sequence[FoldFit], names: Sequence[str], settings: Model) -
     return pl.DataFrame(rows, schema_overrides=dict.fromkeys(("dropped", "barred"), pl.List(pl.String)))
 
 
-def coefficient_table(fits: Sequence[FoldFit], train_ends: pl.Series, names: Sequence[str], level: float) -> pl.DataFrame:
+def coefficient_table(
+    fits: Sequence[FoldFit], train_ends: pl.Series, names: Sequence[str], level: float
+) -> pl.DataFrame:
     sizes = in_threads(lambda fit: size_of_luck(fit.coefficients[0], *fit.coefficient_tests(), level), fits)
     return pl.concat(
         pl.DataFrame(

@@ -3,24 +3,23 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from outsample._core.arrays import Flags, Floats, Ints, ratio
-from outsample._core.progress import Progress, silent
 from outsample._core.threads import in_threads, serial_blas, thread_count
 from outsample.features import Panel
+from outsample.models._forecaster import FoldData
 from outsample.models._settings import Model
 from outsample.models.elastic_net import draws
 from outsample.models.elastic_net.coefficient_tests import CoefficientTests, PeriodProducts, assess_coefficients
 from outsample.models.elastic_net.design import Design, YearSums
 from outsample.models.elastic_net.in_window import in_window_moments
-from outsample.models.elastic_net.moments import PERCENT, Moments, Problem, partial_out
+from outsample.models.elastic_net.moments import Moments, Problem, partial_out
 from outsample.models.elastic_net.penalty import PenaltyPicker
 from outsample.models.elastic_net.solver import solve
 from outsample.models.elastic_net.stability import live_in_halves
-from outsample.risk import Residuals
 from outsample.schedule import Fold
 
 
@@ -90,9 +89,7 @@ class _Window(NamedTuple):
     test: YearSums | None
 
 
-def _windows(
-    design: Design, folds: Sequence[Fold]
-) -> Iterator[_Window]:
+def _windows(design: Design, folds: Sequence[Fold]) -> Iterator[_Window]:
     """Each fold with the sums of its training years and of its test year, reading rows once."""
     by_year = {fold.test_year: fold for fold in folds}
     rolls = folds[-1].train_years[0] != min(design.data.trainable)

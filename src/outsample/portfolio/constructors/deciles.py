@@ -4,6 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from outsample import stats
+from outsample._core.arrays import spans
+from outsample.models import Forecasts
+from outsample.portfolio._weights import Weights
+from outsample.portfolio.constructors.rules import BookRules
+
 
 @dataclass(frozen=True)
 class DecileBook:

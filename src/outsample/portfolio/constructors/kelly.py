@@ -1,18 +1,18 @@
 """The half-Kelly book: odds from finished trades, and every rule that sets a size to zero."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from outsample import stats
 from outsample._core.arrays import Flags, Floats, Ints, or_zero, ratio, spans
-from outsample.evaluation import advantage, deciles_of, skill_test_of, step_of
-from outsample.models import STEPS, Forecasts, Probabilities
+from outsample.models import STEPS, Forecasts, Probabilities, deciles_of, step_of
 from outsample.portfolio._costs import TradeCosts
 from outsample.portfolio._limits import cut_to_capacity, hold_net, knapsack
 from outsample.portfolio._settings import Book
+from outsample.portfolio._weights import Weights
 
 RULES = {
     "no odds": "no finished out-of-sample trades give it odds yet",

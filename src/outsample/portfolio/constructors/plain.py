@@ -4,6 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from outsample._core.arrays import Floats, Ints, demeaned, or_zero
+from outsample.models import Forecasts
+from outsample.portfolio._weights import Weights
+from outsample.portfolio.constructors.rules import BookRules, as_shares
+
 
 @dataclass(frozen=True)
 class PlainBook:

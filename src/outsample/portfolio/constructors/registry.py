@@ -1,6 +1,18 @@
 """The constructors that `book` can name, but for the Kelly book, which needs the model's classifier too."""
 
 from collections.abc import Callable
+from functools import partial
+
+from outsample._core.arrays import Floats, Ints
+from outsample._core.errors import InputError, counted
+from outsample.market import History
+from outsample.models import Forecasts
+from outsample.portfolio._settings import Book
+from outsample.portfolio._weights import Constructor
+from outsample.portfolio.constructors.deciles import DecileBook
+from outsample.portfolio.constructors.plain import PlainBook
+from outsample.portfolio.constructors.rules import BookRules
+from outsample.portfolio.constructors.top import TopBook
 
 CONSTRUCTORS: dict[str, Callable[[BookRules], Constructor]] = {
     "plain": PlainBook,

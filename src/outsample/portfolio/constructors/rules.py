@@ -1,8 +1,13 @@
 """What the study says about the shape of a book, whichever constructor forms it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+
+from outsample import stats
+from outsample._core.arrays import Floats, Ints, or_zero, ratio, spans
+from outsample.models import Forecasts
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,8 @@ class BookRules:
         return np.fmax(self.market_values(forecasts), 0)
 
     def held(self, forecasts: Forecasts) -> Forecasts:
-        """A name keeps the forecast it was traded on for `hold_periods`, and then until its rank leaves the `buffer`."""
+        """A name keeps the forecast it was traded on for `hold_periods`, and then until its rank leaves the
+        `buffer`."""
         if self.hold_periods == 1 and not self.buffer:
             return forecasts
         ranks = stats.centred_ranks(forecasts.value, forecasts.edges)

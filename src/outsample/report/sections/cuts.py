@@ -19,11 +19,6 @@ if TYPE_CHECKING:
 def cuts_section(findings: Findings, holdout: Span | None, unit: str) -> Section:
     cuts = findings.cuts.filter(pl.col("role") != "holdout")
     out = cuts.with_columns(null=band(cuts, "ic", ".3f"))
-    inside = cuts.with_columns(
-        null=band(cuts, "live", ".0f"),
-        null_rate=band(cuts, "keep_rate", ".0%"),
-        null_halves=band(cuts, "stable", ".0f"),
-    )
     muted = [at for at, role in enumerate(cuts["role"]) if role != "development"]
     forward = {
         "test_year": ("Test year", "d"),
@@ -34,6 +29,21 @@ def cuts_section(findings: Findings, holdout: Span | None, unit: str) -> Section
         "r2_out": ("R² out of sample", ".3%"),
         "decile_spread": ("Decile spread", ".2%"),
     }
+    note = "Rows in italics are never quoted. Ranges hold 90% of the sign flips."
+    forecast = Table.of("cuts", "What each cut forecast", out, forward, note, labels=2, muted=muted)
+    if not findings.is_elastic_net:
+        return Section("Every cut", [_timeline(cuts, holdout), forecast])
+    return Section(
+        "Every cut", [_timeline(cuts, holdout), coefficients_by_cut(findings, unit), forecast, _fits(cuts, muted)]
+    )
+
+
+def _fits(cuts: pl.DataFrame, muted: list[int]) -> Table:
+    inside = cuts.with_columns(
+        null=band(cuts, "live", ".0f"),
+        null_rate=band(cuts, "keep_rate", ".0%"),
+        null_halves=band(cuts, "stable", ".0f"),
+    )
     fitted = {
         "train_end": ("Trained to", "%Y-%m"),
         "n_train": ("Rows", ","),
@@ -50,32 +60,11 @@ def cuts_section(findings: Findings, holdout: Span | None, unit: str) -> Section
         "condition": ("Condition", ",.0f"),
         "kkt": ("KKT", ".0e"),
     }
-    return Section(
-        "Every cut",
-        [
-            _timeline(cuts, holdout),
-            coefficients_by_cut(findings, unit),
-            Table.of(
-                "cuts",
-                "What each cut forecast",
-                out,
-                forward,
-                "Rows in italics are never quoted. Ranges hold 90% of the sign flips.",
-                labels=2,
-                muted=muted,
-            ),
-            Table.of(
-                "fits",
-                "How each cut was fitted (in sample)",
-                inside,
-                fitted,
-                "The noise level is σ√(2 log p / n): with λ under it, columns without skill are often live. "
-                "The keep-rate is the share of live columns that are live at the next cut.",
-                labels=1,
-                muted=muted,
-            ),
-        ],
+    note = (
+        "The noise level is σ√(2 log p / n): with λ under it, columns without skill are often live. "
+        "The keep-rate is the share of live columns that are live at the next cut."
     )
+    return Table.of("fits", "How each cut was fitted (in sample)", inside, fitted, note, labels=1, muted=muted)
 
 
 def _timeline(cuts: pl.DataFrame, holdout: Span | None) -> Chart:

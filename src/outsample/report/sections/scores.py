@@ -52,12 +52,6 @@ def score_table(name: str, title: str, columns: dict[str, Scores], unit: str, no
 def development_section(findings: Findings, unit: str) -> Section:
     dates = f"development, {window(findings.development)}"
     scores = {"All rows": findings.development, "Less ten largest": findings.without_largest}
-    if findings.elastic_net:
-        scores = {
-            "Your model": findings.development,
-            "Elastic net": findings.elastic_net,
-            "Yours less ten largest": findings.without_largest,
-        }
     loadings = (f"{name} {number(slope)}" for name, slope in findings.book_loadings.items())
     note = (
         "The plain book weights each name's hedged return by its demeaned forecast. Its alpha is the weaker of "
@@ -70,10 +64,10 @@ def development_section(findings: Findings, unit: str) -> Section:
         "Out-of-sample scores",
         [
             score_table("scores", f"Scores, {dates}", scores, unit, note),
-            decile_chart(findings.months.filter(role="development"), "deciles", dates, unit),
+            decile_chart(findings.periods.filter(role="development"), "deciles", dates, unit),
             _ic_by_year(findings),
             stitched_chart(
-                findings.months.filter(pl.col("role") != "holdout"),
+                findings.periods.filter(pl.col("role") != "holdout"),
                 "stitched",
                 "The stitched curve of all cuts (development)",
             ),

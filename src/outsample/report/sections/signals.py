@@ -37,6 +37,12 @@ class SignalFacts:
     tries: Mapping[str, float]
     """For each signal, how many independent tries its bar allows for."""
     unit: str = "month"
+
+    @property
+    def long_ic(self) -> str:
+        """The column of the IC over the longest horizon, such as `ic_12_months`."""
+        return f"ic_{HORIZONS}_{self.unit.split()[-1]}s"
+
     """What one period of the schedule is called."""
 
     @property
@@ -81,7 +87,7 @@ class SignalFacts:
     def table(self) -> pl.DataFrame:
         """One row for each signal, the strongest first."""
         nearest = {row["signal"]: row for row in self.signals.nearest.reverse().iter_rows(named=True)}
-        shown = {"ic": ("ic", 1), "rank_ic": ("rank_ic", 1), "ic_12_months": ("ic", HORIZONS)}
+        shown = {"ic": ("ic", 1), "rank_ic": ("rank_ic", 1), self.long_ic: ("ic", HORIZONS)}
         shown |= {
             "decile_spread": ("spread", 1),
             "break_even_bps": ("break_even_bps", 0),
@@ -156,8 +162,8 @@ def signal_tables(facts: SignalFacts, table: pl.DataFrame) -> list[Table]:
         "signal": ("Signal", ""),
         "rank_ic": ("Rank IC", ".3f"),
         "rank_ic_": ("No skill", ".3f"),
-        "ic_12_months": (f"IC over {HORIZONS} {plural(facts.unit)}", ".3f"),
-        "ic_12_months_": ("No skill", ".3f"),
+        facts.long_ic: (f"IC over {HORIZONS} {plural(facts.unit)}", ".3f"),
+        f"{facts.long_ic}_": ("No skill", ".3f"),
         "turnover": ("Turnover", ".0%"),
         "break_even_bps": ("Break-even, bp", ".0f"),
         "break_even_bps_": ("No skill", ".0f"),

@@ -93,10 +93,11 @@ def books_section(trading: Trading, settings: Book, dates: str, unit: str) -> Se
     }
     risk = trading.risk
     note = (
-        "Delay follows a GARCH(1,1) of the leftovers (residual less forecast). Their squares have a lag-1 correlation "
+        "Books pay a cost of delay only if the study sets one. In the classifier's label it follows a GARCH(1,1) of "
+        "the leftovers (residual less forecast). Their squares have a lag-1 correlation "
         f"of {number(risk['clustering'], '.3f')} (95% interval {number(risk['clustering_low'], '.3f')} to "
         f"{number(risk['clustering_high'], '.3f')}). {risk['own_fit']:.0%} of the rows have a fit of their own; in "
-        f"{risk['explosive']:.1%} it is explosive, and can only add to costs."
+        f"{risk['explosive']:.1%} it is explosive, and can only veto a trade."
     )
     blocks += [
         Table.of("costs", f"Mean one-way cost in basis points, {dates}", trading.costs, parts, note),
