@@ -20,9 +20,9 @@ from outsample.cli import app
 from outsample.evaluation import judge
 from outsample.models import Model
 from outsample.synthetic import french_text, simulate_market
-from outsample.workflows._opening import read
-from outsample.workflows._pipeline import fit, gather_inputs
-from outsample.workflows._strategy import Desk
+from outsample.workflows._opening import read_market
+from outsample.workflows._pipeline import fit_and_score, gather_inputs
+from outsample.workflows._strategy import StrategyRunner
 
 ROOT = Path(__file__).parents[1]
 REAL = ROOT.parent / "shared" / "data"
@@ -43,8 +43,12 @@ def study_of(simulated=None, **sections):
     return study.replace(**sections)
 
 
+def inputs_of(study):
+    return gather_inputs(study, read_market(study, study.cuts.sealed), silent)
+
+
 def record_of(study):
-    return fit(study, gather_inputs(study, read(study, study.cuts.sealed), silent), silent)
+    return fit_and_score(study, inputs_of(study), silent)
 
 
 def findings(study):
@@ -149,13 +153,19 @@ def daily_market(names=60, years=12, seed=0, trend=0.0):
 
 def strategy_study(prices=None, cpcv=None, **strategy):
     prices = daily_market() if prices is None else prices
+    kind = strategy.get("kind", "momentum")
+    takes_the_top = "book" not in strategy and kind not in ("weights", "model") and not isinstance(kind, type)
     return Study(
         returns=prices,
         costs={"half_spread_bps": 5, "delay": 0},
-        strategy={"holdings": 10, "nulls": 20} | strategy,
+        strategy=({"holdings": 10} if takes_the_top else {}) | {"nulls": 20} | strategy,
         cpcv=cpcv or {},
     )
 
 
+def prepared_of(study):
+    return StrategyRunner(study, read_market(study, study.cuts.sealed)).prepare(study)
+
+
 def variants_of(study):
-    return Desk(study, read(study, study.cuts.sealed)).prepare(study).variants
+    return prepared_of(study).variants

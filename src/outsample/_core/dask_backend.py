@@ -18,8 +18,8 @@ from distributed import Client, Future, KilledWorker
 from joblib import ParallelBackendBase
 
 from outsample._core.errors import InputError
+from outsample._core.threads import on_a_worker
 from outsample._core.version import build
-from outsample._core.workers import on_a_worker
 
 _CONNECT_SECONDS, _WORKER_SECONDS = 4, 20
 _LARGE_BYTES = 1 << 14

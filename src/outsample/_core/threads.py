@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -16,6 +17,8 @@ _Result = TypeVar("_Result")
 # Each thread holds a block of rows, so more threads would cost memory for little speed.
 _MOST_THREADS = 8
 _MEMORY_BYTES = 10**9
+on_a_worker: ContextVar[bool] = ContextVar("on_a_worker", default=False)
+"""Whether this is a task on a cluster, which has been given its share of the cores already."""
 
 
 def thread_count() -> int:

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Any, Literal, TypeVar
 
 from outsample._core.errors import InputError
-from outsample._core.threads import thread_count
+from outsample._core.threads import on_a_worker, thread_count
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -14,7 +14,6 @@ _Result = TypeVar("_Result")
 _MEMORY_BYTES = 2 * 10**9
 
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
-on_a_worker: ContextVar[bool] = ContextVar("on_a_worker", default=False)
 
 
 @contextmanager
