@@ -27,7 +27,12 @@ def carry_out(
     try:
         with cluster(address), _progress_bars() as progress:
             result = command(progress)
+<<<<<<< HEAD
             exported = result.export() if paper else None
+=======
+            folder = result.folder  # Reading it writes the files, if that has not been done.
+            exported = paper and result.export()
+>>>>>>> main
     except InputError as error:
         if isinstance(error, StrategyError):
             typer.echo(error.trace, err=True, nl=False)
@@ -60,10 +65,19 @@ def _show(result: "Result", as_json: bool) -> None:
         return
     if result.warnings or result.notices:
         say("", err=True)
+<<<<<<< HEAD
     for number, line in enumerate(result.lines()):
         say(line, bold=number == 0)
     if result.folder:
         say(f"Report: {result.folder / 'report.html'}")
+=======
+    for at, line in enumerate(result.lines()):
+        say(line, bold=not at)
+    if folder:
+        say(f"Report: {folder / 'report.html'}")
+    if exported:
+        say(f"Tables and figures: {exported}")
+>>>>>>> main
 
 
 def say(line: str, err: bool = False, bold: bool = False) -> None:

@@ -11,10 +11,10 @@ from outsample.market._history import History
 
 @dataclass(frozen=True)
 class Formations:
-    """Some of a history's cells as rows, in order of month and then asset."""
+    """Some of a history's cells as rows, in order of period and then asset."""
 
     history: History
-    months: Ints
+    periods: Ints
     """Each formation's."""
     edges: Ints
     """Where each formation's rows start, and the number of rows."""
@@ -23,8 +23,10 @@ class Formations:
 
     @classmethod
     def of(cls, history: History, inside: Flags) -> "Formations":
-        counts, start = history.count_by_month(inside), history.first_month
-        edges, row_of_cell = np.append(0, counts.cumsum()), np.empty(len(inside), np.int32)
+        start = history.first_period
+        counts = history.count_by_period(inside)
+        edges = np.append(0, counts.cumsum())
+        row_of_cell = np.empty(len(inside), np.int32)
         _number_rows(inside, history.edges, history.first - start, edges.astype(np.int32), row_of_cell)
         return cls(history, start + np.flatnonzero(counts).astype(np.int32), np.unique(edges), row_of_cell)
 
@@ -33,16 +35,29 @@ class Formations:
         """A row for every cell, in the universe or not."""
         return cls.of(history, np.ones(history.edges[-1], bool))
 
+    def on(self, finer: History) -> "Formations":
+        """The same rows, as cells of a history whose closes include this one's."""
+        if finer is self.history:
+            return self
+        period = finer.schedule.period_of(self.history.schedule.closes)[self.period]
+        inside = np.zeros(finer.edges[-1], bool)
+        inside[finer.cell(self.asset, period)] = True
+        return Formations.of(finer, inside)
+
     def __len__(self) -> int:
         return int(self.edges[-1])
 
     @cached_property
     def cell(self) -> Ints:
-        return self.by_row(np.arange(len(self.row_of_cell)))
+        return self.by_row(np.arange(len(self.row_of_cell), dtype=np.int32))
 
     @cached_property
-    def month(self) -> Ints:
-        return np.repeat(self.months, np.diff(self.edges))
+    def asset(self) -> Ints:
+        return self.by_row(self.history.asset)
+
+    @cached_property
+    def period(self) -> Ints:
+        return np.repeat(self.periods, np.diff(self.edges))
 
     @cached_property
     def formation(self) -> Ints:
@@ -53,14 +68,14 @@ class Formations:
         """`by_cell[cell]`, six times as fast: in the order of the cells, few places are in use at a time."""
         return scatter(by_cell, self.row_of_cell, len(self))
 
-    def by_cell(self, by_row: np.ndarray) -> Floats:
-        """Missing in a cell that has no row."""
-        return gather(np.append(by_row, np.float64(np.nan)), self.row_of_cell)
+    def by_cell(self, by_row: np.ndarray, missing: float = np.nan) -> Floats:
+        """`missing` in a cell that has no row."""
+        return gather(np.append(by_row, np.float64(missing)), self.row_of_cell)
 
 
 @kernel
 def _number_rows(inside: Flags, edges: Ints, first: Ints, next_row: Ints, row_of_cell: Ints) -> None:
-    """`next_row` starts as each month's first row, and ends with the number of rows."""
+    """`next_row` starts as each period's first row, and ends with the number of rows."""
     outside = next_row[-1]
     for asset in range(len(first)):
         own, rows = inside[edges[asset] : edges[asset + 1]], row_of_cell[edges[asset] : edges[asset + 1]]

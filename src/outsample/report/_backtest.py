@@ -10,14 +10,16 @@ import polars as pl
 from outsample import stats
 from outsample._core.dates import Span, span_label
 from outsample._core.errors import counted
-from outsample.backtesting import Backtest, Performance
+from outsample.backtesting import Backtest, CrossValidation, StrategyScores
 from outsample.evaluation import Verdict
 from outsample.models import Model
-from outsample.report import _plotting
-from outsample.report._page import Block, Chart, Page, Section, Table, number
-from outsample.report._plotting import BLUE, GREY, ORANGE, PALE
-from outsample.report._run import settings_section, spent_alert
-from outsample.report._verdict import (
+from outsample.report.page import plotting
+from outsample.report.page.blocks import Block, Chart, Section, Table, number
+from outsample.report.page.page import Page
+from outsample.report.page.plotting import BLUE, GREY, ORANGE, PALE
+from outsample.report.sections.fills import fill_sentence
+from outsample.report.sections.settings import settings_section
+from outsample.report.sections.verdict import (
     after_trials,
     against_development,
     checks_table,
@@ -25,23 +27,25 @@ from outsample.report._verdict import (
     headline_of,
     holdout_headline,
     leak_alert,
+    spent_alert,
 )
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_MOST_ROWS = 60
 FIGURES = {
     "Sharpe ratio": ("sharpe", ".2f"),
     "Sortino ratio": ("sortino", ".2f"),
     "Mean return, a year": ("mean", ".1%"),
     "The same before costs": ("gross_mean", ".1%"),
-    "Alpha before costs, beside the nulls": ("alpha", ".1%"),
+    "Alpha before costs": ("alpha", ".1%"),
     "Its t (the skill test)": ("z", ".2f"),
     "Textbook alpha, unhedged": ("textbook_alpha", ".1%"),
     "The textbook t": ("textbook_alpha_t", ".2f"),
     "The hedge's own profit": ("hedge_profit", ".1%"),
     "Deepest drawdown": ("max_drawdown", ".0%"),
-    "Mean exposure": ("exposure", ".0%"),
+    "Mean exposure, long plus short": ("exposure", ".0%"),
     "Traded, a year": ("traded", ".0%"),
     "Break-even cost, bp": ("break_even_bps", ".0f"),
     "Probabilistic Sharpe": ("probabilistic_sharpe", ".3f"),
@@ -59,7 +63,7 @@ _NULLS = {
 
 @dataclass(frozen=True)
 class Revealed:
-    scores: Performance
+    scores: StrategyScores
     verdict: Verdict
     figures: Mapping[str, Any]
     change: stats.Estimate
@@ -81,6 +85,8 @@ class BacktestFacts:
     spent: str | None
     revealed: Revealed | None = None
     power: str = ""
+    is_the_runs_book: bool = False
+    """Whether its skill test is the one that `run` made."""
     cut_short: str = ""
     """What to add to the headline if an early holdout leaves most of the data unused."""
 
@@ -89,43 +95,53 @@ def days(count: float | None) -> str:
     return "unbounded" if count is None or math.isinf(count) else counted(int(count), "day")
 
 
-def backtest_page(facts: BacktestFacts) -> Page:
-    found, figures, cpcv = facts.found, facts.figures, facts.found.cpcv
-    dates = f"development, {_window(found.development)}"
+def backtest_page(facts: BacktestFacts, methods: str) -> Page:
+    backtest = facts.found
+    figures = facts.figures
+    dates = f"development, {_window(backtest.development)}"
     chosen = (
-        f"The best of {found.variants.height} variants ({found.best})" if found.variants.height > 1 else "The strategy"
+        f"The best of {backtest.variants.height} variants ({backtest.best})"
+        if backtest.variants.height > 1
+        else "The strategy"
     )
     development = [
-        *_findings(chosen, found.development, facts.verdict, figures, facts.model),
-        f"Of {counted(cpcv['n_splits'], 'cross-validation split')}, {cpcv['positive_splits']} have a positive test "
-        f"Sharpe, and {cpcv['positive_paths']} of {counted(cpcv['n_paths'], 'path')} a positive return. Reach is "
-        f"{days(cpcv['reach'])} as measured and {days(cpcv['declared_reach'])} as declared. With state "
-        f"{cpcv['state']}, {days(cpcv['purge'])} were purged after each test block.",
+        *_findings(chosen, backtest.development, facts.verdict, figures, facts),
+        fill_sentence(backtest.fill, backtest.delay_share),
+        _cpcv_finding(backtest.cpcv.figures)
+        if backtest.cpcv
+        else f"There is no cross-validation. {backtest.why_no_cpcv}",
     ]
-    if not math.isnan(found.pbo):
+    if not math.isnan(backtest.pbo):
         development.append(
-            f"The variant that is best in sample ranks in the lower half out of sample {found.pbo:.0%} of the time "
+            f"The variant that is best in sample ranks in the lower half out of sample {backtest.pbo:.0%} of the time "
             "(the PBO)."
         )
-    if not math.isnan(found.without_membership):
+    if not math.isnan(backtest.without_membership):
         development.append(
             "Buying any name in the file, and not only that day's members, would have shown a Sharpe ratio of "
-            f"{number(found.without_membership)}."
+            f"{number(backtest.without_membership)}."
         )
-    null_values = {**cpcv, **figures}
+    null_values = {**(backtest.cpcv.figures if backtest.cpcv else {}), **figures}
     sections = [
-        Section("The checks", [checks_table(facts.verdict, found.development.evidence, facts.flaws, dates)]),
-        Section("Returns", _returns(found.development, figures, "", dates)),
+        Section("The checks", [checks_table(facts.verdict, backtest.development.evidence, facts.flaws, dates)]),
+        Section("Returns", _returns(backtest.development, figures, "", dates)),
         Section(
             "Beside strategies without skill",
-            [_nulls(found.development.nulls, name, null_values[name], "", dates) for name in _NULLS],
+            [
+                _nulls(backtest.development.nulls, name, null_values[name], "", dates)
+                for name in _NULLS
+                if name in null_values
+            ],
         ),
-        _cross_validation(found, figures, dates),
-        settings_section(facts.settings),
     ]
+    if backtest.cpcv:
+        sections.append(_cross_validation(backtest.cpcv, backtest.variants.height, figures, dates))
+    if backtest.variants.height > 1:
+        sections.append(_variants(backtest.variants, dates))
+    sections.append(settings_section(facts.settings))
     alerts = [*facts.flaws.values(), *spent_alert(facts.holdout, facts.spent)]
     if facts.verdict.likely_leak:
-        alerts.append(leak_alert(found.development.evidence, []))
+        alerts.append(leak_alert(backtest.development.evidence, []))
     elif facts.revealed and facts.revealed.verdict.likely_leak:
         alerts.append(leak_alert(facts.revealed.scores.evidence, []))
     stamp = {"tag": facts.tag, "trials": f"{figures['counted_trials']:,}"}
@@ -135,10 +151,20 @@ def backtest_page(facts: BacktestFacts) -> Page:
             if facts.holdout
             else "There is no holdout."
         )
-        headline = f"{_headline(facts.verdict, found.development)} {facts.cut_short}".rstrip()
-        return Page("Backtest", headline, [*development, sealed], alerts, facts.warnings, sections, stamp)
+        headline = f"{_headline(facts.verdict, backtest.development)} {facts.cut_short}".rstrip()
+        return Page(
+            "Backtest",
+            headline,
+            findings=[*development, sealed],
+            alerts=alerts,
+            cautions=facts.warnings,
+            sections=sections,
+            stamp=stamp,
+            methods=methods,
+        )
     revealed = facts.revealed
-    scores, judged = revealed.scores, revealed.figures
+    scores = revealed.scores
+    judged = revealed.figures
     dates = f"holdout, {_window(scores)}"
     blocks = [
         *_returns(scores, judged, "holdout_", dates),
@@ -148,24 +174,37 @@ def backtest_page(facts: BacktestFacts) -> Page:
     findings = [
         against_development(revealed.change, "a year"),
         facts.power,
-        *_findings("In the holdout, the strategy", scores, revealed.verdict, judged, facts.model),
+        *_findings("In the holdout, the strategy", scores, revealed.verdict, judged, facts),
     ]
     return Page(
         "The holdout, revealed",
         holdout_headline(facts.verdict, revealed.verdict, revealed.change, _window(scores), facts.spent),
-        findings,
-        alerts,
-        facts.warnings,
-        sections,
-        stamp,
+        findings=findings,
+        alerts=alerts,
+        cautions=facts.warnings,
+        sections=sections,
+        stamp=stamp,
+        methods=methods,
     )
 
 
-def _window(scores: Performance) -> str:
+def _cpcv_finding(cpcv: Mapping[str, Any]) -> str:
+    if cpcv["n_paths"]:
+        paths = f", and {cpcv['positive_paths']} of {counted(cpcv['n_paths'], 'path')} a positive return."
+    else:
+        paths = f". They make no whole path, because the purge left {cpcv['dropped_splits']} others too few days."
+    return (
+        f"Of {counted(cpcv['n_splits'], 'cross-validation split')}, {cpcv['positive_splits']} have a positive test "
+        f"Sharpe{paths} Reach is {days(cpcv['reach'])} as measured and {days(cpcv['declared_reach'])} as declared. "
+        f"With state {cpcv['state']}, {days(cpcv['purge'])} were purged after each test block."
+    )
+
+
+def _window(scores: StrategyScores) -> str:
     return f"{scores.first[:7]} to {scores.last[:7]}"
 
 
-def _headline(verdict: Verdict, scores: Performance) -> str:
+def _headline(verdict: Verdict, scores: StrategyScores) -> str:
     place = f"the development years, {_window(scores)}"
     if verdict.verdict == "no skill" and scores.z > verdict.bar:
         return f"No skill is left after costs in {place}."
@@ -173,27 +212,28 @@ def _headline(verdict: Verdict, scores: Performance) -> str:
 
 
 def _findings(
-    subject: str, scores: Performance, verdict: Verdict, figures: Mapping[str, Any], model: Model
+    subject: str, scores: StrategyScores, verdict: Verdict, figures: Mapping[str, Any], facts: BacktestFacts
 ) -> list[str]:
+    against = "for the model's plain book, as in its run" if facts.is_the_runs_book else "among those"
     return [
         f"{subject} returned {number(scores.mean, '.1%')} a year after costs, with a Sharpe ratio of "
         f"{number(scores.sharpe)}. That is above {number(figures['sharpe_percentile'], '.0%')} of "
         f"{scores.nulls.height} random strategies with the same turnover and sizing, which ride the same market.",
         f"Before costs, and with its loadings hedged, its Sharpe ratio was {number(scores.hedged_sharpe)}: a t of "
-        f"{number(scores.z)} among those. A claim of skill needs {number(verdict.bar)} {after_trials(verdict)}, and "
+        f"{number(scores.z)} {against}. A claim of skill needs {number(verdict.bar)} {after_trials(verdict)}, and "
         "a positive net return.",
-        *doubt_sentences(verdict, scores.evidence, model),
+        *doubt_sentences(verdict, scores.evidence, facts.model),
     ]
 
 
-def _returns(scores: Performance, figures: Mapping[str, Any], prefix: str, dates: str) -> list[Block]:
+def _returns(scores: StrategyScores, figures: Mapping[str, Any], prefix: str, dates: str) -> list[Block]:
     rows = [[label, number(figures[key], spec)] for label, (key, spec) in FIGURES.items() if key in figures]
     note = "Cash earns nothing, and these ratios are against zero: in a rising market they are high without any skill."
     series = {
         "strategy": scores.returns["ret"].to_numpy(),
         "its universe, at no cost": scores.returns["market"].to_numpy(),
     }
-    charts = _plotting.equity_charts(series, scores.returns["date"].to_numpy(), prefix, f"After costs; {dates}.")
+    charts = plotting.equity_charts(series, scores.returns["date"].to_numpy(), prefix, f"After costs; {dates}.")
     return [*charts, Table(f"{prefix}figures", f"After costs; {dates}", ["Figure", "Value"], rows, note)]
 
 
@@ -205,38 +245,39 @@ def _nulls(nulls: pl.DataFrame, name: str, value: float, prefix: str, dates: str
         axes.axvline(value, color=BLUE, label="this one")
         axes.set_yticks([])
         axes.spines["left"].set_visible(False)
-        _plotting.format_ticks(axes.xaxis, ".2f")
+        plotting.format_ticks(axes.xaxis, ".2f")
 
-    return Chart(f"{prefix}null_{name}", _NULLS[name], f"Here {number(value)}; {dates}.", draw, 2.3, 0.25)
+    return Chart(f"{prefix}null_{name}", _NULLS[name], f"Here {number(value)}; {dates}.", draw, height=2.3, left=0.25)
 
 
-def _cross_validation(found: Backtest, figures: Mapping[str, Any], dates: str) -> Section:
-    cpcv, splits = found.cpcv, found.splits
+def _cross_validation(validation: CrossValidation, variants: int, figures: Mapping[str, Any], dates: str) -> Section:
+    cpcv = validation.figures
+    splits = validation.splits
 
     def diagram(axes: "Axes") -> None:
         for role, colour in (("train", PALE), ("test", BLUE)):
-            part = found.diagram.filter(role=role)
+            part = validation.diagram.filter(role=role)
             axes.barh(
                 part["split"],
-                _plotting.years(part["last"]) - _plotting.years(part["first"]),
+                plotting.years(part["last"]) - plotting.years(part["first"]),
                 0.75,
-                left=_plotting.years(part["first"]),
+                left=plotting.years(part["first"]),
                 color=colour,
                 label=role,
             )
         axes.set(yticks=[], ylim=(splits.height - 0.4, -0.6))
         axes.spines["left"].set_visible(False)
-        _plotting.format_ticks(axes.xaxis, ".0f")
+        plotting.format_ticks(axes.xaxis, ".0f")
 
     def scatter(axes: "Axes") -> None:
         axes.plot(splits["train_sharpe"], splits["test_sharpe"], "o", color=BLUE, markersize=4.5)
         axes.set(xlabel="training Sharpe", ylabel="test Sharpe")
-        _plotting.zero_line(axes)
-        _plotting.format_ticks(axes.xaxis, ".2f")
-        _plotting.format_ticks(axes.yaxis, ".1f")
+        plotting.zero_line(axes)
+        plotting.format_ticks(axes.xaxis, ".2f")
+        plotting.format_ticks(axes.yaxis, ".1f")
 
     def reach(axes: "Axes") -> None:
-        shown = found.reach.filter(pl.col("days") <= 1.3 * max(cpcv["reach"], cpcv["purge"]))
+        shown = validation.reach.filter(pl.col("days") <= 1.3 * max(cpcv["reach"], cpcv["purge"]))
         axes.fill_between(shown["days"], shown["share"], color=PALE, step="mid", linewidth=0)
         for key, label, colour in (
             ("declared_reach", "declared", GREY),
@@ -248,12 +289,10 @@ def _cross_validation(found: Backtest, figures: Mapping[str, Any], dates: str) -
                     cpcv[key], color=colour, linewidth=1.2, linestyle="--" if key == "purge" else "-", label=label
                 )
         axes.set(xlabel="trading days after a disturbed block", ylim=(0, 1.04))
-        _plotting.format_ticks(axes.yaxis, ".0%")
+        plotting.format_ticks(axes.yaxis, ".0%")
 
-    paths = {
-        name: found.paths[name].to_numpy() for name in found.paths.columns[1 : 5 if found.variants.height > 1 else 2]
-    }
-    same = " With one variant, every path is the ordinary run." * (found.variants.height == 1)
+    paths = {name: validation.paths[name].to_numpy() for name in validation.paths.columns[1 : 5 if variants > 1 else 2]}
+    same = " With one variant, every path is the ordinary run." if variants == 1 else ""
     columns = {
         "groups": ("Test groups", ""),
         "variant": ("Best in training", ""),
@@ -261,7 +300,7 @@ def _cross_validation(found: Backtest, figures: Mapping[str, Any], dates: str) -
         "train_sharpe": ("Training Sharpe", ".2f"),
         "test_sharpe": ("Test Sharpe", ".2f"),
     }
-    listed = splits.head(60).with_columns(groups=pl.col("test_groups").cast(pl.List(pl.String)).list.join(", "))
+    listed = splits.head(_MOST_ROWS).with_columns(groups=pl.col("test_groups").cast(pl.List(pl.String)).list.join(", "))
     blocks: list[Block] = [
         f"Split PBO is {number(cpcv['split_pbo'])}, in steps of {cpcv['split_pbo_step']:.3f} (percentile "
         f"{number(figures['split_pbo_percentile'], '.0%')} of the nulls), and the correlation of training and test "
@@ -273,23 +312,22 @@ def _cross_validation(found: Backtest, figures: Mapping[str, Any], dates: str) -
         Chart(
             "reach", "Reach", "The share of tries in which the day's return still differed, with state carried.", reach
         ),
-        *_plotting.equity_charts(
-            paths,
-            found.paths["date"].to_numpy(),
-            "paths_",
-            f"Paths train on later dates too, so nobody could have earned them.{same}",
-            "The first paths" if len(paths) > 1 else "The path",
-        )[: bool(paths)],
-        Table.of("splits", "Every split" if splits.height <= 60 else "The first 60 splits", listed, columns, labels=2),
     ]
-    if found.variants.height > 1:
-        best = found.variants.fill_nan(None).sort("sharpe", descending=True, nulls_last=True).head(60)
-        blocks.append(
-            Table.of(
-                "variants",
-                f"Variants, {dates}",
-                best,
-                {"variant": ("Variant", ""), "sharpe": ("Sharpe", ".2f"), "mean": ("Mean, a year", ".1%")},
-            )
+    if paths:
+        equity, _ = plotting.equity_charts(
+            paths,
+            validation.paths["date"].to_numpy(),
+            prefix="paths_",
+            note=f"Paths train on later dates too, so nobody could have earned them.{same}",
+            title="The first paths" if len(paths) > 1 else "The path",
         )
+        blocks.append(equity)
+    title = "Every split" if splits.height <= _MOST_ROWS else f"The first {_MOST_ROWS} splits"
+    blocks.append(Table.of("splits", title, listed, columns, labels=2))
     return Section("Combinatorial cross-validation", blocks)
+
+
+def _variants(variants: pl.DataFrame, dates: str) -> Section:
+    best = variants.fill_nan(None).sort("sharpe", descending=True, nulls_last=True).head(60)
+    columns = {"variant": ("Variant", ""), "sharpe": ("Sharpe", ".2f"), "mean": ("Mean, a year", ".1%")}
+    return Section("The variants", [Table.of("variants", f"Variants, {dates}", best, columns)])

@@ -3,15 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from outsample._core.dates import span_label
 from outsample._core.errors import counted, listing
-from outsample.report import _plotting
-from outsample.report._page import Page, Section, Table, number
+from outsample.record import Event
+from outsample.report.page import plotting
+from outsample.report.page.blocks import Section, Table, number
+from outsample.report.page.page import Page
 
 _LATEST = 20
 
 
 def ledger_page(summary: Mapping[str, Any], done: Sequence[str]) -> Page:
-    count, luck, holdout = summary["trials"], summary["luck"], summary["holdout"]
+    count = summary["trials"]
+    luck = summary["luck"]
+    holdout = summary["holdout"]
     declared = f" ({summary['declared']:,} declared from elsewhere)" if summary["declared"] else ""
     findings = [*done]
     if count > 1:
@@ -24,41 +29,53 @@ def ledger_page(summary: Mapping[str, Any], done: Sequence[str]) -> Page:
         findings.append(f"The holdout, {holdout['first']} to {holdout['last']}, is {holdout['state']}.")
     else:
         findings.append("No holdout is fixed yet. The first trial that has one fixes it.")
-    latest = summary["list"][-_LATEST:]
-    previous: dict[str, Any] = {}
-    before = {}
-    for each in summary["list"]:
-        before[each["tag"]], previous[each["command"]] = previous.get(each["command"], {}), each["settings"]
-    noted = any(map(_what, latest))
-    trials = [
-        [
-            each["tag"] + " (golden)" * each["golden"],
-            each["created"][:16].replace("T", " "),
-            each["command"],
-            _changes(each["settings"], before[each["tag"]]),
-            *([_what(each)] if noted else []),
-            " ".join(f"{key} {number(value)}" for key, value in list(each["scores"].items())[:1]),
-        ]
-        for each in latest
-    ]
-    events = [[each["created"][:16].replace("T", " "), each["what"]] for each in summary["events"][-_LATEST:]]
+    events = [[_minute(event["created"]), event["what"]] for event in summary["events"][-_LATEST:]]
     families = [[name, number(times, ",")] for name, times in list(summary["families"].items())[:_LATEST]]
-    title = "Trials" if len(latest) == len(summary["list"]) else f"The latest {_LATEST} trials (--json has all)"
-    header = ["Tag", "When (UTC)", "Command", "Changed from the one before", *(["Is"] if noted else [])]
     tables = [
-        Table("trials", title, [*header, "Score"], trials, labels=len(header)),
+        _trials_table(summary["list"]),
         Table("families", "Families, by what was varied", ["Varied", "Trials"], families),
         Table("events", "Decisions", ["When (UTC)", "What"], events, labels=2),
     ]
     sections = [Section("The record", [table for table in tables if table.rows], brief=True)]
-    if sources := [f"{each['tag']}: {each['description']}" for each in latest if each["description"]]:
+    sources = [
+        f"{trial['tag']}: {trial['description']}" for trial in summary["list"][-_LATEST:] if trial["description"]
+    ]
+    if sources:
         sections.append(Section("Your code in each trial", [sources]))
     return Page("Ledger", f"{counted(count, 'trial')} on this market{declared}.", findings, sections=sections)
 
 
+def _trials_table(trials: Sequence[Mapping[str, Any]]) -> Table:
+    has_remarks = any(map(_what, trials[-_LATEST:]))
+    header = ["Tag", "When (UTC)", "Command", "Changed from the one before"]
+    if has_remarks:
+        header.append("Is")
+    rows = []
+    last_settings: dict[str, Any] = {}
+    for trial in trials:
+        command = trial["command"]
+        row = [
+            f"{trial['tag']} (golden)" if trial["golden"] else trial["tag"],
+            _minute(trial["created"]),
+            command,
+            _changes(trial["settings"], last_settings.get(command, {})),
+        ]
+        if has_remarks:
+            row.append(_what(trial))
+        first_score = next((f"{key} {number(value)}" for key, value in trial["scores"].items()), "")
+        rows.append([*row, first_score])
+        last_settings[command] = trial["settings"]
+    title = "Trials" if len(trials) <= _LATEST else f"The latest {_LATEST} trials (--json has all)"
+    return Table("trials", title, [*header, "Score"], rows[-_LATEST:], labels=len(header))
+
+
+def _minute(timestamp: str) -> str:
+    return timestamp[:16].replace("T", " ")
+
+
 def _what(trial: Mapping[str, Any]) -> str:
     same = f"the same trial as {trial['same_as']}" if trial["same_as"] else ""
-    return "; ".join(filter(None, [_plotting.short(trial["description"].partition("\n")[0], 70), same]))
+    return "; ".join(filter(None, [plotting.short(trial["description"].partition("\n")[0], 70), same]))
 
 
 def markets_page(markets: Sequence[Mapping[str, Any]], done: Sequence[str]) -> Page:
@@ -67,14 +84,14 @@ def markets_page(markets: Sequence[Mapping[str, Any]], done: Sequence[str]) -> P
 
     rows = [
         [
-            _plotting.short(listing(each["sources"], 2), 40) or "–",
-            f"{each['first']} to {each['last']}",
-            holdout(each["holdout"]),
-            each["latest"] or "–",
-            number(each["assets"], ","),
-            number(each["trials"], ","),
+            plotting.short(listing(market["sources"], 2), 40) or "–",
+            f"{market['first']} to {market['last']}",
+            holdout(market["holdout"]),
+            market["latest"] or "–",
+            number(market["assets"], ","),
+            number(market["trials"], ","),
         ]
-        for each in markets
+        for market in markets
     ]
     table = Table(
         "markets", "Markets", ["Returns", "Months", "Holdout", "Latest tag", "Assets", "Trials"], rows, labels=4
@@ -91,4 +108,30 @@ def _changes(settings: Mapping[str, Any], earlier: Mapping[str, Any]) -> str:
         if value != earlier.get(key)
     }
     plain_first = sorted(changed.items(), key=lambda item: isinstance(item[1], list))
-    return _plotting.short(", ".join(f"{key} = {value}" for key, value in plain_first), 48) or "no setting"
+    return plotting.short(", ".join(f"{key} = {value}" for key, value in plain_first), 48) or "no setting"
+
+
+def transfers_in_words(merged: tuple[int, str] | None, exported_to: str | None) -> list[str]:
+    """`merged` is the number of new trials, and the file that they came from."""
+    sentences = []
+    if merged:
+        trials, source = merged
+        sentences.append(f"Merged {counted(trials, 'new trial')} from {source}.")
+    if exported_to is not None:
+        sentences.append(f"Exported the ledger to {exported_to}.")
+    return sentences
+
+
+def event_in_words(event: Event) -> str:
+    months = span_label(*event.months) if event.months else ""
+    declared = counted(event.details.get("trials", 0), "trial")
+    words = {
+        "seal": f"sealed {months}",
+        "develop": f"developed on {months}",
+        "reveal": f"revealed {months} for {event.tag}",
+        "declare": f"declared {declared} {event.details.get('note', '')}".rstrip(),
+        "pin": f"pinned {event.tag} as golden",
+        "memo": f"pinned the memo {str(event.tag)[:12]}",
+        "forecast": f"forecast with {event.tag}",
+    }[event.kind]
+    return f"{words} (forced)" if event.forced else words

@@ -1,7 +1,7 @@
 """`outsample bench` and `outsample placebo`: how often the verdict is fooled where the truth is known."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -13,17 +13,19 @@ from outsample._core.errors import InputError
 from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
 from outsample._core.workers import spread
-from outsample.backtesting import performance
+from outsample.backtesting import score_strategy
 from outsample.evaluation import Findings, Signals, Verdict, assess_signals, judge, stressed_changes, summarise
 from outsample.market import MarketData
+from outsample.models import fit_tables_of
 from outsample.record import Search
 from outsample.report import Page, SignalFacts, bench_page, placebo_page
-from outsample.synthetic import FLAWS, Betas, Market, flaw_named, hostile_market, placebo_prices, placebo_tape
+from outsample.synthetic import FLAWS, Betas, Market, Placebos, flaw_named, hostile_market
 from outsample.workflows._backtest import verdict_on
-from outsample.workflows._opening import open_market, read
-from outsample.workflows._pipeline import RunInputs, gather_inputs, walk
-from outsample.workflows._result import Result, summary_of, write
-from outsample.workflows._strategy import Desk
+from outsample.workflows._folder import ResultFolder
+from outsample.workflows._opening import open_market, read_market, universe_of
+from outsample.workflows._pipeline import RunInputs, fit_and_score, forecast_out_of_sample, gather_inputs
+from outsample.workflows._result import Result, delivered, summary_of
+from outsample.workflows._strategy import StrategyRunner
 from outsample.workflows._study import PathLike, Study, resolved_files
 from outsample.workflows._trial import shown_in
 
@@ -46,8 +48,31 @@ class Outcome:
 
 @dataclass(frozen=True, repr=False)
 class BenchResult(Result):
+    """The result of `bench` or `placebo`.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    table : DataFrame
+        One row for each simulated `market` and `seed`: its `t`, `bar`, `verdict` and `doubts`, and whether some
+        `signal` or `coefficient` was beyond luck.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> "verdict" in outsample.placebo(study, runs=1).table.columns
+    True
+    """
+
     table: pl.DataFrame = field(kw_only=True)
-    """A row for each simulated `market`, with its `seed` and the fields of its outcome."""
 
 
 def bench(
@@ -63,16 +88,46 @@ def bench(
     out: PathLike | None = None,
     progress: Progress = silent,
 ) -> BenchResult:
-    """Run the model on hostile simulated markets, and count the verdicts. Nothing enters the ledger.
+    """Run the model on simulated markets with flawed data, and count the verdicts.
+
+    Nothing enters the ledger.
 
     Parameters
     ----------
-    flaws : names from `synthetic.FLAWS`. With none, every one is tried.
-    markets : how many to simulate of each.
-    names, years, ic, betas, factors, last_year : as in `synthetic.simulate_market`. With `ic` at
-        zero, every claim of skill is false.
-    seed : that of the first market.
-    out : a folder for the report. Without it, nothing is written.
+    *flaws : str
+        Names from `synthetic.FLAWS`. With none, every one is tried.
+    markets : int, default 10
+        How many markets to simulate with each flaw.
+    names : int, default 500
+        How many names are listed at a time.
+    years : int, default 25
+        The length of each market.
+    ic : float, default 0
+        The true IC. At zero, every claim of skill is false.
+    betas : {"alike", "varied", "drifting"}, default "drifting"
+        How the loadings differ among the names.
+    factors : path or frame, optional
+        Real factor returns, in place of simulated ones.
+    last_year : int, optional
+        The year in which the markets end.
+    seed : int, default 0
+        The seed of the first market.
+    out : path, optional
+        The folder for the report. Without it, nothing is written.
+    progress : callable, optional
+        Is called with the name of a stage, the steps that are done, and the steps in all.
+
+    Returns
+    -------
+    BenchResult
+        The verdict on each market, as if it were a first trial.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> result = outsample.bench("bounce", markets=1, names=30, years=9)
+    >>> result.table["market"].to_list()
+    ['bounce']
     """
     _check_count(markets, seed)
     cases = [(flaw, seed + at) for flaw in dict.fromkeys(flaws or FLAWS) if flaw_named(flaw) for at in range(markets)]
@@ -87,27 +142,53 @@ def bench(
 def placebo(
     study: Study | PathLike, out: PathLike | None = None, *, runs: int = 20, seed: int = 0, progress: Progress = silent
 ) -> BenchResult:
-    """Run a study on its own returns, with each month's residuals given a random sign, and count the verdicts.
+    """Run a study on its own returns with random signs, and count the verdicts.
 
-    The factors, names, gaps and outliers are the real ones, but nothing can predict, so every claim
-    of skill is false. It reads nothing of the holdout, and nothing enters the ledger.
+    Each period's residuals get a random sign. The factors, names, gaps and outliers are the real ones, but nothing can
+    predict, so every claim of skill is false. It reads nothing of the holdout, and nothing enters the ledger.
 
     Parameters
     ----------
-    study : its strategy is run if it has one, and otherwise its model.
-    out : a folder for the report. Without it, nothing is written.
-    runs : how many placebos.
-    seed : that of the first.
+    study : Study or path
+        Its strategy is run if it has one, and otherwise its model.
+    out : path, optional
+        The folder for the report. Without it, nothing is written.
+    runs : int, default 20
+        How many placebos to run.
+    seed : int, default 0
+        The seed of the first.
+    progress : callable, optional
+        Is called with the name of a stage, the steps that are done, and the steps in all.
+
+    Returns
+    -------
+    BenchResult
+        The verdict on each placebo, as if it were a first trial.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> outsample.placebo(study, runs=2).table["seed"].to_list()
+    [0, 1]
     """
     _check_count(runs, seed)
     study = Study.of(study)
-    prices, seeds = open_market(study, progress=progress).prices, range(seed, seed + runs)
-    if study.of_the_model:
-        gather_inputs(study, prices, progress)  # What `run` would refuse is refused here too.
-        outcomes = (first_trial(study, placebo_prices(prices, each)) for each in seeds)
+    market_data, seeds = open_market(study, progress=progress).market_data, range(seed, seed + runs)
+    if study.strategy is None or study.is_the_runs_book:
+        universe = gather_inputs(study, market_data, progress).universe  # What `run` would refuse is refused here too.
+        judge_one: Callable[[Study, MarketData], Outcome] = first_trial
     else:
-        desk = Desk(study, prices)
-        outcomes = (_first_backtest(study, Desk(study, prices, placebo_tape(desk.tape, each))) for each in seeds)
+        universe = universe_of(study, market_data)
+        judge_one = _first_backtest
+    placebos = Placebos(universe)
+    outcomes = (judge_one(study, placebos.market(each)) for each in seeds)
     table = _tabulate([("placebo", each) for each in seeds], outcomes, progress)
     rates = _rates(table)
     return _result(placebo_page(rates, table, study.model.skill_level), table, rates, out, study.input_files())
@@ -122,20 +203,24 @@ def study_of_market(market: Market) -> Study:
     )
 
 
-def without_books(study: Study, prices: MarketData | None = None) -> tuple[RunInputs, Findings, Signals]:
+def without_books(study: Study, market_data: MarketData | None = None) -> tuple[RunInputs, Findings, Signals]:
     """As much of `run` as a verdict needs. It touches neither the ledger nor the cache."""
     study = study.replace(model=FEW_DRAWS)
     with scratch_home():
-        inputs = gather_inputs(study, prices or read(study, study.cuts.sealed), silent)
-        residuals, fits, forecasts = walk(study, inputs, silent, None)
-        changes = stressed_changes(forecasts.panel, residuals.residual, study.model.missing_delisting)
-        signals = assess_signals(forecasts.panel, residuals, fits, changes, study.cuts, silent)
-        return inputs, summarise(forecasts, fits, changes, study.model), signals
+        inputs = gather_inputs(study, market_data or read_market(study, study.cuts.sealed), silent)
+        sample, forecaster = forecast_out_of_sample(study, inputs, silent)
+        changes = stressed_changes(sample.data, sample.engine.fills, study.model.missing_delisting)
+        fits = fit_tables_of(forecaster, sample.data)
+        return (
+            inputs,
+            summarise(sample, fits, changes, study.model),
+            assess_signals(sample.data, fits, changes, study.cuts),
+        )
 
 
-def first_trial(study: Study, prices: MarketData | None = None) -> Outcome:
+def first_trial(study: Study, market_data: MarketData | None = None) -> Outcome:
     """The verdict and marks that `run` would give on an empty ledger."""
-    inputs, found, signals = without_books(study, prices)
+    inputs, found, signals = without_books(study, market_data)
     flaws = inputs.built.audit.flaws
     tries = dict.fromkeys(signals.names, Search({}, 0, shown_in(signals, "")).signals)
     alone = SignalFacts(signals, found.factors.columns, study.model, flaws, trials=1, shown=len(tries), tries=tries)
@@ -143,15 +228,19 @@ def first_trial(study: Study, prices: MarketData | None = None) -> Outcome:
         verdict=judge(found.evidence, flaws, study.model, 1, 1.0),
         t=found.evidence.t,
         signal=any(each.skill_detected for each in alone.verdicts.values()),
-        coefficient=found.columns["beyond_luck"].any(),
+        coefficient=found.is_elastic_net and found.columns["beyond_luck"].any(),
     )
 
 
-def _first_backtest(study: Study, desk: Desk) -> Outcome:
-    prepared = desk.prepare(study)
-    grid, tested = prepared.variants, prepared.tested()
-    scores = performance(grid.runners[grid.best], slice(grid.start, None), prepared.loadings, study.model, None, silent)
-    return Outcome(verdict_on(scores, desk.tape.flaws, study, len(tested), Search(tested, 0, []).trials), scores.z)
+def _first_backtest(study: Study, market_data: MarketData) -> Outcome:
+    run = None
+    if study.strategy and study.strategy.kind == "model":
+        with scratch_home():
+            run = fit_and_score(study.replace(model=FEW_DRAWS), gather_inputs(study, market_data, silent), silent)
+    prepared = StrategyRunner(study, market_data).prepare(study, run)
+    tested = prepared.tested()
+    scores = score_strategy(prepared.variants, prepared.test, prepared.variants.scored, study.model)
+    return Outcome(verdict_on(scores, prepared.flaws, study, len(tested), Search(tested, 0, []).trials), scores.z)
 
 
 def _on_hostile_market(shape: dict[str, Any], case: tuple[str, int]) -> Outcome:
@@ -199,7 +288,5 @@ def _result(
     page: Page, table: pl.DataFrame, rates: pl.DataFrame, out: PathLike | None, inputs: set[Path]
 ) -> BenchResult:
     summary = summary_of(page, None, 0, rates=rates.to_dicts(), markets=table.to_dicts())
-    folder = None if out is None else Path(out)
-    if folder:
-        write(folder, page, summary, {}, inputs)
-    return BenchResult(summary, page, folder, table=table)
+    folder = None if out is None else ResultFolder.of(Path(out), page, summary, inputs=inputs)
+    return delivered(BenchResult(summary, page, folder, table=table), None, out)

@@ -1,29 +1,108 @@
 """`outsample compare`: what differs between two runs, and whether it matters."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from outsample import stats
 from outsample._core.arrays import Floats
+from outsample._core.dates import end_dates
 from outsample._core.errors import InputError
 from outsample.evaluation import HEDGE
 from outsample.record import Stored, find_stored, open_ledger
 from outsample.report import comparison_page, plain
+from outsample.workflows._folder import ResultFolder, result_folder
 from outsample.workflows._opening import identify
-from outsample.workflows._result import Result, result_folder, summary_of, write
+from outsample.workflows._result import FromSummary, Result, delivered, summary_of
 from outsample.workflows._study import PathLike, Study
 
 _FEWEST_MONTHS = 12
 
 
+@dataclass(frozen=True, repr=False)
+class CompareResult(Result):
+    """The result of `compare`.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    tags : list of str
+        The first run and the second.
+    differences : list of str
+        The settings and data in which they differ.
+    differs : bool
+        The verdict: whether `alpha_t` passes `bar` in size.
+    alpha, alpha_t : float or None
+        The second book's alpha over the first's in a period, and its t.
+    ic, ic_t : float or None
+        The second IC less the first, and its t.
+    bar : float or None
+        The size of t that a difference needs, after the ledger's trials.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> first = outsample.run(study)
+    >>> second = outsample.run(study.replace(model={"penalty": 0.1}))
+    >>> outsample.compare(study).tags == [first.tag, second.tag]
+    True
+    """
+
+    tags = FromSummary[list[str]]()
+    differences = FromSummary[list[str]]()
+    differs = FromSummary[bool]("paired")
+    alpha = FromSummary[float | None]("paired")
+    alpha_t = FromSummary[float | None]("paired")
+    ic = FromSummary[float | None]("paired")
+    ic_t = FromSummary[float | None]("paired")
+    bar = FromSummary[float | None]("paired")
+    _KEY_FIGURES = ("differs", "alpha_t", "bar")
+
+
 def compare(
     study: Study | PathLike, first: str | None = None, second: str | None = None, out: PathLike | None = None
-) -> Result:
-    """A paired test of the second run against the first, on the development months of both.
+) -> CompareResult:
+    """Test the second of two runs against the first, on the development periods that both have.
 
-    Tags that are left out are those of the market's latest runs.
+    Parameters
+    ----------
+    study : Study or path
+        Any study of the market on which both were run.
+    first, second : str, optional
+        The runs' tags, or their first characters. Those that are left out are the market's latest runs.
+    out : path, optional
+        The folder for the report and tables; by default `runs/SECOND/compare-FIRST` beside the study file. For a
+        study made in memory, that default is written only when the result's `folder` is read.
+
+    Returns
+    -------
+    CompareResult
+        What differs, and whether it matters.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> first = outsample.run(study)
+    >>> second = outsample.run(study.replace(model={"penalty": 0.1}))
+    >>> outsample.compare(study, first.tag, second.tag).differs
+    False
     """
     study = Study.of(study)
     _, sample, market = identify(study)
@@ -38,10 +117,12 @@ def compare(
             "variants of one grid instead."
         )
     runs = [find_stored(trial.tag, "run") for trial in (a, b)]
-    months = _quoted(runs[0], "first").join(_quoted(runs[1], "second"), "month").sort("month")
+    unit, per_year = _common_period(runs)
+    both = [_quoted(run, which, per_year) for run, which in zip(runs, ("first", "second"), strict=True)]
+    months = both[0].join(both[1], "date").sort("date")
     if months.height < _FEWEST_MONTHS:
         raise InputError(
-            f"{a.tag} and {b.tag} share {months.height} development months. A paired test needs {_FEWEST_MONTHS}."
+            f"{a.tag} and {b.tag} share {months.height} development {unit}s. A paired test needs {_FEWEST_MONTHS}."
         )
     # Both runs' factors are taken out, or the run that hedged fewer would gain their premium.
     factors = {name.removesuffix("_right"): months[name] for name in months.columns if name.startswith("factor ")}
@@ -52,7 +133,8 @@ def compare(
     paired = {
         "first": f"{months['date'][0]:%Y-%m}",
         "last": f"{months['date'][-1]:%Y-%m}",
-        "months": months.height,
+        "months": months["month"].n_unique(),
+        "periods": months.height,
         "alpha": alpha.value,
         "alpha_t": alpha.t,
         "ic": ic.value,
@@ -72,11 +154,11 @@ def compare(
             "paired": paired,
         }
     )
-    page = comparison_page(parts | {"trials": market.count}, months)
+    page = comparison_page(parts | {"trials": market.count}, months, unit)
     summary = summary_of(page, b.tag, market.count, **parts)
     folder = result_folder(out, b.tag, f"compare-{a.tag}", study.folder)
-    write(folder, page, summary, {}, study.input_files())
-    return Result(summary, page, folder)
+    files = ResultFolder.of(folder, page, summary, inputs=study.input_files())
+    return delivered(CompareResult(summary, page, files), study, out)
 
 
 def _hedges(months: pl.DataFrame) -> Floats:
@@ -89,7 +171,28 @@ def _hedges(months: pl.DataFrame) -> Floats:
     return np.column_stack([np.empty((months.height, 0)), *by_factor.values()])
 
 
-def _quoted(run: Stored, which: str) -> pl.DataFrame:
-    found = run.content["findings"]
-    months: pl.DataFrame = found["months"].hstack(found["factors"].select(pl.all().name.prefix("factor ")))
-    return months.filter(role="development").rename(lambda name: f"{which} {name}" if name.startswith(HEDGE) else name)
+def _common_period(runs: list[Stored]) -> tuple[str, float]:
+    """Its name, and how many make a year. Runs on different schedules are compared by month."""
+    periods = {
+        (findings.get("unit", "month"), findings.get("periods_per_year", 12))
+        for findings in (run.content["findings"] for run in runs)
+    }
+    if len(periods) == 1:
+        return periods.pop()
+    if min(per_year for _, per_year in periods) < 12:
+        raise InputError(
+            "These runs have different schedules, and one is slower than monthly. Compare two on one schedule."
+        )
+    return "month", 12
+
+
+def _quoted(run: Stored, which: str, per_year: float) -> pl.DataFrame:
+    findings = run.content["findings"]
+    # Runs of the first version were all monthly, and called this table so.
+    periods: pl.DataFrame = findings["periods" if "periods" in findings else "months"]
+    periods = periods.hstack(findings["factors"].select(pl.all().name.prefix("factor "))).filter(role="development")
+    if findings.get("periods_per_year", 12) != per_year:
+        returns = pl.selectors.starts_with("factor ", HEDGE) | pl.selectors.by_name("book")
+        periods = periods.group_by("month", maintain_order=True).agg(returns.sum(), pl.col("ic").mean())
+        periods = periods.with_columns(date=end_dates(periods["month"].to_numpy()))
+    return periods.rename(lambda name: f"{which} {name}" if name.startswith(HEDGE) else name)

@@ -2,34 +2,64 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Ints
-from outsample._core.dates import as_date, month_end, month_of, parse_month, span_label
+from outsample._core.dates import month_label, parse_month, span_label
 from outsample._core.errors import InputError, suggest
 from outsample._core.progress import Progress, silent
 from outsample.features import PanelBuild
 from outsample.io import positions
 from outsample.record import stored_folder
 from outsample.report import explanation_page, overview_page
+from outsample.workflows._folder import ResultFolder, folder_name, result_folder
 from outsample.workflows._opening import LoadedMarket, open_market
 from outsample.workflows._pipeline import gather_inputs
-from outsample.workflows._result import Result, folder_name, result_folder, summary_of, write
+from outsample.workflows._result import FromSummary, Result, delivered, summary_of
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import counted_run, is_stored
 
-_EARNED = pl.col("date").dt.offset_by("1mo").dt.to_string("%Y-%m").alias("earned")
 _IN_THE_SUMMARY = 100
 
 
 @dataclass(frozen=True, repr=False)
 class ExplainResult(Result):
+    """The result of `explain`.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    profit : float
+        What the plain book made on these rows, hedged and before costs, as a share of capital.
+    rows : DataFrame
+        Each forecast, with its weights and `profit`, the worst first. With no month or asset, each name's total.
+    values : DataFrame
+        For each of those and each `column`: its `value`, `file`, when it was `known`, and its `share` of the
+        forecast.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> outsample.explain(study, "best").rows["profit"].is_sorted()
+    True
+    """
+
     rows: pl.DataFrame = field(kw_only=True)
-    """Each forecast, with its weights and `profit`, the worst first. With no month or asset, each name's total."""
     values: pl.DataFrame = field(kw_only=True)
-    """For each of those and each `column`: its `value`, `file`, when it was `known`, its `share` of the forecast."""
+
+    profit = FromSummary[float]()
+    _KEY_FIGURES = ("profit",)
 
 
 def explain(
@@ -40,37 +70,71 @@ def explain(
     *,
     progress: Progress = silent,
 ) -> ExplainResult:
-    """`month` is the one in which the profit was earned, as "2020-03", "worst" or "best".
+    """List the rows behind the profit of a month or an asset.
 
-    With neither a month nor an asset, it lists the extremes of both. The study is run first if it has not been.
+    With neither, it lists the extremes of both. The study is run first if it has not been.
+
+    Parameters
+    ----------
+    study : Study or path
+        The study, or its file.
+    month : str, optional
+        The month in which the profit was earned, as "2020-03", "worst" or "best".
+    asset : str, optional
+        As the returns call it.
+    out : path, optional
+        The folder for the report and tables; by default `runs/TAG/explain-MONTH-ASSET` beside the study file. For a
+        study made in memory, that default is written only when the result's `folder` is read.
+    progress : callable, optional
+        Is called with the name of a stage, the steps that are done, and the steps in all.
+
+    Returns
+    -------
+    ExplainResult
+        The forecasts, and the values that they were made from.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> outsample.explain(study, "worst").profit < 0
+    True
     """
     study = Study.of(study)
     if month is not None and not re.fullmatch(r"worst|best|(18|19|20|21)\d\d-(0[1-9]|1[0-2])(-\d\d)?", month):
         raise InputError(f"'{month}' is not a month. Write it as 2020-03, or give worst or best.")
     loaded = open_market(study, progress=progress)
-    inputs = gather_inputs(study, loaded.prices, progress)
+    inputs = gather_inputs(study, loaded.market_data, progress)
     tag, trials = inputs.identity.tag, loaded.market.count
-    if not (any(trial.tag == tag for trial in loaded.market.trials) and is_stored(inputs)):
+    if not (any(trial.tag == tag for trial in loaded.market.trials) and is_stored(study, inputs)):
         run = counted_run(study, loaded, inputs, progress)
         tag, trials = run.record.identity.tag, run.market.count
-    months = _stored(tag, "months").select("role", "benchmark", profit="book", formed=pl.col("month") - 1).collect()
-    months = months.with_columns(date=pl.Series(month_end(months["formed"].to_numpy())).cast(pl.Date)).with_columns(
-        _EARNED
+    schedule = inputs.built.panel.schedule
+    periods = _stored(tag, "periods").select("role", "period", profit="book", earned="month").collect()
+    periods = periods.with_columns(
+        date=schedule.date(periods["period"].to_numpy() - 1),
+        earned=pl.Series(map(month_label, periods["earned"]), dtype=pl.String),
     )
-    quoted = months.filter(role="development").sort("profit", maintain_order=True)
-    profit = pl.col("plain_weight") * (pl.col("residual").fill_null(0) - pl.col("benchmark"))
+    by_month = periods.filter(role="development").group_by("earned", maintain_order=True)
+    quoted = by_month.agg(pl.col("profit").sum()).sort("profit", maintain_order=True)
 
-    def with_profit(forecasts: pl.LazyFrame) -> pl.LazyFrame:
-        return forecasts.join(months.lazy().select("date", "earned", "benchmark"), "date").with_columns(profit=profit)
+    def with_month(forecasts: pl.LazyFrame) -> pl.LazyFrame:
+        return forecasts.join(periods.lazy().select("date", "earned"), "date")
 
-    forecasts = _stored(tag, "forecasts").select(
-        "date", "asset", "role", "forecast", "plain_weight", "residual", kelly_weight="weight"
+    forecasts = pl.concat([_stored(tag, "forecasts"), _stored(tag, "profits")], how="horizontal").select(
+        "date", "asset", "role", "forecast", "plain_weight", "residual", "profit", kelly_weight="weight"
     )
     if month is None and asset is None:
         names = (
-            with_profit(forecasts.filter(role="development"))
+            with_month(forecasts.filter(role="development"))
             .group_by("asset")
-            .agg(pl.col("profit").sum(), months=pl.len())
+            .agg(pl.col("profit").sum(), months=pl.col("earned").n_unique())
         )
         rows, values = names.sort("profit", "asset").collect(), pl.DataFrame()
         page, files = (
@@ -81,17 +145,22 @@ def explain(
         subject = []
         if month is not None:
             month = {"worst": quoted["earned"][0], "best": quoted["earned"][-1]}.get(month, month[:7])
-            forecasts, subject = forecasts.filter(date=_formation(month, months, loaded)), [f"in {month}"]
+            forecasts, subject = (
+                forecasts.filter(pl.col("date").is_in(_formations(month, periods, loaded))),
+                [f"in {month}"],
+            )
         if asset is not None:
             asset = _spelled(asset, inputs.built)
             forecasts, subject = forecasts.filter(asset=asset), [f"on {asset}", *subject]
-        rows = with_profit(forecasts).drop("benchmark").sort("profit", "date", "asset").collect()
+        rows = with_month(forecasts).sort("profit", "date", "asset").collect()
         if rows.is_empty():
             raise InputError(
                 f"Nothing was forecast {' '.join(subject)}: it was outside the universe or lacked a characteristic. "
                 "`outsample check` shows what removes rows."
             )
-        values = _values(rows, inputs.built, None if inputs.make_model else _stored(tag, "coefficients").collect())
+        values = _values(
+            rows, inputs.built, None if not study.model.is_elastic_net else _stored(tag, "coefficients").collect()
+        )
         drivers = (
             values.drop_nulls("share")
             .filter(pl.col("share") != 0)
@@ -99,25 +168,26 @@ def explain(
             .agg(driver=pl.col("column").get(pl.col("share").abs().arg_max()))
         )
         rows = rows.join(drivers, ["date", "asset"], "left", maintain_order="left")
-        cautions = ["Your own model made these forecasts, so no column has a share."] * bool(inputs.make_model)
-        said = " ".join(subject)
-        page = explanation_page(rows, values, said[0].upper() + said[1:], cautions, tag)
+        page = explanation_page(
+            rows, values, subject=" ".join(subject), by_users_model=not study.model.is_elastic_net is not None, tag=tag
+        )
         files = {"rows.csv": rows, "values.csv": values}
     extremes = rows.sort(pl.col("profit").abs(), descending=True, maintain_order=True).head(_IN_THE_SUMMARY)
     summary = summary_of(
         page, tag, trials, month=month, asset=asset, profit=rows["profit"].sum(), largest=extremes.to_dicts()
     )
     folder = result_folder(out, tag, folder_name("explain", month, asset), study.folder)
-    write(folder, page, summary, files, study.input_files())
-    return ExplainResult(summary, page, folder, rows=rows, values=values)
+    contents = ResultFolder.of(folder, page, summary, files, study.input_files())
+    return delivered(ExplainResult(summary, page, contents, rows=rows, values=values), study, out)
 
 
 def _stored(tag: str, name: str) -> pl.LazyFrame:
     return pl.scan_parquet(stored_folder(tag, "run") / f"findings.{name}.parquet", glob=False)
 
 
-def _formation(month: str, months: pl.DataFrame, loaded: LoadedMarket) -> object:
-    holdout, earned = loaded.prices.holdout, parse_month(month)
+def _formations(month: str, months: pl.DataFrame, loaded: LoadedMarket) -> list[Any]:
+    """The dates of those whose outcomes were earned in a month."""
+    holdout, earned = loaded.market_data.holdout, parse_month(month)
     if holdout and earned >= holdout[0]:
         raise InputError(
             f"{month} is not before the holdout ({span_label(*holdout)}), which only `reveal` reads. Name an earlier "
@@ -127,7 +197,7 @@ def _formation(month: str, months: pl.DataFrame, loaded: LoadedMarket) -> object
         raise InputError(
             f"Nothing was forecast for {month}. Name a month from {months['earned'][0]} to {months['earned'][-1]}."
         )
-    return as_date(month_end(earned - 1))
+    return months.filter(earned=month)["date"].to_list()
 
 
 def _spelled(asset: str, built: PanelBuild) -> str:
@@ -139,7 +209,9 @@ def _spelled(asset: str, built: PanelBuild) -> str:
 
 def _panel_rows(rows: pl.DataFrame, built: PanelBuild) -> Ints:
     panel = built.panel
-    formation = np.searchsorted(panel.formations.months, month_of(rows["date"].to_physical().to_numpy()))
+    formation = np.searchsorted(
+        panel.formations.periods, panel.schedule.period_of(rows["date"].to_physical().to_numpy())
+    )
     first, stop = panel.edges[formation], panel.edges[formation + 1]
     assets = positions(rows["asset"].to_list(), panel.assets)[:-1]
     return first + [panel.asset[a:b].searchsorted(asset) for a, b, asset in zip(first, stop, assets, strict=True)]
@@ -147,7 +219,8 @@ def _panel_rows(rows: pl.DataFrame, built: PanelBuild) -> Ints:
 
 def _values(rows: pl.DataFrame, built: PanelBuild, coefficients: pl.DataFrame | None) -> pl.DataFrame:
     panel, some, keys = built.panel, _panel_rows(rows, built), rows.select("date", "asset")
-    formations, parts = panel.formations, []
+    formations = built.feature_rows
+    parts = []
     stamps = {id(each): each for each in built.origins.values()}
     dated = {key: keys.with_columns(**origin.at(formations, some)) for key, origin in stamps.items()}
     for name, origin in built.origins.items():
@@ -170,6 +243,12 @@ def _values(rows: pl.DataFrame, built: PanelBuild, coefficients: pl.DataFrame | 
     # Each forecast is from the last cut that had finished training by its formation.
     ends = coefficients["train_end"].unique().sort()
     table = table.with_columns(train_end=ends.gather(ends.search_sorted(table["date"], "right") - 1))
-    share = (pl.col("value") - pl.col("mean")) / pl.col("scale") * pl.col("coefficient") / 100
+    share = (
+        (pl.col("value") - pl.col("mean"))
+        / pl.col("scale")
+        * pl.col("coefficient")
+        * panel.schedule.months_per_period
+        / 100
+    )
     joined = table.join(coefficients, ["train_end", "column"], "left", maintain_order="left")
     return joined.select(*table.columns[:-1], share=pl.when(pl.col("input_of").is_null()).then(share.fill_null(0)))

@@ -7,90 +7,131 @@ import numpy as np
 import polars as pl
 
 from outsample._core.dates import month_label
-from outsample._core.errors import InputError, counted, listing
+from outsample._core.errors import InputError
 from outsample._core.folders import scratch_home
 from outsample._core.progress import Progress, silent
 from outsample.evaluation import Decisions
 from outsample.io import read_holdings
 from outsample.market import read_market_data
-from outsample.portfolio import RULES
 from outsample.record import Event, open_ledger
-from outsample.report import Page, Section, Table, publish_file
-from outsample.workflows._pipeline import gather_inputs, size, walk
-from outsample.workflows._result import Result, result_folder, summary_of, write
+from outsample.report import forecast_page, publish_file
+from outsample.workflows._folder import ResultFolder, result_folder
+from outsample.workflows._opening import returns_source
+from outsample.workflows._pipeline import forecast_out_of_sample, gather_inputs, size_books
+from outsample.workflows._result import FromSummary, Result, delivered, summary_of
 from outsample.workflows._study import PathLike, Study, resolved_files
 from outsample.workflows._trial import run_trial
-
-_LARGEST = 10
+from outsample.workflows._unused import unused_settings
 
 
 @dataclass(frozen=True, repr=False)
 class ForecastResult(Result):
+    """The result of `forecast`.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    table : DataFrame
+        One row for each name: its scores, its weights, and the trade from the present holding. A holding that has
+        no forecast has null scores, and is sold.
+    positions : int
+        How many names the book holds.
+    gross, net : float
+        The book's exposure, as a share of capital.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> result = outsample.forecast(study)
+    >>> result.gross >= abs(result.net)
+    True
+    """
+
     table: pl.DataFrame = field(kw_only=True)
-    """One row for each name: its scores, its weights, and the trade from the present holding."""
+
+    positions = FromSummary[int]()
+    gross = FromSummary[float]()
+    net = FromSummary[float]()
+    _KEY_FIGURES = ("positions", "gross", "net")
 
 
 def forecast(
     study: Study | PathLike, out: PathLike | None = None, *, holdings: Any = None, progress: Progress = silent
 ) -> ForecastResult:
-    """Forecast from the last close in the data with the model frozen before the holdout.
+    """Forecast from the last close in the data, with the model frozen before the holdout.
 
-    `holdings` is a file or frame of `asset` and `weight` (or `value`, in dollars). `out` is a
-    folder, or one .csv or .parquet file. No outcome is shown, and the call is logged.
+    No outcome is shown, and the call is logged in the ledger.
+
+    Parameters
+    ----------
+    study : Study or path
+        The study, or its file.
+    out : path, optional
+        The folder for the report and tables; by default `runs/TAG/forecast` beside the study file. For a study made
+        in memory, that default is written only when the result's `folder` is read. It can also be one .csv or
+        .parquet file.
+    holdings : path or frame, optional
+        What is held now: `asset`, and `weight` or `value` in dollars. Left out, nothing is held.
+    progress : callable, optional
+        Is called with the name of a stage, the steps that are done, and the steps in all.
+
+    Returns
+    -------
+    ForecastResult
+        The scores, sizes and trades.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> "trade" in outsample.forecast(study).table.columns
+    True
     """
     study = Study.of(study)
     trial = run_trial(study, False, False, progress)
     tag, frozen_at = trial.record.identity.tag, trial.loaded.months[1]
     with scratch_home():  # Nothing of the sealed months may stay in the cache.
-        prices = read_market_data(study.returns, study.factors, None, study.folder, live=True)
-        given = gather_inputs(study, prices, progress)
-    built, latest = given.built, prices.history.last_month
+        market_data = read_market_data(returns_source(study), study.factors, None, live=True)
+        given = gather_inputs(study, market_data, progress)
+    built, latest = given.built, market_data.history.last_period
+    schedule = market_data.schedule
     held = None if holdings is None else read_holdings(holdings, built.panel.assets, study.book.capital)
-    if not built.panel.complete[built.panel.month == latest].any():
+    if not built.panel.complete[built.panel.period == latest].any():
         raise InputError(
-            f"No name has every characteristic at the latest close, {month_label(latest)}. Extend the characteristics "
-            "and the membership to that month, or end the returns earlier."
+            f"No name has every characteristic at the latest close, {schedule.label(latest)}. Extend the "
+            "characteristics "
+            "and the membership to that date, or end the returns earlier."
         )
-    decisions = size(study, walk(study, given, progress, frozen_at + 1).forecasts, progress)
-    table = _with_trades(_latest(decisions, study), held, study.book.capital)
+    decisions = size_books(study, forecast_out_of_sample(study, given, progress, frozen_at + 1)[0])
+    table = _with_trades(_latest(decisions), held, study.book.capital)
     with open_ledger(write=True) as ledger:
-        ledger.add_event(trial.loaded.sample, Event("forecast", tag, (latest, latest)))
+        ledger.add_event(trial.loaded.sample, Event("forecast", tag, (int(schedule.month(latest)),) * 2))
 
     emptied, weights = decisions.sizes.emptied[-1], table["weight"].to_numpy()
-    book = (
-        f"The Kelly book holds {counted(int((weights > 0).sum()), 'long')} and "
-        f"{counted(int((weights < 0).sum()), 'short')}: {np.abs(weights).sum():.0%} gross and {weights.sum():+.0%} net "
-        f"of ${study.book.capital:,.0f}."
-        if weights.any()
-        else f"The Kelly book is empty, because {RULES[emptied or 'limits']}."
+    page = forecast_page(
+        table,
+        tag=tag,
+        close=schedule.label(latest),
+        trained_to=month_label(frozen_at),
+        capital=study.book.capital,
+        emptied=emptied,
+        verdict=trial.verdict(study.model),
+        warnings=[*trial.record.trading.warnings, *unused_settings(study, "run", market_data)],
     )
-    findings = [
-        f"The model was trained to {month_label(frozen_at)}. {book}",
-        f"The trades add up to {table['trade'].abs().sum():.0%} of capital.",
-    ]
-    cautions = list(trial.record.trading.warnings)
-    if not (verdict := trial.verdict(study.model)).skill_detected:
-        state = f"in doubt ({listing(verdict.doubts, 7)})" if verdict.doubts else "not significant"
-        cautions.insert(0, f"The result of the development years is {state} after {counted(verdict.trials, 'trial')}.")
-    if (strangers := table.filter(pl.col("forecast").is_null())).height:
-        cautions.append(f"These holdings have no forecast, and are sold: {listing(strangers['asset'], 10)}.")
-    columns = {
-        "asset": ("Name", ""),
-        "forecast": ("Forecast", ".2%"),
-        "holding": ("Held", ".2%"),
-        "weight": ("Target", ".2%"),
-        "trade_dollars": ("Trade, $", "+,.0f"),
-    }
-    largest = (
-        table.filter(pl.col("trade") != 0)
-        .sort(pl.col("trade").abs(), descending=True, maintain_order=True)
-        .head(_LARGEST)
-    )
-    sections = [Section("Trades", [Table.of("trades", "The largest trades", largest, columns)], brief=True)] * bool(
-        largest.height
-    )
-    headline = f"Forecasts for {counted(table['forecast'].count(), 'name')} from the close of {month_label(latest)}."
-    page = Page("Forecast", headline, findings, (), cautions, sections, {"tag": tag})
     summary = summary_of(
         page,
         tag,
@@ -107,20 +148,19 @@ def forecast(
     inputs = study.input_files() | resolved_files(holdings)
     if target.suffix.lower() in (".csv", ".parquet"):
         publish_file(target, table, inputs)
-        return ForecastResult(summary, page, table=table)
-    write(target, page, summary, {"forecast.csv": table, "forecast.parquet": table}, inputs)
-    return ForecastResult(summary, page, target, table=table)
+        return delivered(ForecastResult(summary, page, table=table), study, out)
+    folder = ResultFolder.of(target, page, summary, {"forecast.csv": table, "forecast.parquet": table}, inputs)
+    return delivered(ForecastResult(summary, page, folder, table=table), study, out)
 
 
-def _latest(decisions: Decisions, study: Study) -> pl.DataFrame:
-    forecasts = decisions.forecasts
-    some = np.arange(*forecasts.month_edges[-2:])
-    scores = pl.DataFrame({"forecast": forecasts.forecast[some]})
+def _latest(decisions: Decisions) -> pl.DataFrame:
+    sample = decisions.sample
+    rows = np.arange(*sample.forecasts.edges[-2:])
     parts = [
-        forecasts.panel.keys(forecasts.rows[some]),
-        scores,
-        decisions.columns(some),
-        decisions.screen(some, study.book.equity_premium),
+        sample.panel.keys(sample.rows[rows]),
+        pl.DataFrame({"forecast": sample.forecasts.value[rows]}),
+        decisions.columns(rows),
+        decisions.hurdles(rows),
     ]
     # The GARCH scale would give away how large the latest sealed outcomes were.
     return pl.DataFrame([column for part in parts for column in part]).drop("scale", "explosive")

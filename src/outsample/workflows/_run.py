@@ -1,6 +1,6 @@
 """`outsample run`: the residual model on every cut before the holdout."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,36 +13,82 @@ from outsample._core.progress import Progress, silent
 from outsample.evaluation import Evidence, Findings, Scores, Signals, Trading, Verdict, Window
 from outsample.models import mark_columns
 from outsample.record import HoldoutState, Search, Shown, stored_folder
-from outsample.report import Content, RunFacts, Section, SignalFacts, judged_parts, run_methods, run_page
-from outsample.workflows._result import Result, result_folder, summary_of, verdict_summary, write
+from outsample.report import RunFacts, Section, SignalFacts, judged_parts, run_methods, run_page
+from outsample.workflows._folder import Files, ResultFolder, report_files, result_folder
+from outsample.workflows._result import FromSummary, Result, VerdictName, delivered, summary_of, verdict_summary
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import CountedRun, run_trial
+from outsample.workflows._unused import unused_settings
 
 _TABLES = ("forecasts", "coefficients")
 
 
 @dataclass(frozen=True, repr=False)
 class RunResult(Result):
+    """The result of `run`, of `demo`, or of `reveal` for a model.
+
+    It also has everything that `Result` has.
+
+    Attributes
+    ----------
+    verdict : {"skill", "in doubt", "no skill"}
+        The outcome of the skill test before the holdout, at a bar that allows for the ledger's trials.
+    skill_detected : bool
+        Whether the verdict is "skill".
+    doubts : list of str
+        What may explain a result that passed the test, by name.
+    bar : float or None
+        The t that was needed. It is None if the sample is too short to test.
+    p_value : float or None
+        The chance that the best of everything tried does as well without skill.
+    alpha_t : float or None
+        The t of the skill test.
+    ic : float or None
+        The mean correlation of forecasts and residual returns.
+    development : Scores
+        Every score before the holdout. One that is undefined is NaN.
+    forecasts : DataFrame
+        For each formation `date` and `asset`: the `forecast`, the `residual` that followed, and the weights.
+    returns : DataFrame
+        For each `date` and `book`: `ret`, hedged and after costs.
+    cuts : DataFrame
+        One row for each fit of the model.
+    coefficients : DataFrame
+        For each fit and `column`: the coefficient, in percent for one standard deviation.
+    signals : DataFrame
+        Each characteristic alone, the strongest first.
+    findings : Findings
+        Every table of the forecasts.
+    trading : Trading
+        Every table of the books.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> with outsample.config_context(output="pandas"):
+    ...     list(outsample.run(study).forecasts.index.names)
+    ['date', 'asset']
+    """
+
     findings: Findings = field(kw_only=True)
-    """Every table behind the report, as polars frames."""
     trading: Trading = field(kw_only=True)
     signals: pl.DataFrame = field(kw_only=True)
-    """Each characteristic alone, the strongest first."""
 
-    @property
-    def skill_detected(self) -> bool:
-        """Whether the `verdict` is "skill"."""
-        return bool(self.summary["development"]["skill_detected"])
-
-    @property
-    def verdict(self) -> str:
-        """On the development years, at the ledger's bar: "skill", "in doubt" or "no skill"."""
-        return str(self.summary["development"]["verdict"])
-
-    @property
-    def doubts(self) -> list[str]:
-        """What may explain a result that passed the test, by name."""
-        return list(self.summary["development"]["doubts"])
+    verdict = FromSummary[VerdictName]("development")
+    skill_detected = FromSummary[bool]("development")
+    doubts = FromSummary[list[str]]("development")
+    bar = FromSummary[float | None]("development")
+    p_value = FromSummary[float | None]("development")
+    alpha_t = FromSummary[float | None]("development")
+    ic = FromSummary[float | None]("development")
+    _KEY_FIGURES = ("verdict", "alpha_t", "bar", "ic", "trials")
 
     @property
     def development(self) -> Scores:
@@ -76,20 +122,55 @@ def run(
     force: bool = False,
     progress: Progress = silent,
 ) -> RunResult:
-    """Fit and score every cut, record the trial, and write the report.
+    """Fit the model walking forward, test its forecasts for skill, and trade them after costs.
 
-    `out` defaults to `runs/TAG/run` beside the study. `golden` pins the run as the baseline of
-    later ones. `force` allows development on sealed months, which spends them for good.
+    The run counts as a trial in the ledger, and reads nothing of the holdout.
+
+    Parameters
+    ----------
+    study : Study or path
+        The study, or its file.
+    out : path, optional
+        The folder for the report and tables; by default `runs/TAG/run` beside the study file. For a study made in
+        memory, that default is written only when the result's `folder` is read.
+    golden : bool, default False
+        Pin this trial as the baseline against which later ones are checked for drift.
+    force : bool, default False
+        Allow development on sealed months, which spends that holdout for good.
+    progress : callable, optional
+        Is called with the name of a stage, the steps that are done, and the steps in all.
+
+    Returns
+    -------
+    RunResult
+        The verdict, the report and every table behind it.
+
+    Examples
+    --------
+    >>> import outsample
+    >>> market = outsample.synthetic.simulate_market(names=30, years=9)
+    >>> study = outsample.Study(
+    ...     returns=market.returns,
+    ...     factors=market.factors,
+    ...     characteristics=market.signals,
+    ...     model={"pairs": 1, "sign_flips": 1},
+    ... )
+    >>> result = outsample.run(study)
+    >>> result.verdict, result.trials
+    ('no skill', 1)
     """
     study = Study.of(study)
     counted = run_trial(study, force, golden, progress)
     facts = facts_of(study, counted)
     folder = result_folder(out, facts.tag, "run", study.folder)
-    return report_run(study, facts, stored_folder(facts.tag, "run"), folder, progress, notices=[counted.loaded.advice])
+    result = report_run(
+        study, facts, stored_folder(facts.tag, "run"), folder, progress, notices=[counted.loaded.advice]
+    )
+    return delivered(result, study, out)
 
 
 def facts_of(study: Study, counted: CountedRun) -> RunFacts:
-    record, holdout, state = (counted.record, counted.loaded.prices.holdout, HoldoutState(counted.market))
+    record, holdout, state = (counted.record, counted.loaded.market_data.holdout, HoldoutState(counted.market))
     tag = record.identity.tag
     signals, search, found = record.signals, counted.search, record.findings
     assert signals is not None
@@ -97,7 +178,10 @@ def facts_of(study: Study, counted: CountedRun) -> RunFacts:
     return RunFacts(
         tag=tag,
         # The columns may have been picked from any table that was shown.
-        found=replace(found, columns=mark_columns(found.columns, study.model, search.signals)),
+        found=replace(found, columns=mark_columns(found.columns, study.model, search.signals))
+        if found.is_elastic_net
+        else found,
+        unit=found.unit,
         signals=SignalFacts(
             signals=signals,
             factors=found.factors.columns,
@@ -106,6 +190,7 @@ def facts_of(study: Study, counted: CountedRun) -> RunFacts:
             trials=counted.market.count,
             shown=len(search.shown),
             tries=tries,
+            unit=found.unit,
         ),
         trading=record.trading,
         revenue=record.revenue,
@@ -118,7 +203,7 @@ def facts_of(study: Study, counted: CountedRun) -> RunFacts:
         holdout=holdout,
         spent=state.why_spent(holdout, tag) if holdout else None,
         was_read=bool(holdout and state.was_read(holdout)),
-        warnings=counted.warnings,
+        warnings=[*counted.warnings, *unused_settings(study, "run", counted.loaded.market_data)],
         cut_short=counted.loaded.cut_short(found.development.months),
     )
 
@@ -145,11 +230,10 @@ def report_run(
     notices: Sequence[str] = (),
     first_sections: Sequence[Section] = (),
     more_summary: Mapping[str, Any] = {},
-    more_files: Mapping[str, Content] = {},
+    lasting_files: Callable[[], Files] = dict,
 ) -> RunResult:
-    """Draw the report and summary afresh from the numbers in `stored`. `more_files` outlast later results."""
-    progress("Writing the report", 0, 1)
-    found, page = facts.found, replace(run_page(facts, first_sections), methods=methods_of(study, facts))
+    """Make the report and summary afresh from the numbers in `stored`. Nothing is drawn or written yet."""
+    found, page = facts.found, run_page(facts, methods_of(study, facts), first_sections)
     parts = {
         "sealed": facts.holdout and {"months": list(map(month_label, facts.holdout)), "spent": facts.spent is not None},
         "development": scores_summary(found.development, found.evidence, facts.verdict, facts.trading.development)
@@ -157,9 +241,10 @@ def report_run(
         | facts.trading.risk
         | {"loadings": found.book_loadings, "picked_from": facts.picked_from},
         "without_largest": asdict(found.without_largest),
-        "elastic_net": found.elastic_net and asdict(found.elastic_net),
+        "periods_per_year": found.periods_per_year,
+        "fill": found.fill,
         "cuts": found.cuts.to_dicts(),
-        "columns": found.columns.drop("tries").to_dicts(),
+        "columns": found.columns.drop("tries", strict=False).to_dicts(),
         "signals": facts.signals.table.to_dicts(),
         "parts": judged_parts(found.slices, facts.verdict).to_dicts(),
         "concentration": found.slices.concentration,
@@ -171,20 +256,21 @@ def report_run(
         "settings": facts.settings,
     }
     summary = summary_of(page, facts.tag, facts.verdict.trials, **parts, **more_summary)
-    tables = {f"{name}.parquet": stored / f"findings.{name}.parquet" for name in _TABLES}
-    write(
-        folder,
-        page,
-        summary,
-        {**tables, "returns.parquet": _returns(facts.trading), "signal_table.csv": facts.signals.table, **more_files},
-        study.input_files(),
-        kept=more_files,
-    )
-    progress("Writing the report", 1, 1)
+
+    def files() -> Files:
+        progress("Writing the report", 0, 1)
+        contents = report_files(page.html(), summary)
+        for name in _TABLES:
+            # Copying is faster than writing, but the store may be gone by the time that the folder is wanted.
+            copy = stored / f"findings.{name}.parquet"
+            contents[f"{name}.parquet"] = copy if copy.exists() else getattr(found, name)
+        progress("Writing the report", 1, 1)
+        return contents | {"returns.parquet": _returns(facts.trading), "signal_table.csv": facts.signals.table}
+
     return RunResult(
         summary,
         page,
-        folder,
+        ResultFolder(folder, files, study.input_files(), lasting_files),
         list(filter(None, notices)),
         findings=found,
         trading=facts.trading,
