@@ -6,6 +6,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -27,12 +28,8 @@ def carry_out(
     try:
         with cluster(address), _progress_bars() as progress:
             result = command(progress)
-<<<<<<< HEAD
-            exported = result.export() if paper else None
-=======
             folder = result.folder  # Reading it writes the files, if that has not been done.
-            exported = paper and result.export()
->>>>>>> main
+            exported = result.export() if paper else None
     except InputError as error:
         if isinstance(error, StrategyError):
             typer.echo(error.trace, err=True, nl=False)
@@ -48,12 +45,12 @@ def carry_out(
     except KeyboardInterrupt:
         say("Stopped. Nothing half-written was left.", err=True)
         raise typer.Exit(130) from None
-    _show(result, as_json)
+    _show(result, folder, as_json)
     if exported and not as_json:
         say(f"Tables and figures: {exported}")
 
 
-def _show(result: "Result", as_json: bool) -> None:
+def _show(result: "Result", folder: Path | None, as_json: bool) -> None:
     for warning in result.warnings:
         say(f"Warning: {warning}", err=True)
     for notice in result.notices:
@@ -65,19 +62,10 @@ def _show(result: "Result", as_json: bool) -> None:
         return
     if result.warnings or result.notices:
         say("", err=True)
-<<<<<<< HEAD
     for number, line in enumerate(result.lines()):
         say(line, bold=number == 0)
-    if result.folder:
-        say(f"Report: {result.folder / 'report.html'}")
-=======
-    for at, line in enumerate(result.lines()):
-        say(line, bold=not at)
     if folder:
         say(f"Report: {folder / 'report.html'}")
-    if exported:
-        say(f"Tables and figures: {exported}")
->>>>>>> main
 
 
 def say(line: str, err: bool = False, bold: bool = False) -> None:

@@ -36,22 +36,14 @@ def read_return_table(location: Location, units: str) -> tuple[Ints, list[str], 
     names, name_of_row = factorize(rows["asset"])
     days, day_of_row = np.unique(rows["date"].to_physical().to_numpy(), return_inverse=True)
     returns = np.full((len(days), len(names)), np.nan)
-<<<<<<< HEAD
     returns[day_of_row, name_of_row] = rows["value"].to_numpy() / (100 if units == "percent" else 1)
 
-    daily = bool(np.median(np.diff(days)) <= _DAILY_GAP)
-    check_units(returns.ravel(), daily, units, first.label, "--units {}")
+    frequency = "day" if np.median(np.diff(days)) <= _DAILY_GAP else "month"
+    check_units(returns.ravel(), frequency, units, first.label, "--units {}")
     marks = missing_marks(returns, units)
     if len(marks):
         day, name = divmod(int(marks[0]), len(names))
         raise marked_as_missing(first.label, names[name], as_date(days[day]), returns[day, name])
-=======
-    returns[day, name] = rows["value"].to_numpy() / (100 if units == "percent" else 1)
-    check_units(returns.ravel(), "day" if np.median(np.diff(days)) <= 4 else "month", units, table.label, "--units {}")
-    if len(marks := missing_marks(returns, units)):
-        at, column = divmod(int(marks[0]), len(names))
-        raise marked_as_missing(table.label, names[column], as_date(days[at]), returns[at, column])
->>>>>>> main
     return days, names, returns
 
 
