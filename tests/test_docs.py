@@ -1,17 +1,22 @@
 """Every example in the docs runs, beside the files that the demo writes."""
 
+import importlib
 import re
 import runpy
 import shlex
 import shutil
+import sys
+from pathlib import Path
+from types import ModuleType
 
 import pytest
 from helpers import ROOT, cli, write
 
 import outsample
+from outsample.synthetic import firms_table, french_text, simulate_market, wrds_tables
+from outsample.workflows import _demo
 
 PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if "```" in page.read_text("utf-8")]
-SLOW = ("backtests.md", "example-wrds.md")
 
 PROMISED = {
     "example-wrds.md": [
@@ -20,30 +25,74 @@ PROMISED = {
         "can detect a true IC",
     ],
     "example-yahoo.md": ["biased by survival", "is in doubt: survivors", "beyond luck: 1.", "The Kelly book holds"],
+    "schedules.md": ["next week's return", "filled at the next open"],
 }
 
 
-@pytest.fixture(scope="module")
-def demo_files(tmp_path_factory):
-    return outsample.demo(tmp_path_factory.mktemp("demo")).folder
+@pytest.fixture(scope="module", params=["small", pytest.param("whole", marks=pytest.mark.slow)])
+def demo_files(request, tmp_path_factory):
+    """The demo's own folder, or the same files for a market a twentieth the size."""
+    folder = tmp_path_factory.mktemp("demo")
+    if request.param == "whole":
+        return outsample.demo(folder).folder
+    market = simulate_market(names=70, years=15)
+    (folder / "simulated").mkdir()
+    for name, table in (wrds_tables(market, 0) | {"firms": firms_table(market)}).items():
+        table.write_csv(folder / "simulated" / f"{name}.csv")
+    write(folder / "simulated" / "factors.csv", french_text(market))
+    write(folder / "study.toml", _demo._STUDY)
+    write(folder / "momentum.toml", _demo._MOMENTUM)
+    return folder
+
+
+def module_name(source_file):
+    return ".".join(Path(source_file).relative_to("src").with_suffix("").parts)
+
+
+def add_source_file(source_file, code, monkeypatch):
+    """Makes it importable, as if it had been saved there."""
+    assert (ROOT / source_file).parent.is_dir()
+    module = ModuleType(module_name(source_file))
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    exec(code, vars(module))
+
+
+def add_to_registry(diff, monkeypatch):
+    """Runs the registry's file with the new lines in it, and puts the result in the live registry's place."""
+    header, *lines = diff.splitlines()
+    source_file = header.removeprefix("--- ")
+    (opening,) = [line[1:] for line in lines if line.startswith(" ")]
+    source = (ROOT / source_file).read_text("utf-8")
+    assert opening in source
+    module = importlib.import_module(module_name(source_file))
+    edited = {}
+    exec(source.replace(opening, "\n".join(line[1:] for line in lines)), edited)
+    name = opening.partition(":")[0]
+    if isinstance(edited[name], dict):  # Other files hold this very dictionary.
+        for key, value in edited[name].items():
+            monkeypatch.setitem(getattr(module, name), key, value)
+    else:
+        monkeypatch.setattr(module, name, edited[name])
 
 
 @pytest.mark.xdist_group("docs")  # One process, so one demo.
-@pytest.mark.parametrize(
-    "page", [pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in SLOW)) for page in PAGES]
-)
-def test_the_examples_run(page, demo_files):
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, demo_files, monkeypatch):
     shutil.copytree(demo_files, ".", dirs_exist_ok=True)
     printed = ""
+    variables = {}
     for language, code in re.findall(r"```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
-        if language == "python":
-            exec(code, {})
+        named = re.match(r"# (\S+\.\w+)\n", code)
+        if language == "python" and named:
+            add_source_file(named[1], code, monkeypatch)
+        elif language == "python":
+            exec(code, variables)
+        elif language == "diff":
+            add_to_registry(code, monkeypatch)
         elif language == "toml":
-            named = re.match(r"# (\S+\.toml)\n", code)
             assert outsample.check(write(named[1] if named else "example.toml", code)).summary["rows"] > 0
         elif language == "csv":
-            name, _, rows = code.partition("\n")
-            write(name.removeprefix("# "), rows)
+            write(named[1], code[named.end() :])
         else:
             for line in code.splitlines():
                 result = cli(*shlex.split(line, comments=True)[1:])
@@ -52,8 +101,21 @@ def test_the_examples_run(page, demo_files):
     assert all(words in printed for words in PROMISED.get(page.name, ())), printed
 
 
+def test_the_architecture_names_real_code():
+    text = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    source = ROOT / "src" / "outsample"
+    places = re.findall(r"`(\w+)` in\s`(\w+/[\w/]+\.py)`", text)
+    assert len(places) > 20
+    for name, file in places:
+        assert re.search(rf"(?m)^(def|class|) ?{name}\b", (source / file).read_text("utf-8")), (name, file)
+    for file in re.findall(r"`(\w+/[\w/]+\.py)`", text):
+        assert (source / file).exists(), file
+    folders = {folder.parent.name for folder in source.glob("*/__init__.py")}
+    assert set(re.findall(r"(?m)^\| `(\w+)` \|", text)) == folders
+
+
 def test_every_link_leads_somewhere():
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+    for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")):
         for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)
