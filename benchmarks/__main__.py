@@ -12,12 +12,22 @@ import every_interface
 import false_skill
 import model_speed
 import record_speed
+import schedule_speed
 import signal_speed
 import trading_speed
 import validate_speed
 from harness import empty_home
 
-MODULES = model_speed, signal_speed, data_speed, trading_speed, backtest_speed, validate_speed, record_speed
+MODULES = (
+    model_speed,
+    schedule_speed,
+    signal_speed,
+    data_speed,
+    trading_speed,
+    backtest_speed,
+    validate_speed,
+    record_speed,
+)
 CASES = {name: case for module in (*MODULES, every_interface, false_skill) for name, case in module.CASES.items()}
 
 if __name__ == "__main__":
