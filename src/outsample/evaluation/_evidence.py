@@ -18,6 +18,10 @@ class Check:
     fall: float
     """By how many standard errors of the difference the alpha fell."""
 
+    def opposite(self) -> "Check":
+        """The same check on the book traded in reverse."""
+        return Check(self.name, -self.t, -self.fall)
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -42,9 +46,15 @@ class Evidence:
         """Of the opposite book, if this one lost."""
         if not self.alpha < 0:
             return self
-        checks = [Check(each.name, -each.t, -each.fall) for each in (*self.checks, self.second_half)]
-        opposite = {name: -getattr(self, name) for name in ("alpha", "ic", "ic_t", "sharpe")}
-        return replace(self, checks=checks[:-1], second_half=checks[-1], **opposite)
+        return replace(
+            self,
+            alpha=-self.alpha,
+            checks=[check.opposite() for check in self.checks],
+            second_half=self.second_half.opposite(),
+            ic=-self.ic,
+            ic_t=-self.ic_t,
+            sharpe=-self.sharpe,
+        )
 
 
 def examine(
@@ -61,19 +71,20 @@ def examine(
     other_factors : periods × the series that are not hedged.
     """
     tests = stats.skill_tests(returns, factors, hedges)
-    again = {
+    retests = {
         name: stats.skill_tests(returns + change, factors, hedges) for name, change in changes.items() if change.any()
     }
     if other_factors.size:
-        again["other factors"] = stats.skill_tests(returns, np.hstack([factors, other_factors]), hedges)
-    found = []
+        retests["other factors"] = stats.skill_tests(returns, np.hstack([factors, other_factors]), hedges)
+    results = []
     for book, test in enumerate(tests):
-        checks = [Check(name, others[book].t, stats.fall(test, others[book]).t) for name, others in again.items()]
-        found.append((Evidence(test.value, test.error, test.degrees, checks, _second_half(test.adjusted)), test))
-    return found
+        checks = [Check(name, retest[book].t, stats.fall(test, retest[book]).t) for name, retest in retests.items()]
+        evidence = Evidence(test.value, test.error, test.degrees, checks, _second_half(test.adjusted))
+        results.append((evidence, test))
+    return results
 
 
 def _second_half(adjusted: Floats) -> Check:
     known = adjusted[~np.isnan(adjusted)]
-    first, second = known[: len(known) // 2], known[len(known) // 2 :]
+    first, second = np.split(known, [len(known) // 2])
     return Check("second half", stats.mean_test(second).t, -stats.change_in_mean(first, second).t)

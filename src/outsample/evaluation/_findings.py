@@ -33,6 +33,8 @@ _OF_A_FOLD = {
 
 @dataclass(frozen=True)
 class Findings:
+    """What a model's forecasts were worth before costs. Tables call a fold a `cut`, as the study file does."""
+
     development: Scores
     without_largest: Scores
     """The same without the ten outcomes that are largest in size."""
@@ -54,7 +56,7 @@ class Findings:
     """Where orders were filled: "same close", "next open" or "next close"."""
     factor_frequency: str
     selection: dict[str, float]
-    """The development cuts' live count and keep-rate, and those and the IC without skill."""
+    """The development folds' live count and keep-rate, and those and the IC without skill."""
     cuts: pl.DataFrame
     periods: pl.DataFrame
     forecasts: pl.DataFrame
@@ -67,7 +69,7 @@ class Findings:
     path: pl.DataFrame
     loadings: pl.DataFrame
     halves: pl.DataFrame
-    """For each cut and pair, a bit for each bucket of its first half."""
+    """For each fold and pair, a bit for each bucket of its first half."""
     factors: pl.DataFrame
     """The factor returns of each row of `periods`."""
     slices: Slices

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from outsample.risk import Residuals
 
 HORIZONS = 12
 DECILES = 10
-_TASK_CELLS = 1 << 23
+_VALUES_A_TASK = 1 << 23
+_FEWEST_NAMES = 3
 
 
 @dataclass(frozen=True)
@@ -38,74 +40,83 @@ class SignalPeriods:
     """Everything that the book buys and sells."""
 
 
+class _Books(NamedTuple):
+    """Each signal's plain book at one formation. All but the weights have one value for each signal."""
+
+    weights: Floats
+    """Signals × names."""
+    known: Floats
+    """How many names have a value."""
+    scored: Floats
+    """How many of those have a residual too."""
+    total: Floats
+    squares: Floats
+    """The sum, and the sum of squares, of those names' weights."""
+    traded: Floats
+
+
 def signal_periods(
     panel: Panel, residuals: Residuals, others: Sequence[Floats], formations: Ints, progress: Progress
 ) -> SignalPeriods:
     """For some of the panel's formations, by their places, in order. `others` are more returns for each row."""
-    cells = np.diff(panel.edges)[formations].cumsum() * len(panel.columns)
-    tasks = np.split(formations, np.flatnonzero(np.diff(cells // _TASK_CELLS)) + 1)
-    found: list[SignalPeriods] = []
+    values_so_far = np.diff(panel.edges)[formations].cumsum() * len(panel.columns)
+    tasks = np.split(formations, np.flatnonzero(np.diff(values_so_far // _VALUES_A_TASK)) + 1)
+    scores: list[SignalPeriods] = []
     with serial_blas():
-        for some in in_threads(lambda task: _some_formations(panel, residuals, others, task), tasks):
-            found += some
-            progress("Taking each signal alone", len(found), len(formations))
-    return SignalPeriods(
-        *(np.array([getattr(formation, each.name) for formation in found]) for each in fields(SignalPeriods))
-    )
+        for batch in in_threads(lambda task: _score_formations(panel, residuals, others, task), tasks):
+            scores += batch
+            progress("Taking each signal alone", len(scores), len(formations))
+    names = [field.name for field in fields(SignalPeriods)]
+    return SignalPeriods(**{name: np.array([getattr(formation, name) for formation in scores]) for name in names})
 
 
-def _some_formations(
+def _score_formations(
     panel: Panel, residuals: Residuals, others: Sequence[Floats], formations: Ints
 ) -> list[SignalPeriods]:
-    # The formation before the first is needed for its turnover.
-    start = max(formations[0] - 1, 0)
-    first, edges = panel.edges[start], panel.edges
-    columns = [column[first : edges[formations[-1] + 1]] for column in panel.columns.values()]
-    place, before, found = np.full(len(panel.assets), -1), np.empty((len(columns), 0)), []
-    for at in range(start, formations[-1] + 1):
-        rows = slice(edges[at], edges[at + 1])
-        values = np.concatenate([column[rows.start - first : rows.stop - first] for column in columns], dtype=float)
-        values = values.reshape(len(columns), -1)
-        weights, sums = np.empty(values.shape), np.empty((5, len(columns)))
+    start = max(formations[0] - 1, 0)  # The formation before the first is needed for its turnover.
+    place_before = np.full(len(panel.assets), -1)
+    weights_before = np.empty((len(panel.columns), 0))
+    scores = []
+    for formation, (rows, values) in enumerate(panel.cross_sections(slice(start, formations[-1] + 1)), start):
+        assets = panel.asset[rows]
+        books = _Books(np.empty(values.shape), *np.empty((5, len(values))))
         unscored = np.flatnonzero(np.isnan(residuals.residual[rows]))
-        _weigh(values, unscored, before, place[panel.asset[rows]], weights, sums)
-        if at in formations:
-            found.append(_one_formation(panel, residuals, others, rows, values, weights, sums))
-        place.fill(-1)
-        place[panel.asset[rows]], before = np.arange(weights.shape[1]), weights
-    return found
+        _form_books(values, unscored, weights_before, place_before[assets], books)
+        if formation in formations:
+            scores.append(_score_books(panel, residuals, others, rows, values, books))
+        place_before.fill(-1)
+        place_before[assets] = np.arange(len(assets))
+        weights_before = books.weights
+    return scores
 
 
-def _one_formation(
-    panel: Panel,
-    residuals: Residuals,
-    others: Sequence[Floats],
-    rows: slice,
-    values: Floats,
-    weights: Floats,
-    sums: Floats,
+def _score_books(
+    panel: Panel, residuals: Residuals, others: Sequence[Floats], rows: slice, values: Floats, books: _Books
 ) -> SignalPeriods:
-    scored, total, squares, known, traded = sums
+    """One formation, whose signals × names are `values`."""
     later = _later_residuals(panel, residuals, rows)
-    each_row = np.column_stack([later, residuals.loadings[rows], *(or_zero(each[rows]) for each in others)])
-    book, loadings, on_others = np.hsplit(weights @ each_row, [HORIZONS, each_row.shape[1] - len(others)])
+    by_name = np.column_stack([later, residuals.loadings[rows], *(or_zero(other[rows]) for other in others)])
+    returns, loadings, on_others = np.hsplit(books.weights @ by_name, [HORIZONS, by_name.shape[1] - len(others)])
+
+    # A signal's moments are over the names that have it.
     moments = np.hstack([later, later.cumsum(axis=1) ** 2])
-    means = np.tile(moments.sum(axis=0), (len(values), 1))
-    if len(gappy := np.flatnonzero(known < values.shape[1])):
-        means[gappy] = ~np.isnan(values[gappy]) @ moments
-    mean, square = np.hsplit(ratio(means, scored[:, None]), 2)
-    scatter = squares - ratio(total**2, scored)
-    usable = np.where((scored >= 3) & (scatter > 1e-10 * squares), 1.0, np.nan)
+    sums = np.tile(moments.sum(axis=0), (len(values), 1))
+    with_gaps = np.flatnonzero(books.known < values.shape[1])
+    sums[with_gaps] = ~np.isnan(values[with_gaps]) @ moments
+    mean, mean_square = np.hsplit(ratio(sums, books.scored[:, None]), 2)
+
+    scatter = books.squares - ratio(books.total**2, books.scored)
+    one_if_usable = np.where((books.scored >= _FEWEST_NAMES) & (scatter > 1e-10 * books.squares), 1.0, np.nan)
     ranked = stats.rank_scores(values, residuals.residual[rows], groups=DECILES)
     return SignalPeriods(
-        book * usable[:, None],
-        (book - total[:, None] * mean) / np.sqrt(scored * scatter * usable)[:, None],
-        np.sqrt(np.maximum(square - mean.cumsum(axis=1) ** 2, 0)),
-        ranked.rank_ic[:, 0] * usable,
-        (ranked.means[:, 0] - mean[:, :1]) * usable[:, None],
-        loadings * usable[:, None],
-        on_others * usable[:, None],
-        traded * usable,
+        book=returns * one_if_usable[:, None],
+        covariance=(returns - books.total[:, None] * mean) / np.sqrt(books.scored * scatter * one_if_usable)[:, None],
+        deviation=np.sqrt(np.maximum(mean_square - mean.cumsum(axis=1) ** 2, 0)),
+        rank_ic=ranked.rank_ic[:, 0] * one_if_usable,
+        deciles=(ranked.means[:, 0] - mean[:, :1]) * one_if_usable[:, None],
+        loadings=loadings * one_if_usable[:, None],
+        others=on_others * one_if_usable[:, None],
+        traded=books.traded * one_if_usable,
     )
 
 
@@ -123,37 +134,47 @@ def _later_residuals(panel: Panel, residuals: Residuals, rows: slice) -> Floats:
 
 
 @summing_kernel
-def _weigh(values: Floats, unscored: Ints, before: Floats, place: Ints, weights: Floats, sums: Floats) -> None:
-    """Each signal's plain book. `place` is each name's in the books `before`, or −1.
-
-    `sums` gets the count, sum and sum of squares of the scored weights, the count of values, and what is traded.
-    """
+def _form_books(values: Floats, unscored: Ints, weights_before: Floats, place_before: Ints, books: _Books) -> None:
+    """Fills `books`. `place_before` is each name's column in `weights_before`, or −1 if it is new."""
     for signal in range(len(values)):
-        x, w, old = values[signal], weights[signal], before[signal]
+        x = values[signal]
+        weight = books.weights[signal]
+        old_weight = weights_before[signal]
         level = 0.0  # A value that the signal takes, so that a constant one centres to exactly zero.
         for value in x:
             if value == value:
                 level = value
                 break
-        total, known = 0.0, 0.0
-        for at in range(len(x)):
-            total += x[at] - level if x[at] == x[at] else 0.0
-            known += 1.0 if x[at] == x[at] else 0.0
-        mean, size, squares = total / max(known, 1.0), 0.0, 0.0
-        for at in range(len(x)):
-            w[at] = x[at] - level - mean if x[at] == x[at] else 0.0
-            size += abs(w[at])
-        scale, traded = 2 / size if size > 0 else 0.0, 0.0
-        for at in range(len(x)):
-            w[at] *= scale
-            squares += w[at] * w[at]
-        for at in range(len(old)):
-            traded += abs(old[at])
-        for at in range(len(x)):
-            held = old[np.uint64(place[at])] if place[at] >= 0 else 0.0
-            traded += abs(w[at] - held) - abs(held)
-        scored, total = known, 0.0
-        for at in unscored:
-            scored, total, squares = scored - (x[at] == x[at]), total - w[at], squares - w[at] * w[at]
-        sums[0, signal], sums[1, signal], sums[2, signal], sums[3, signal] = scored, total, squares, known
-        sums[4, signal] = traded
+        total = 0.0
+        known = 0.0
+        for name in range(len(x)):
+            total += x[name] - level if x[name] == x[name] else 0.0
+            known += 1.0 if x[name] == x[name] else 0.0
+        mean = total / max(known, 1.0)
+        gross = 0.0
+        for name in range(len(x)):
+            weight[name] = x[name] - level - mean if x[name] == x[name] else 0.0
+            gross += abs(weight[name])
+        scale = 2 / gross if gross > 0 else 0.0
+        squares = 0.0
+        for name in range(len(x)):
+            weight[name] *= scale
+            squares += weight[name] * weight[name]
+
+        # As if everything were sold, and then corrected for the names that stay.
+        traded = 0.0
+        for name in range(len(old_weight)):
+            traded += abs(old_weight[name])
+        for name in range(len(x)):
+            held = old_weight[np.uint64(place_before[name])] if place_before[name] >= 0 else 0.0
+            traded += abs(weight[name] - held) - abs(held)
+
+        books.traded[signal] = traded
+        books.known[signal] = known
+        books.scored[signal] = known
+        books.total[signal] = 0.0
+        books.squares[signal] = squares
+        for name in unscored:
+            books.scored[signal] -= x[name] == x[name]
+            books.total[signal] -= weight[name]
+            books.squares[signal] -= weight[name] * weight[name]

@@ -21,9 +21,8 @@ _FEWEST_NAMES = 3
 @dataclass(frozen=True)
 class Slices:
     parts: pl.DataFrame
-    """For each `part` of each `cut` of the sample: `names` at a formation, `periods`, `ic`, and the plain
-    book's alpha as
-    `value`, with its `error` and `degrees` of freedom."""
+    """For each `part` of each `cut` of the sample: `names` at a formation, `periods`, `ic`, and the plain book's
+    alpha as `value`, with its `error` and `degrees` of freedom."""
     tries: float
     """How many independent tests the parts amount to."""
     concentration: dict[str, float]

@@ -40,10 +40,12 @@ def without_last_return(outcome: Floats, last_returns: list[Floats], edges: Ints
     for rows in spans(edges):
         shapes: list[np.ndarray] = []
         for last, rank in zip(last_returns, ranks, strict=True):
-            own = last[rows]
-            shapes += [rank[rows], or_zero(own), own == 0, own > _BAD_TICK_UP, own < _BAD_TICK_DOWN]
-        exposures, earned = np.array(shapes, float), or_zero(outcome[rows])
-        if (room := len(earned) - 1) <= len(shapes):
+            move = last[rows]
+            shapes += [rank[rows], or_zero(move), move == 0, move > _BAD_TICK_UP, move < _BAD_TICK_DOWN]
+        exposures = np.array(shapes, float)
+        earned = or_zero(outcome[rows])
+        degrees = len(earned) - 1
+        if degrees <= len(shapes):
             continue
         exposures -= exposures.mean(axis=1, keepdims=True)
         growth = 1 + or_zero(last_returns[-1][rows]).clip(-0.5, 1)
@@ -51,7 +53,7 @@ def without_last_return(outcome: Floats, last_returns: list[Floats], edges: Ints
         weighted = earned * growth / growth.mean()
         slopes, _, used, _ = np.linalg.lstsq(exposures @ exposures.T, exposures @ weighted, 1e-12)
         # Each regressor also takes one name's worth of any true signal, which is put back.
-        change[rows] = (weighted - weighted.mean() - slopes @ exposures) * room / (room - used) - earned
+        change[rows] = (weighted - weighted.mean() - slopes @ exposures) * degrees / (degrees - used) - earned
     return change
 
 

@@ -10,11 +10,7 @@ from outsample._core.arrays import Flags, Floats, Ints, or_zero
 from outsample.evaluation._books import BookScores, book_returns, capacity_table, score_books
 from outsample.evaluation._classifier_scores import ClassifierScores, auc_by_fold, score_classifier
 from outsample.evaluation._decisions import Decisions
-from outsample.portfolio import (
-    BASIS_POINT,
-    SOURCES,
-    CostModel,
-)
+from outsample.portfolio import BASIS_POINT, SOURCES, CostModel
 from outsample.risk import clustering
 
 
@@ -26,7 +22,7 @@ class Window:
     classifier: ClassifierScores | None
 
     def book(self, name: str, hedged: bool = True) -> BookScores:
-        return next(each for each in self.books if (each.book, each.hedged) == (name, hedged))
+        return next(scores for scores in self.books if scores.book == name and scores.hedged == hedged)
 
 
 @dataclass(frozen=True)
@@ -34,7 +30,7 @@ class Trading:
     development: Window
     holdout: Window | None
     cuts: pl.DataFrame
-    """For each cut: its AUCs, the Kelly book's size, and the rule that `emptied` it."""
+    """For each fold: its AUCs, the Kelly book's size, and the rule that `emptied` it."""
     returns: pl.DataFrame
     odds: pl.DataFrame
     capacity: pl.DataFrame

@@ -60,7 +60,8 @@ def judge(
     raised = {*flaws, *(check.name for check in evidence.checks if goes(check, evidence, bar))}
     if leak:
         raised.add("leak")
-    passes, half = evidence.t > bar, evidence.second_half
+    passes = evidence.t > bar
+    half = evidence.second_half
     doubts = [name for name in DOUBTS if passes and name in raised]
     return Verdict(
         verdict="in doubt" if doubts else "skill" if passes else "no skill",
@@ -109,7 +110,8 @@ def beside_luck(figures: pl.DataFrame, level: float) -> pl.DataFrame:
     bars = pl.Series([stats.critical_t(level / 2, *case) for case in cases.iter_rows()], dtype=pl.Float64)
     figures = figures.join(cases.with_columns(bar=bars), ["degrees", "tries"], "left", maintain_order="left")
     centre = pl.col("premium") if "premium" in figures.columns else pl.lit(0.0)
-    error, bar = pl.col("error"), pl.col("bar")
+    error = pl.col("error")
+    bar = pl.col("bar")
     t = pl.when(error > 0).then((pl.col("value") - centre) / error)
     return figures.drop("tries").with_columns(
         low=centre - bar * error, high=centre + bar * error, t=t, beyond=(t.abs() > bar).fill_null(False)
