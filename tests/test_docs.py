@@ -17,6 +17,7 @@ from outsample.synthetic import firms_table, french_text, simulate_market, wrds_
 from outsample.workflows import _demo
 
 PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if "```" in page.read_text("utf-8")]
+SLOW = ("example-wrds.md",)
 
 PROMISED = {
     "example-wrds.md": [
@@ -76,7 +77,9 @@ def add_to_registry(diff, monkeypatch):
 
 
 @pytest.mark.xdist_group("docs")  # One process, so one demo.
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, id=page.name, marks=pytest.mark.slow if page.name in SLOW else ()) for page in PAGES]
+)
 def test_the_examples_run(page, demo_files, monkeypatch):
     shutil.copytree(demo_files, ".", dirs_exist_ok=True)
     printed = ""
