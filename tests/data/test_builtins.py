@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import flat_returns, month_ends, panel_of, scrambled_after
+from helpers import flat_returns, inputs_of, month_ends, panel_of, scrambled_after
 
 from outsample import InputError, Study
-from outsample.features import BUILTINS, build_panel
-from outsample.workflows._opening import read
+from outsample.features import BUILTINS, as_traded
+from outsample.market import Fills
 
 EVERY = {"builtin": list(BUILTINS), "transform": "none"}
 
@@ -67,10 +67,10 @@ def test_the_future_changes_no_builtin(files):
 
 
 def test_entering_at_the_next_open_misses_the_overnight_return(files):
-    study = Study(returns=files[0], characteristics={"builtin": ["reversal_1"]})
-    panel = build_panel(read(study, None), study.universe, study.characteristics, study.folder).panel
-    february = files[0].filter(pl.col("date").dt.strftime("%Y-%m") == "2010-02", asset="A")
-    assert (panel.outcome - panel.overnight)[0] == pytest.approx(february["close"][-1] / february["open"][0] - 1)
+    inputs = inputs_of(Study(returns=files[0], characteristics={"builtin": ["reversal_1"]}))
+    traded = as_traded(inputs.built.panel, Fills.of(inputs.universe, at_same_close=False), None)
+    opens = dict(files[0].filter(asset="A").select("date", "open").iter_rows())
+    assert traded.outcome[0] == pytest.approx(opens[dt.date(2010, 3, 1)] / opens[dt.date(2010, 2, 1)] - 1)
 
 
 def test_the_default_set_offers_what_the_inputs_allow(files):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import outsample
 from outsample import InputError
-from outsample.features.sources.dating import Vintages
+from outsample.features.sources.vintages import Vintages
 from outsample.synthetic import wrds_tables
 
 RETURNS = flat_returns()
@@ -88,7 +88,7 @@ def test_the_row_that_stood_is_found_in_any_order_of_asking(arrivals, asked):
     rows = rows.with_columns(pl.col("id").cast(pl.String).cast(pl.Categorical), expires=pl.col("usable") + 3)
     vintages = Vintages(rows, True, "table")
     ids = [vintages.ids.index(str(firm)) if str(firm) in vintages.ids else -1 for firm, _ in asked]
-    found = vintages.source_rows(vintages.standing(np.int32(ids), np.int32([month for _, month in asked])))
+    found = vintages.source_rows(vintages.in_force(np.int32(ids), np.int32([month for _, month in asked])))
     for (firm, month), row in zip(asked, found, strict=True):
         usable = [each for each in arrivals if each[0] == firm and month - 3 <= each[1] <= month]
         assert row == (arrivals.index(max(usable)) if usable else -1)

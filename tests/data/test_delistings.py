@@ -44,6 +44,7 @@ def test_daily_and_ciz_returns_in_percent_keep_their_losses():
     rows = "1,2020-01-30,10,1\n1,2020-01-31,10,1\n" + "".join(
         f"1,{day},10,{-5 if day.day == 4 else 0}\n"
         for day in pl.date_range(pl.date(2020, 2, 3), pl.date(2020, 2, 28), eager=True)
+        if day.weekday() < 5
     )
     returns = {"path": write("dsf.csv", "PERMNO,DlyCalDt,DlyPrc,DlyRet\n" + rows), "units": "percent"}
     signal = pl.DataFrame({"date": ["2020-01"], "asset": "1", "x": 1.0})

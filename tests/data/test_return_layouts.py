@@ -14,9 +14,9 @@ from helpers import assert_same, by_month, checked, flat_returns, market, panel_
 from outsample import InputError, Study
 from outsample.features import _builtins
 from outsample.io.tables import text
-from outsample.market.bars import sorting, tally
+from outsample.market.bars import sorting
 from outsample.synthetic import french_text, wrds_tables
-from outsample.workflows._opening import read
+from outsample.workflows._opening import read_market
 
 FROM_PRICES = {
     "builtin": ["momentum_6_1", "reversal_1", "volatility", "max_return", "high_52_week"],
@@ -185,16 +185,21 @@ DAILY = {
 }
 
 
+@pytest.fixture(scope="module")
+def plain_panel(long):
+    return panel_of(prices(long), FROM_PRICES)
+
+
 @pytest.mark.parametrize("layout", DAILY)
-def test_every_daily_layout_gives_the_same_panel(long, layout):
-    assert_same(panel_of(DAILY[layout](long), FROM_PRICES), panel_of(prices(long), FROM_PRICES))
+def test_every_daily_layout_gives_the_same_panel(long, plain_panel, layout):
+    assert_same(panel_of(DAILY[layout](long), FROM_PRICES), plain_panel)
 
 
 def test_small_blocks_and_spilling_to_disk_change_nothing(long, monkeypatch):
     expected = panel_of(prices(long), FROM_PRICES)
     monkeypatch.setattr(sorting, "ROWS_IN_MEMORY", 500)
     monkeypatch.setattr(text, "_BLOCK_BYTES", 5000)
-    monkeypatch.setattr(tally, "_PAGE_ENTRIES", 7)
+    monkeypatch.setattr(sorting, "ROWS_IN_A_PART", 70)
     monkeypatch.setattr(_builtins, "_CELLS_IN_CACHE", 40)
     for layout in ("shuffled", "csv", "wide prices"):
         assert panel_of(DAILY[layout](long), FROM_PRICES).equals(expected)
@@ -204,7 +209,7 @@ def test_a_monthly_file_reads_the_same_in_any_order_and_in_small_blocks(monkeypa
     monthly = wrds_tables(market(20, 3))["crsp_monthly"]
     expected = panel_of(monthly, {"builtin": ["default"]})
     monkeypatch.setattr(text, "_BLOCK_BYTES", 2000)
-    monkeypatch.setattr(tally, "_PAGE_ENTRIES", 7)
+    monkeypatch.setattr(sorting, "ROWS_IN_A_PART", 70)
     twice = pl.concat([monthly, monthly[::5]])
     for at, rows in enumerate([twice.sort("PERMNO", "date"), twice.sort("date"), twice.reverse()]):
         assert_same(panel_of(write(f"{at}.csv", rows.write_csv()), {"builtin": ["default"]}), expected, 0)
@@ -212,7 +217,7 @@ def test_a_monthly_file_reads_the_same_in_any_order_and_in_small_blocks(monkeypa
 
 def test_every_missing_value_has_the_same_bits_so_that_hashes_agree_between_processors(long):
     rows = long.assign(price=long["adj_close"], volume=long["volume"].mask(long["date"].dt.month == 3))
-    fields = read(Study(returns=rows), None).history.fields
+    fields = read_market(Study(returns=rows), None).history.fields
     assert np.isnan(fields["dollar_volume"]).any()
     for values in fields.values():
         assert values.tobytes() == np.where(np.isnan(values), np.nan, values).tobytes()
@@ -382,7 +387,7 @@ def test_daily_factors_compound_to_months():
         (lambda long: long.rename(columns={"asset": "firm"}), "no column holds the asset|two rows conflict"),
         (lambda long: long.drop(columns="date"), "no column holds the date"),
         (lambda long: long.assign(asset=long["asset"].mask(long.index == 9)), "on 2018-01-15 has no asset"),
-        (lambda long: long[long["date"].dt.day_of_week == 4], "7 days apart"),
+        (lambda long: long[long["date"].dt.day_of_year % 14 == 5], "14 days apart"),
         (lambda long: wide(long, "ret") + 1, "jump around 1, as gross returns do"),
         (lambda long: wide(long).rename(columns={"10001": "OPEN"}), 'If each column is an asset, set holds = "prices"'),
         (lambda long: long[:0], "no rows"),

@@ -148,7 +148,7 @@ def test_deletion_is_counted_by_column_and_medians_are_an_option():
     assert result.audit.funnel["rows"].to_list() == [12, 8, 6, 6]
     filled = checked(returns, signals, universe={"missing": "median"})
     assert filled.panel.filter(asset="D")["a"].to_list() == [2.0, 2.0]
-    assert "Filled 2 missing values with the month's median." in filled.warnings
+    assert "Filled 2 missing values with the median of its date." in filled.warnings
     with pytest.raises(InputError, match=r"No row is left .* 'b' \(75%\), 'a' \(25%\).*median"):
         checked(returns, signals.with_columns(b=pl.when(pl.col("a").is_null()).then(1.0)))
 

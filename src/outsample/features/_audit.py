@@ -17,7 +17,7 @@ class Audit:
     missing: pl.DataFrame
     """For each `column`, the rows where it is `missing`, is the `only` gap, and was `filled`."""
     coverage: pl.DataFrame
-    """For each `year`, average `names` and `complete` rows a month, `members` and their `share`."""
+    """For each `year`, average `names` and `complete` rows a formation, `members` and their `share`."""
     breaks: pl.DataFrame
     """`asset`, `date`, the `rise` as a multiple, and whether the user `kept` it."""
     flaws: dict[str, str]

@@ -12,6 +12,8 @@ from outsample.features.sources.read import read_source
 from outsample.io import Characteristics, Source, SourceNotes, open_tables
 from outsample.market import Formations, TradableUniverse
 
+_LARGEST_USUAL_FEE = 1.5
+
 
 def read_borrow(location: Any, context: PanelContext) -> tuple[dict[str, Floats], SourceNotes]:
     """`hard_to_borrow` and the yearly `borrow_fee` for each row of the panel, dated as any table is."""
@@ -22,14 +24,16 @@ def read_borrow(location: Any, context: PanelContext) -> tuple[dict[str, Floats]
     if flag is None and fee is None:
         raise table.fail("no column says what is hard to borrow. Add hard_to_borrow (1 or 0), and a yearly fee.")
     names = [name for name in (flag, fee) if name]
-    read, _, notes = read_source(Characteristics(path=location, use=names), context)
-    columns = {name: values[:] for name, values in read.values.items()}
+    source, _, notes = read_source(Characteristics(path=location, use=names), context)
+    columns = {name: values[:] for name, values in source.values.items()}
     if list(columns) != names:
         raise table.fail("hard_to_borrow must be 1 or 0, and the fee a number. Correct those columns.")
-    fees = columns[fee] / (10_000 if in_bps else 1) if fee else np.full(len(context.rows), np.nan)
+    fees = np.full(len(context.rows), np.nan)
+    if fee:
+        fees = columns[fee] / (10_000 if in_bps else 1)
     if (fees < 0).any():
         raise table.fail("a borrow fee is negative. Give the yearly cost of a short, as 0.03 for 3%.")
-    if (fees > 0).any() and np.median(fees[fees > 0]) > 1.5:
+    if (fees > 0).any() and np.median(fees[fees > 0]) > _LARGEST_USUAL_FEE:
         raise table.fail("the typical fee is over 150% a year, so these look like percent. Give decimals, or fee_bps.")
     hard = columns[flag] > 0 if flag else fees > 0
     return {"hard_to_borrow": hard.astype(np.float32), "borrow_fee": fees}, replace(notes, role="borrow")

@@ -41,7 +41,7 @@ class PanelBuild:
     """The file behind each of `digests`."""
     origins: dict[str, Origin]
     feature_rows: Formations
-    """The same rows, on the history from which characteristics were made."""
+    """The same rows, on the history from which characteristics were derivation."""
 
 
 @dataclass
@@ -50,16 +50,17 @@ class _Gathered:
 
     readings: list[SourceNotes]
     digests: dict[str, str]
-    names: dict[str, str]
+    file_names: dict[str, str]
     columns: list[Columns] = field(default_factory=list)
     origins: dict[str, Origin] = field(default_factory=dict)
     leaks: list[str] = field(default_factory=list)
 
-    def read(self, key: str, notes: SourceNotes, content: str) -> None:
+    def add_reading(self, key: str, notes: SourceNotes, content_digest: str) -> None:
         self.readings.append(notes)
-        self.names[key], self.digests[key] = notes.name, content
+        self.file_names[key] = notes.name
+        self.digests[key] = content_digest
 
-    def add(self, columns: Columns, origins: Mapping[str, Origin]) -> None:
+    def add_columns(self, columns: Columns, origins: Mapping[str, Origin]) -> None:
         for name in columns.values:
             if name in self.origins or name in _RESERVED:
                 raise InputError(
@@ -87,19 +88,19 @@ def build_panel(
     rows = universe.rows
     file_names = {notes.role: notes.name for notes in universe.readings}
     gathered = _Gathered(deepcopy(universe.readings), dict(universe.digests), file_names)
-    as_read = PanelContext.of(universe, rows, folder)
-    context = replace(as_read, fill=settings.missing == "median")
+    unfilled = PanelContext.of(universe, rows, folder)
+    context = replace(unfilled, fill=settings.missing == "median")
     sectors = None
     if settings.sectors is not None:
         sectors, notes = read_sectors(settings, rows, folder)
-        gathered.read("sectors", notes, digest({"names": sectors.names, "code": sectors.code}))
+        gathered.add_reading("sectors", notes, digest({"names": sectors.names, "code": sectors.code}))
         if sector_neutral:
             context = replace(context, digests=dict(gathered.digests), groups=sectors.groups)
     sources = sources or [Characteristics(builtin=["default"])]
-    over_zero = _characteristics(sources, derived, context, gathered, progress)
+    over_zero = _add_characteristics(sources, derived, context, gathered, progress)
     if borrow is not None:
-        fees, notes = read_borrow(borrow, as_read)
-        gathered.read("borrow", notes, digest(fees))
+        fees, notes = read_borrow(borrow, unfilled)
+        gathered.add_reading("borrow", notes, digest(fees))
 
     complete, missing = count_missing(gathered.columns, rows.edges, context.fill)
     columns = {name: values for source in gathered.columns for name, values in source.values.items()}
@@ -123,14 +124,14 @@ def build_panel(
         coverage=_coverage(panel, universe.members),
         breaks=universe.breaks,
         flaws=universe.flaws,
-        warnings=[*universe.flaws.values(), *gathered.leaks, *file_warnings, *_on_gaps(complete, missing)],
+        warnings=[*universe.flaws.values(), *gathered.leaks, *file_warnings, *_gap_warnings(complete, missing)],
     )
     return PanelBuild(
         panel=panel,
         audit=audit,
         leaks=gathered.leaks,
         digests=gathered.digests,
-        sources=gathered.names,
+        sources=gathered.file_names,
         origins=gathered.origins,
         feature_rows=context.rows,
     )
@@ -146,7 +147,7 @@ def _funnel(universe: TradableUniverse, panel: Panel, over_zero: Flags) -> pl.Da
     return pl.DataFrame(steps, ["step", "rows"], orient="row")
 
 
-def _characteristics(
+def _add_characteristics(
     sources: Sequence[Characteristics],
     derived: Mapping[str, str],
     context: PanelContext,
@@ -159,26 +160,26 @@ def _characteristics(
         progress("Dating characteristics", at, len(sources))
         if source.builtin is not None:
             columns = builtin_columns(source.builtin, source.transform != "none", context)
-            gathered.add(columns, dict.fromkeys(columns.values, Origin([context.returns_name])))
+            gathered.add_columns(columns, dict.fromkeys(columns.values, Origin([context.returns_name])))
         elif source.use != []:
             columns, origin, notes = read_source(source, context)
-            gathered.read(f"characteristics[{at + 1}]", notes, columns.digest)
-            gathered.add(columns, dict.fromkeys(columns.values, origin))
+            gathered.add_reading(f"characteristics[{at + 1}]", notes, columns.digest)
+            gathered.add_columns(columns, dict.fromkeys(columns.values, origin))
             gathered.leaks += columns.leaks
     if derived:
-        made = derive(derived, sources, context)
-        gathered.readings += made.readings[:-1]
-        gathered.read("derived", made.readings[-1], made.columns.digest)
-        gathered.add(made.columns, made.origins)
-        gathered.leaks += [leak for leak in made.columns.leaks if leak not in gathered.leaks]
-        over_zero = made.over_zero
+        derivation = derive(derived, sources, context)
+        gathered.readings += derivation.input_notes
+        gathered.add_reading("derived", derivation.notes, derivation.columns.digest)
+        gathered.add_columns(derivation.columns, derivation.origins)
+        gathered.leaks += [leak for leak in derivation.columns.leaks if leak not in gathered.leaks]
+        over_zero = derivation.over_zero
     progress("Dating characteristics", 1, 1)
     if not gathered.origins:
         raise InputError("The study has no characteristic. Name some under 'use' or 'builtin', or in [derived].")
     return over_zero
 
 
-def _on_gaps(complete: Flags, missing: pl.DataFrame) -> list[str]:
+def _gap_warnings(complete: Flags, missing: pl.DataFrame) -> list[str]:
     if not complete.any():
         raise InputError(f"No row is left after deleting incomplete ones. {costliest(missing, len(complete))}")
     warnings = []
@@ -190,6 +191,7 @@ def _on_gaps(complete: Flags, missing: pl.DataFrame) -> list[str]:
 
 
 def _rivals(sources: Sequence[Characteristics], columns: Collection[str]) -> dict[str, tuple[str, float]]:
+    """The quality column that the news leftover must not repeat, and the largest correlation allowed."""
     for source in sources:
         quality = source.quality or ("profitability" if "profitability" in columns else None)
         if source.house == "news_leftover" and "news_leftover" in columns and quality is not None:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from outsample._core.arrays import Floats, or_zero, ratio
+from outsample._core.arrays import Flags, Floats, or_zero, ratio
 from outsample._core.errors import InputError, suggest
 from outsample.features._columns import Columns, PanelContext, finish_columns
 from outsample.features._windows import Windows
@@ -14,11 +14,11 @@ from outsample.market import FactorReturns, History
 from outsample.stats import centred_ranks
 
 _CELLS_IN_CACHE = 1 << 16
-_SEASONS = 5
+_SEASONAL_YEARS = 5
 
 
-class _Past:
-    """What had happened to each asset by each cell of a history."""
+class _Trailing:
+    """Statistics of each asset's past, as of each cell of a history."""
 
     def __init__(self, history: History, factors: FactorReturns) -> None:
         self._history = history
@@ -29,11 +29,15 @@ class _Past:
         # One missing day must not void a year of momentum.
         self._returns = history.fields.get("bridged_ret", history.fields["ret"])
 
-    def _sum(self, values: Floats, months: int, fewest_months: int) -> Floats:
-        """Over the values that there are; missing unless they cover `fewest_months`."""
-        length = self._periods_in(months)
-        count = self._windows.sum(1.0 * ~np.isnan(values), length)
-        return np.where(count >= self._periods_in(fewest_months), self._windows.sum(or_zero(values), length), np.nan)
+    def _yearly_sums(self, known: Flags, *series: Floats) -> list[Floats]:
+        """Over the `known` periods of the last 12 months: their number, then the sum of each series.
+
+        The number is missing unless they cover 10 months.
+        """
+        year = self._periods_in(12)
+        count = self._windows.sum(known.astype(float), year)
+        count = np.where(count >= self._periods_in(10), count, np.nan)
+        return [count, *(self._windows.sum(np.where(known, values, 0.0), year) for values in series)]
 
     def compounded(self, months: int, skip_months: int = 0) -> Floats:
         """The return over the last `months`, without the latest `skip_months`."""
@@ -44,18 +48,21 @@ class _Past:
 
     def seasonality(self) -> Floats:
         last_month = self.compounded(1)
-        lags = (self._periods_in(12 * years) - self._periods_in(1) for years in range(1, _SEASONS + 1))
-        return np.sum([self._windows.lag(last_month, lag) for lag in lags], axis=0) / _SEASONS
+        lags = (self._periods_in(12 * years) - self._periods_in(1) for years in range(1, _SEASONAL_YEARS + 1))
+        return np.sum([self._windows.lag(last_month, lag) for lag in lags], axis=0) / _SEASONAL_YEARS
 
     def volatility(self) -> Floats:
         returns = self._returns
+        known = ~np.isnan(returns)
         if "days" in self.fields:
-            moments = [self.fields[name] for name in ("days", "day_sum", "day_squares")]
-            if "bridged_ret" in self.fields:
-                moments = [or_zero(moment) for moment in moments]
+            # A period that was bridged has no days in it.
+            moments = [or_zero(self.fields[name]) for name in ("days", "day_sum", "day_squares")]
+            if "bridged_ret" not in self.fields:
+                known &= ~np.isnan(self.fields["days"])
+            periods, days, total, squares = self._yearly_sums(known, *moments)
+            count = np.where(np.isnan(periods), np.nan, days)
         else:
-            moments = [np.ones(len(returns)), returns, returns**2]
-        count, total, squares = (self._sum(0 * returns + moment, 12, 10) for moment in moments)
+            count, total, squares = self._yearly_sums(known, returns, returns**2)
         return np.sqrt(ratio(np.maximum(squares - ratio(total**2, count), 0), count - 1))
 
     @cached_property
@@ -69,7 +76,7 @@ class _Past:
         y = np.where(known, excess, 0.0)
         length = self._periods_in(24)
         count, sum_x, sum_y, sum_xx, sum_xy, sum_yy = (
-            self._windows.sum(values, length) for values in (1.0 * known, x, y, x * x, x * y, y * y)
+            self._windows.sum(values, length) for values in (known.astype(float), x, y, x * x, x * y, y * y)
         )
         count = np.where(count >= self._periods_in(12), count, np.nan)
         covariance = sum_xy - sum_x * sum_y / count
@@ -91,12 +98,13 @@ class _Past:
             if "bridged_ret" in self.fields:
                 high = or_zero(high)
             distance = np.expm1(level - self._windows.max(level + high, year))
-        unbroken = self._windows.sum(0 * self._returns, year - 1)
-        return self._windows.after(distance + unbroken, year - 1)
+        gaps = self._windows.sum(np.isnan(self._returns).astype(float), year - 1)
+        return self._windows.after(np.where(gaps == 0, distance, np.nan), year - 1)
 
     def amihud(self) -> Floats:
         impact = self.fields["impact"]
-        return np.log1p(1e9 * self._sum(impact, 12, 10) / self._sum(0 * impact + 1, 12, 10))
+        periods, total = self._yearly_sums(~np.isnan(impact), impact)
+        return np.log1p(1e9 * total / periods)
 
 
 def _log(values: Floats) -> Floats:
@@ -106,7 +114,7 @@ def _log(values: Floats) -> Floats:
 @dataclass(frozen=True)
 class Builtin:
     meaning: str
-    make: Callable[[_Past], Floats]
+    make: Callable[[_Trailing], Floats]
     needs: str = "ret"
     """A field of the history, "daily" or "factors"."""
     default: bool = True
@@ -123,15 +131,15 @@ BUILTINS = {
     "reversal_60_13": Builtin(
         "return over the 48 months before the last 12", lambda past: past.compounded(60, 12), default=False
     ),
-    "volatility": Builtin("deviation of the file's own returns over 12 months, at least 10", _Past.volatility),
+    "volatility": Builtin("deviation of the file's own returns over 12 months, at least 10", _Trailing.volatility),
     "beta": Builtin("slope on the market over 24 months, at least 12", lambda past: past.market_model[0], "factors"),
     "residual_volatility": Builtin(
         "deviation of the residuals of that fit", lambda past: past.market_model[1], "factors"
     ),
-    "max_return": Builtin("largest daily return of the last month", _Past.max_return, "daily"),
-    "high_52_week": Builtin("close over its 12-month high, with dividends, minus 1", _Past.from_high),
+    "max_return": Builtin("largest daily return of the last month", _Trailing.max_return, "daily"),
+    "high_52_week": Builtin("close over its 12-month high, with dividends, minus 1", _Trailing.from_high),
     "seasonality": Builtin(
-        "mean return in the coming calendar month over the last 5 years", _Past.seasonality, default=False
+        "mean return in the coming calendar month over the last 5 years", _Trailing.seasonality, default=False
     ),
     "size": Builtin("log market value", lambda past: _log(past.fields["market_cap"]), "market_cap"),
     "dollar_volume": Builtin(
@@ -140,7 +148,7 @@ BUILTINS = {
         "dollar_volume",
     ),
     "amihud": Builtin(
-        "log of 1 + mean absolute return per $1bn traded, over 12 months, at least 10", _Past.amihud, "impact"
+        "log of 1 + mean absolute return per $1bn traded, over 12 months, at least 10", _Trailing.amihud, "impact"
     ),
 }
 _REQUIREMENTS = {
@@ -155,7 +163,7 @@ _REQUIREMENTS = {
 
 def builtin_columns(asked: list[str], ranked: bool, context: PanelContext) -> Columns:
     rows = context.rows
-    parts = [_Past(part, context.factors) for part in rows.history.parts(_CELLS_IN_CACHE)]
+    parts = [_Trailing(part, context.factors) for part in rows.history.parts(_CELLS_IN_CACHE)]
 
     def make(name: str) -> list[tuple[str, Floats]]:
         # Rounding makes equal returns tie, whether they came from prices or from returns.
@@ -167,7 +175,7 @@ def builtin_columns(asked: list[str], ranked: bool, context: PanelContext) -> Co
 
 def market_betas(history: History, factors: FactorReturns) -> Floats:
     """The built-in `beta` of every cell, unranked."""
-    return np.concatenate([_Past(part, factors).market_model[0] for part in history.parts(_CELLS_IN_CACHE)])
+    return np.concatenate([_Trailing(part, factors).market_model[0] for part in history.parts(_CELLS_IN_CACHE)])
 
 
 def _names_of(asked: list[str], history: History, factors: FactorReturns) -> list[str]:

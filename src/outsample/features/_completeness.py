@@ -12,12 +12,17 @@ from outsample.features._columns import Columns
 
 def count_missing(sources: Sequence[Columns], edges: Ints, filled: bool) -> tuple[Flags, pl.DataFrame]:
     """Which rows are complete; and for each `column`, how many are `missing`, lack `only` it, and were `filled`."""
-    gaps = np.sum([each.gaps for each in sources], axis=0, dtype=np.int16)
-    only = [np.bincount(each.culprit[(gaps == 1) & (each.gaps == 1)], minlength=len(each.values)) for each in sources]
-    known, rows = np.vstack([each.known for each in sources]), np.diff(edges)
+    gaps = np.sum([source.gaps for source in sources], axis=0, dtype=np.int16)
+    only = []
+    for source in sources:
+        lack_one_column = (gaps == 1) & (source.gaps == 1)
+        only.append(np.bincount(source.culprit[lack_one_column], minlength=len(source.values)))
+    known = np.vstack([source.known for source in sources])
+    rows = np.diff(edges)
     absent = (rows - known).sum(axis=1)
+    # A median fills every gap, except at a formation where no row has a value.
     missing = (known == 0) @ rows if filled else absent
-    names = [name for each in sources for name in each.values]
+    names = [name for source in sources for name in source.values]
     table = {"column": names, "missing": missing, "only": np.concatenate(only), "filled": absent - missing}
     return gaps == 0, pl.DataFrame(table)
 

@@ -8,11 +8,11 @@ from outsample._core.arrays import Floats, ratio, spans
 from outsample.market import Formations
 from outsample.stats import centred_ranks
 
-_FORMATIONS = 24
-_NAMES = 200
+_SAMPLED_FORMATIONS = 24
+_SAMPLED_NAMES = 200
 _FEWEST_NAMES = 5
 _FEWEST_ROWS = 100
-_SAME = 0.95
+_LEAK_CORRELATION = 0.95
 
 
 class LeakFinder:
@@ -21,8 +21,8 @@ class LeakFinder:
     def __init__(self, rows: Formations) -> None:
         formations = [span for span in spans(rows.edges) if span.stop - span.start >= _FEWEST_NAMES]
         picked = [
-            np.arange(span.start, span.stop, math.ceil((span.stop - span.start) / _NAMES))
-            for span in formations[:: max(1, len(formations) // _FORMATIONS)]
+            np.arange(span.start, span.stop, math.ceil((span.stop - span.start) / _SAMPLED_NAMES))
+            for span in formations[:: max(1, len(formations) // _SAMPLED_FORMATIONS)]
         ]
         self._sample = np.concatenate([np.empty(0, int), *picked])
         self._edges = np.cumsum([0, *map(len, picked)])
@@ -37,11 +37,12 @@ class LeakFinder:
         ranks = centred_ranks(values[self._sample], self._edges)
         for meaning, future in self._futures.items():
             both = ~np.isnan(ranks + future)
-            a, b = ranks[both], future[both]
-            likeness = ratio(a @ b, np.sqrt((a @ a) * (b @ b)))
-            if both.sum() >= _FEWEST_ROWS and abs(likeness) > _SAME:
+            x = ranks[both]
+            y = future[both]
+            correlation = ratio(x @ y, np.sqrt((x @ x) * (y @ y)))
+            if both.sum() >= _FEWEST_ROWS and abs(correlation) > _LEAK_CORRELATION:
                 return (
-                    f"The column '{name}' is {meaning} (rank correlation {likeness:.2f}), which nobody "
+                    f"The column '{name}' is {meaning} (rank correlation {correlation:.2f}), which nobody "
                     f'knew at formation. Leave it out with ignore = ["{name}"], or correct its dates.'
                 )
         return None

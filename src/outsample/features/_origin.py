@@ -10,7 +10,7 @@ from outsample._core.arrays import Floats, Ints
 from outsample.io import Column
 from outsample.market import Formations
 
-NOTHING = np.iinfo(np.int32).min
+NO_DATE = np.iinfo(np.int32).min
 
 
 @dataclass(frozen=True)
@@ -26,16 +26,18 @@ class Origin:
     def at(self, formations: Formations, rows: Ints) -> dict[str, pl.Series]:
         """`file`, `known` and `period_end` for some rows. With no date of its own, a value is known at formation."""
         places = rows if self.row_of_cell is None else self.row_of_cell[formations.cell[rows]]
-        stamps = {
+        defaults = {
             "known": formations.history.schedule.end(formations.period[rows]),
-            "period": np.full(len(rows), NOTHING),
+            "period": np.full(len(rows), NO_DATE),
+            "file": np.zeros(len(rows), int),
         }
-        stamps |= {"file": np.zeros(len(rows), int)} | {key: values[places] for key, values in self.stamps.items()}
-        file, known, period = (
-            pl.Series(stamps[key], dtype=pl.Int32).replace(NOTHING, None) for key in ("file", "known", "period")
-        )
+
+        def stamp(key: str) -> pl.Series:
+            values = self.stamps[key][places] if key in self.stamps else defaults[key]
+            return pl.Series(values, dtype=pl.Int32).replace(NO_DATE, None)
+
         return {
-            "known": known.cast(pl.Date),
-            "period_end": period.cast(pl.Date),
-            "file": pl.Series(self.files).gather(file),
+            "known": stamp("known").cast(pl.Date),
+            "period_end": stamp("period").cast(pl.Date),
+            "file": pl.Series(self.files).gather(stamp("file")),
         }

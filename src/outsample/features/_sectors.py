@@ -8,7 +8,7 @@ import numpy as np
 
 from outsample._core.arrays import Ints
 from outsample._core.errors import InputError, counted
-from outsample.features.sources.identifiers import linked
+from outsample.features.sources.identifiers import labels_by_cell
 from outsample.io import SECTOR, SourceNotes, open_tables, source_name
 from outsample.market import Formations, Universe
 
@@ -33,18 +33,20 @@ def read_sectors(settings: Universe, rows: Formations, folder: Path) -> tuple[Se
     tables = open_tables(settings.sectors, settings, folder)
     notes = SourceNotes("sectors", source_name(tables), "sectors")
     column = tables[0].require("sector", *SECTOR)
-    labels, of_cell = linked(tables, column, rows.history, notes)
-    # Only those in use, so that a sector that appears later changes nothing.
-    label = rows.by_row(of_cell) % (len(labels) + 1)
+    labels, label_of_cell = labels_by_cell(tables, column, rows.history, notes)
+    label = rows.by_row(label_of_cell)
+    label[label < 0] = len(labels)
     counts = np.bincount(label, minlength=len(labels) + 1)
+    unlabelled = int(counts[-1])
+    # Only those in use, so that a sector that appears later changes nothing.
     names = [name for name, count in zip([*labels, NO_SECTOR], counts, strict=True) if count]
-    if counts[-1] == len(label):
+    if unlabelled == len(label):
         raise InputError(f"{notes.name}: no asset has a sector at any formation before the holdout. Check its dates.")
     if len(names) > MOST_SECTORS:
         raise InputError(
             f"{notes.name}: it has {len(names):,} sectors, and at most {MOST_SECTORS} are allowed. Give broader ones."
         )
-    notes.facts.append(f"{counted(len(names) - bool(counts[-1]), 'sector')}, from the column '{column}'.")
-    if counts[-1]:
-        notes.warn(f"it gives no sector to {counted(int(counts[-1]), 'row')}, which count as a sector of their own.")
+    notes.facts.append(f"{counted(int(np.count_nonzero(counts[:-1])), 'sector')}, from the column '{column}'.")
+    if unlabelled:
+        notes.warn(f"it gives no sector to {counted(unlabelled, 'row')}, which count as a sector of their own.")
     return Sectors(rows, names, ((counts > 0).cumsum() - 1)[label]), notes

@@ -21,7 +21,8 @@ from outsample.io.tables.containers import files_in
 _MOST_BYTES = 20 * 10**9
 _WORD_BYTES = 8
 # Times from 1990 to 2020, in nanoseconds.
-_FIRST_STAMP, _STAMPS = 631 * 10**15, 946 * 10**13
+_FIRST_STAMP = 631 * 10**15
+_STAMPS = 946 * 10**13
 _BLOCK_BYTES = 1 << 20
 _DRAFT_SECONDS = 86_400
 
@@ -44,7 +45,7 @@ class CacheEntry:
         name = xxhash.xxh3_128_hexdigest(repr((files, key, build())).encode(errors="replace"))
         self._path = cache_folder() / f"{name}.arrays"
         # The state of each file is hashed into the entry's own time, so that none of its bytes depends on the holdout.
-        states = [(each.st_size, each.st_mtime_ns, each.st_ctime_ns, each.st_ino) for each in map(Path.stat, files)]
+        states = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino) for stat in map(Path.stat, files)]
         steps = xxhash.xxh3_64_intdigest(repr(states).encode()) % _STAMPS
         self._stamp = _FIRST_STAMP + 100 * steps  # Windows keeps times to 100 ns.
 
@@ -54,7 +55,8 @@ class CacheEntry:
             if self._path and self._path.stat().st_mtime_ns == self._stamp:
                 file = ArrayFile(self._path.open("rb", 0))
                 end = file.handle.seek(-2 * _WORD_BYTES, os.SEEK_END)
-                length, stored = int.from_bytes(file.handle.read(_WORD_BYTES)), file.handle.read()
+                length = int.from_bytes(file.handle.read(_WORD_BYTES))
+                stored = file.handle.read()
                 if _checksum(file, end + _WORD_BYTES) == stored:
                     file.handle.seek(end - length)
                     places, facts = json.loads(file.handle.read(length))
@@ -114,7 +116,8 @@ class _Draft(ArrayFile):
 
 
 def _checksum(file: ArrayFile, length: int) -> bytes:
-    state, block = xxhash.xxh3_64(), np.empty(_BLOCK_BYTES, np.uint8)
+    state = xxhash.xxh3_64()
+    block = np.empty(_BLOCK_BYTES, np.uint8)
     for offset in range(0, length, _BLOCK_BYTES):
         state.update(file.read(offset, block[: length - offset]).data)
     return state.digest()

@@ -50,7 +50,10 @@ class OnDisk:
     """A column of which only the stretch that is asked for comes into memory."""
 
     def __init__(self, file: ArrayFile, offset: int, dtype: str, length: int) -> None:
-        self._file, self.offset, self.dtype, self._length = file, offset, np.dtype(dtype), length
+        self._file = file
+        self.offset = offset
+        self.dtype = np.dtype(dtype)
+        self._length = length
 
     def __len__(self) -> int:
         return self._length

@@ -29,23 +29,23 @@ def positions(names: Sequence[str], among: Sequence[str]) -> Ints:
     `BRK.B` finds `brk-b`, and `001690` finds `1690`, unless that could confuse two names.
     """
     exact = {name: at for at, name in enumerate(among)}
-    found = [exact.get(name, -1) for name in names]
-    if -1 in found:
+    places = [exact.get(name, -1) for name in names]
+    if -1 in places:
         claimed = set(names)
         free = [(loose_name(name), at) for name, at in exact.items() if name not in claimed]
         times = Counter(key for key, _ in free)
         loose = {key: at for key, at in free if times[key] == 1}
-        found = [at if at >= 0 else loose.get(loose_name(name), -1) for name, at in zip(names, found, strict=True)]
-    return np.array([*found, -1], np.int32)
+        places = [at if at >= 0 else loose.get(loose_name(name), -1) for name, at in zip(names, places, strict=True)]
+    return np.array([*places, -1], np.int32)
 
 
 def locate(names: pl.Series, among: Sequence[str], label: str, remedy: str = "") -> Ints:
     """Each row's place in `among`, the assets of the returns file. Some row must have one."""
     distinct, rows = factorize(names)
-    found = positions(distinct, among)
-    if (found < 0).all():
+    places = positions(distinct, among)
+    if (places < 0).all():
         raise no_assets_in_common(label, distinct, among, remedy)
-    return found[rows]
+    return places[rows]
 
 
 def no_assets_in_common(label: str, names: Sequence[str], assets: Sequence[str], remedy: str = "") -> InputError:

@@ -73,14 +73,8 @@ class BreakRule:
 
     def check_and_warn(self, history: History, monthly: History, notes: SourceNotes) -> None:
         breaks = self.listed(history)
-        rises = pl.concat([breaks, self.listed(monthly)]).select("asset", "date")
-        known = {(asset, int(month_of(as_day(date)))) for asset, date in rises.iter_rows()}
-        for asset, month in self.overruled:
-            if (asset, month) not in known and month <= monthly.schedule.month(monthly.last_period):
-                raise InputError(
-                    f"keep_breaks names {asset} in {month_label(month)}, which has no break. "
-                    "Remove it; `outsample check` lists the breaks."
-                )
+        if self.overruled:
+            self._check_overruled(pl.concat([breaks, self.listed(monthly)]), monthly)
         broken = breaks.filter(~pl.col("kept"))
         if broken.height:
             periods = counted(broken.height, history.schedule.unit)
@@ -89,6 +83,15 @@ class BreakRule:
                 f"of {counted(broken['asset'].n_unique(), 'asset')}. Each such break has no return, and "
                 f"keeps the asset out for {self.months_barred} months."
             )
+
+    def _check_overruled(self, breaks: pl.DataFrame, monthly: History) -> None:
+        known = {(asset, int(month_of(as_day(date)))) for asset, date in breaks.select("asset", "date").iter_rows()}
+        for asset, month in self.overruled:
+            if (asset, month) not in known and month <= monthly.schedule.month(monthly.last_period):
+                raise InputError(
+                    f"keep_breaks names {asset} in {month_label(month)}, which has no break. "
+                    "Remove it; `outsample check` lists the breaks."
+                )
 
     def _find(self, history: History) -> tuple[Ints, Ints, Flags]:
         """The cells with a rise over the limit, its day, and whether it is kept."""

@@ -23,7 +23,8 @@ RISK_FREE = "RF"
 _MARKET = ("mktrf", "mkt", "market", "rmrf")
 _FINEST_FIRST: tuple[Frequency, ...] = ("day", "week", "month")
 # Holidays differ by country, so only the two ends of a file must reach a period's first and last days.
-_DAYS_EARLY, _DAYS_LATE = 6, 10
+_DAYS_EARLY = 6
+_DAYS_LATE = 10
 _LONG_PERIOD_DAYS = 15
 
 

@@ -16,13 +16,17 @@ from outsample.market._settings import Universe
 # CRSP loses about 7% of its names a year, and the S&P 500 over 2% to takeovers and failures.
 _FEWEST_EXITS_A_YEAR = 0.01
 # On US, Indian and Chinese stocks, an exit follows such a fall 1.7 to 2.5 times as often as any month does.
-_LARGE_FALL, _FALL_MONTHS = 0.4, 12
-_ALMOST_NONE, _NO_MORE_THAN_USUAL = 1 / 3, 1.5
+_LARGE_FALL = 0.4
+_FALL_MONTHS = 12
+_ALMOST_NONE = 1 / 3
+_NO_MORE_THAN_USUAL = 1.5
 _BEYOND_CHANCE = 2.5
 _SAMPLED_CELLS = 200_000
 # Log returns around a 2-for-1 split, and a band as wide that is too shallow for one.
-_HALVED, _SHALLOWER = (-0.8, -0.59), (-0.56, -0.35)
-_HALVED_IN_A_DAY, _SHALLOWER_IN_A_DAY = (0.46, 0.56), (0.36, 0.46)
+_HALVED = (-0.8, -0.59)
+_SHALLOWER = (-0.56, -0.35)
+_HALVED_IN_A_DAY = (0.46, 0.56)
+_SHALLOWER_IN_A_DAY = (0.36, 0.46)
 
 
 def find_flaws(
@@ -65,11 +69,13 @@ def find_flaws(
 def _few_losers(history: History, member: Flags | None) -> str | None:
     """What was seen, if too few names leave, or too few of them after a fall."""
     if member is None:
-        inside, place = np.ones(history.edges[-1], bool), "the file"
+        inside = np.ones(history.edges[-1], bool)
+        place = "the file"
         exits = history.edges[1:][history.last < history.last_period] - 1
         names = len(history.assets)
     else:
-        inside, place = member & (history.period < history.last_period), "the universe"
+        inside = member & (history.period < history.last_period)
+        place = "the universe"
         cells = np.flatnonzero(inside)
         ends = cells[run_edges(cells - np.arange(len(cells)), history.asset[cells])[1:] - 1]  # Of unbroken spells.
         # A member's last formation earns one more month, in which it may fail.
@@ -82,7 +88,8 @@ def _few_losers(history: History, member: Flags | None) -> str | None:
         return f"{few} of {counted(names, 'name')} ever leave {place} ({yearly:.1%} a year)"
 
     sample = np.flatnonzero(inside)[:: max(1, len(inside) // _SAMPLED_CELLS)]
-    usual, falls = _after_a_fall(history, sample).mean(), int(_after_a_fall(history, exits).sum())
+    usual = _after_a_fall(history, sample).mean()
+    falls = int(_after_a_fall(history, exits).sum())
     expected = usual * len(exits)
     seen = (
         f"{falls:,} of {counted(len(exits), 'exit')} from {place} follow a fall of {_LARGE_FALL:.0%} within a year, "
@@ -102,7 +109,9 @@ def _log_returns(returns: Floats) -> Floats:
 
 def _after_a_fall(history: History, cells: Ints) -> Flags:
     """Whether each cell lies a large fall under its high of the last year."""
-    since, deepest, age = np.zeros(len(cells)), np.zeros(len(cells)), history.age[cells]
+    since = np.zeros(len(cells))
+    deepest = np.zeros(len(cells))
+    age = history.age[cells]
     for back in range(_FALL_MONTHS):
         since += (age >= back) * or_zero(_log_returns(history.fields["ret"].take(cells - back, mode="clip")))
         np.minimum(deepest, since, out=deepest)
@@ -116,7 +125,8 @@ def _rebound(history: History, inside: Flags) -> float:
     depth = steps.select((level.cum_max().clip(0) - level).over("asset")).to_series().to_numpy()
     later = history.next_period(history.fields["ret"])
     cells = np.flatnonzero(inside & ~np.isnan(later))
-    month, earned = history.period[cells] - history.first_period, later[cells]
+    month = history.period[cells] - history.first_period
+    earned = later[cells]
     tilt = demeaned(depth[cells], month)
     book = ratio(np.bincount(month, tilt * earned), np.bincount(month, np.abs(tilt)))
     average = ratio(np.bincount(month, earned), np.bincount(month))
@@ -136,11 +146,11 @@ def _split_like_jumps(history: History) -> int:
         halved, shallower = (_count_between(size, *band) for band in (_HALVED_IN_A_DAY, _SHALLOWER_IN_A_DAY))
         deeper = _count_between(size, _HALVED_IN_A_DAY[1], 1)
     else:
-        own = demeaned(_log_returns(fields["ret"]), history.period - history.first_period)
+        relative = demeaned(_log_returns(fields["ret"]), history.period - history.first_period)
         # Calm names seldom crash, but they split as often as any.
-        moves = pl.DataFrame({"asset": history.asset, "own": own}, nan_to_null=True)
-        usual = pl.col("own").abs().median().over("asset")
-        size = moves.filter(usual <= usual.median())["own"].to_numpy()
+        moves = pl.DataFrame({"asset": history.asset, "move": relative}, nan_to_null=True)
+        usual = pl.col("move").abs().median().over("asset")
+        size = moves.filter(usual <= usual.median())["move"].to_numpy()
         halved, shallower = (_count_between(size, *band) for band in (_HALVED, _SHALLOWER))
         deeper = _count_between(size, -np.inf, _HALVED[0])
     too_many = _outnumbers(halved, shallower, 0.4) or _outnumbers(halved + deeper, shallower, 0.7)
@@ -153,5 +163,6 @@ def _count_between(values: Floats, low: float, high: float) -> int:
 
 def _outnumbers(count: int, other: int, usual_ratio: float) -> bool:
     """Whether `count` is above `usual_ratio` times `other` beyond chance, by a binomial test at 1%."""
-    share, total = usual_ratio / (1 + usual_ratio), count + other
+    share = usual_ratio / (1 + usual_ratio)
+    total = count + other
     return count - 0.5 > total * share + NormalDist().inv_cdf(0.99) * math.sqrt(total * share * (1 - share))

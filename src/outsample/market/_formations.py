@@ -78,8 +78,9 @@ def _number_rows(inside: Flags, edges: Ints, first: Ints, next_row: Ints, row_of
     """`next_row` starts as each period's first row, and ends with the number of rows."""
     outside = next_row[-1]
     for asset in range(len(first)):
-        own, rows = inside[edges[asset] : edges[asset + 1]], row_of_cell[edges[asset] : edges[asset + 1]]
+        has_row = inside[edges[asset] : edges[asset + 1]]
+        rows = row_of_cell[edges[asset] : edges[asset + 1]]
         cursor = next_row[first[asset] :]
-        for at in range(len(own)):
-            rows[at] = cursor[at] if own[at] else outside
-            cursor[at] += own[at]
+        for at in range(len(has_row)):
+            rows[at] = cursor[at] if has_row[at] else outside
+            cursor[at] += has_row[at]

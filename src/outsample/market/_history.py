@@ -47,10 +47,6 @@ class History:
     fields: dict[str, Floats]
     daily: bool
     """Whether the bars are daily."""
-    paid: Ints
-    """The cells whose return holds a delisting return that came apart from the rows."""
-    payoffs: Floats
-    """Those delisting returns."""
     delisted: Ints
     """The cells whose return is known to hold a delisting return, however it came."""
 
@@ -58,8 +54,7 @@ class History:
     def spanning(cls, schedule: Schedule, assets: list[str], first: Ints, last: Ints, daily: bool) -> "History":
         """With no fields yet, from each asset's `first` period to its `last`."""
         edges = np.append(0, np.cumsum(last - first + 1, dtype=np.int64))
-        none = np.empty(0, np.int64)
-        return cls(schedule, assets, first, edges, {}, daily, paid=none, payoffs=np.empty(0), delisted=none)
+        return cls(schedule, assets, first, edges, {}, daily, delisted=np.empty(0, np.int64))
 
     @property
     def first_period(self) -> int:
@@ -131,10 +126,6 @@ class History:
         """`asset[cells]`, for a few cells."""
         return self.edges.searchsorted(cells, "right") - 1
 
-    def running(self, cells: Ints) -> Ints:
-        """Those of some ascending `cells` that have their asset's next period among them too."""
-        return cells[:-1][(np.diff(cells) == 1) & (np.diff(self.asset_of(cells)) == 0)]
-
     def count_by_period(self, flags: Flags) -> Ints:
         """How many of each period's cells are flagged, from the first period to the last."""
         counts = np.zeros(self.last_period - self.first_period + 1, np.int32)
@@ -156,11 +147,13 @@ class History:
     def parts(self, cells: int) -> list["History"]:
         """Views of whole assets, with about so many cells each."""
         parts = []
-        for some in spans(run_edges(self.edges[:-1] // cells)):
-            edges = self.edges[some.start : some.stop + 1]
+        for assets in spans(run_edges(self.edges[:-1] // cells)):
+            edges = self.edges[assets.start : assets.stop + 1]
             fields = {name: values[edges[0] : edges[-1]] for name, values in self.fields.items()}
             parts.append(
-                replace(self, assets=self.assets[some], first=self.first[some], edges=edges - edges[0], fields=fields)
+                replace(
+                    self, assets=self.assets[assets], first=self.first[assets], edges=edges - edges[0], fields=fields
+                )
             )
         return parts
 
@@ -172,7 +165,8 @@ class History:
 
     def spells(self, asset: Ints, first: Ints, last: Ints) -> tuple[Ints, Ints]:
         """The cells inside each spell of periods, and the spell that each came from."""
-        first, last = np.maximum(first, self.first[asset]), np.minimum(last, self.last[asset])
+        first = np.maximum(first, self.first[asset])
+        last = np.minimum(last, self.last[asset])
         lengths = np.where(asset >= 0, np.maximum(last - first + 1, 0), 0)
         spell = np.repeat(np.arange(len(asset)), lengths)
         steps = np.arange(len(spell)) - (np.cumsum(lengths) - lengths)[spell]
@@ -182,17 +176,19 @@ class History:
 @kernel
 def _count_by_period(flags: Flags, edges: Ints, first: Ints, counts: Ints) -> None:
     for asset in range(len(first)):
-        own, periods = flags[edges[asset] : edges[asset + 1]], counts[first[asset] :]
-        for at in range(len(own)):
-            periods[at] += own[at]
+        cells = flags[edges[asset] : edges[asset + 1]]
+        periods = counts[first[asset] :]
+        for at in range(len(cells)):
+            periods[at] += cells[at]
 
 
 @kernel
 def _in_periods(flags: Flags, edges: Ints, first: Ints, flagged: Flags) -> None:
     for asset in range(len(first)):
-        own, periods = flagged[edges[asset] : edges[asset + 1]], flags[first[asset] :]
-        for at in range(len(own)):
-            own[at] = periods[at]
+        cells = flagged[edges[asset] : edges[asset + 1]]
+        periods = flags[first[asset] :]
+        for at in range(len(cells)):
+            cells[at] = periods[at]
 
 
 @kernel
@@ -201,5 +197,5 @@ def _onward(ret: Floats, cells: Ints, ends: Ints, returns: Floats) -> None:
         value = 0.0
         for later in range(returns.shape[1]):
             cell = cells[row] + later + 1
-            value = ret[cell] if cell < ends[row] and value == value else np.nan
+            value = ret[cell] if cell < ends[row] and not np.isnan(value) else np.nan
             returns[row, later] = value

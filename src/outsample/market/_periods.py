@@ -125,9 +125,8 @@ class _PartInPeriods:
         if self._bars.conventions.is_price:
             return follows
         opening_bars = np.append(0, self._closing_bars[:-1] + 1)
-        from_the_start = (self._bar[self._first_growth] == opening_bars[self._period]) & ~self._part["carries"][
-            self._first_growth
-        ]
+        first_row = self._first_growth
+        from_the_start = (self._bar[first_row] == opening_bars[self._period]) & ~self._part["carries"][first_row]
         return follows | (from_the_start & self._bars.calendar.whole_periods(self._schedule)[self._period])
 
     def _closes(self, compounded: Compounded) -> Flags:
@@ -196,7 +195,7 @@ def _with_delistings(history: History, bars: Bars, period_of_bar: Ints) -> Histo
     delisted = np.unique(cells[delistings.paid[inside]])
     if bars.conventions.every_exit_paid:
         delisted = np.union1d(delisted, history.edges[1:] - 1)
-    return replace(history, paid=paid, payoffs=payoff[apart], delisted=delisted)
+    return replace(history, delisted=delisted)
 
 
 def _compounded(returns: Floats, payoffs: Floats) -> Floats:

@@ -22,7 +22,7 @@ from outsample.market.bars.read import ReadBars, read_bars
 from outsample.schedule import BarCalendar, Every, ScheduleSettings
 
 Stored: TypeAlias = tuple[Mapping[str, Column], dict[str, Any]]
-_HISTORY_ARRAYS = ("first", "edges", "paid", "payoffs", "delisted")
+_HISTORY_ARRAYS = ("first", "edges", "delisted")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The columns of `[derived]`, from any source's own columns, each dated by its own rules."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from outsample.features._columns import Columns, PanelContext, finish_columns
 from outsample.features._origin import Origin
 from outsample.features.formulas.evaluator import Evaluator
 from outsample.features.formulas.parser import Node, parse
-from outsample.features.sources.read import offered_columns, read_source
+from outsample.features.sources.read import AvailableColumns, available_columns, read_source
 from outsample.io import Characteristics, ColumnStore, SourceNotes
 from outsample.market import Formations
 
@@ -23,45 +23,65 @@ _PRICE_FIELDS = ("ret", "price", "market_cap", "half_spread")
 class Derived:
     columns: Columns
     origins: dict[str, Origin]
-    readings: list[SourceNotes]
-    """Of the sources that gave an input, and last of the expressions."""
+    input_notes: list[SourceNotes]
+    """Of the sources that gave an input."""
+    notes: SourceNotes
     over_zero: Flags
     """Rows in which a division by zero left some column missing."""
 
 
+@dataclass
+class _Inputs:
+    """The columns that expressions read, by cell of the history, unranked and unfilled."""
+
+    values: dict[str, Floats] = field(default_factory=dict)
+    origins: dict[str, Origin] = field(default_factory=dict)
+    notes: list[SourceNotes] = field(default_factory=list)
+    leaks: list[str] = field(default_factory=list)
+
+
 def derive(expressions: Mapping[str, str], sources: Sequence[Characteristics], context: PanelContext) -> Derived:
     """A name that starts with an underscore is a step for later ones, and no characteristic."""
-    nodes, rows = {name: parse(name, text) for name, text in expressions.items()}, context.rows
-    inputs, origins, readings, leaks = _inputs(_wanted(nodes), sources, context)
-    shown = [name for name in nodes if not name.startswith("_")]
+    rows = context.rows
+    nodes = {name: parse(name, text) for name, text in expressions.items()}
+    inputs = _read_inputs(_wanted(nodes), sources, context)
+    characteristics = [name for name in nodes if not name.startswith("_")]
+    definitions = [f"{name} = {text}" for name, text in expressions.items()]
+    notes = SourceNotes("derived", "[derived]", "expressions", definitions)
 
-    def evaluated(over_zero: float) -> Evaluator:
-        evaluator = Evaluator(rows, inputs, over_zero)
+    def evaluate(over_zero: float) -> Evaluator:
+        evaluator = Evaluator(rows, inputs.values, over_zero)
         for name, node in nodes.items():
             evaluator.define(name, node)
         return evaluator
 
-    found, over_zero = evaluated(np.nan), np.zeros(len(rows), bool)
-    notes = SourceNotes(
-        "derived", "[derived]", "expressions", [f"{name} = {text}" for name, text in expressions.items()]
-    )
-    if found.met_zero:
-        # What any other quotient would have given a value was lost to the zero.
-        otherwise = evaluated(1.0)
-        for name in shown:
-            lost = np.isnan(rows.by_row(found.values[name])) & ~np.isnan(rows.by_row(otherwise.values[name]))
+    evaluator = evaluate(over_zero=np.nan)
+    values = evaluator.values
+    over_zero = np.zeros(len(rows), bool)
+    if evaluator.divided_by_zero:
+        # A row was lost to the zero if any other quotient would have given it a value.
+        otherwise = evaluate(over_zero=1.0).values
+        for name in characteristics:
+            lost = np.isnan(rows.by_row(values[name])) & ~np.isnan(rows.by_row(otherwise[name]))
             over_zero |= lost
-            notes.facts.extend(
-                [f"Division by zero left '{name}' missing in {lost.sum():,} of the rows."] * bool(lost.any())
-            )
+            if lost.any():
+                notes.facts.append(f"Division by zero left '{name}' missing in {lost.sum():,} of the rows.")
+
+    origins = dict(inputs.origins)
     for name, node in nodes.items():
-        parts: dict[str, tuple[Floats, Origin]] = {}
-        for column in (str(each.what) for each in node.columns()):
-            parts |= {column: (found.values[column], origins[column]), **origins[column].inputs}
-        origins[name] = Origin([f"= {expressions[name]}"], inputs=parts)
-    columns = finish_columns(lambda name: [(name, rows.by_row(found.values[name]))], shown, context)
-    columns = replace(columns, leaks=leaks + columns.leaks)
-    return Derived(columns, {name: origins[name] for name in shown}, [*readings, notes], over_zero)
+        made_from: dict[str, tuple[Floats, Origin]] = {}
+        for column, _ in node.columns():
+            made_from[column] = values[column], origins[column]
+            made_from |= origins[column].inputs
+        origins[name] = Origin([f"= {expressions[name]}"], inputs=made_from)
+    columns = finish_columns(lambda name: [(name, rows.by_row(values[name]))], characteristics, context)
+    return Derived(
+        columns=replace(columns, leaks=inputs.leaks + columns.leaks),
+        origins={name: origins[name] for name in characteristics},
+        input_notes=inputs.notes,
+        notes=notes,
+        over_zero=over_zero,
+    )
 
 
 def _wanted(nodes: Mapping[str, Node]) -> dict[str, str]:
@@ -69,72 +89,74 @@ def _wanted(nodes: Mapping[str, Node]) -> dict[str, str]:
     wanted: dict[str, str] = {}
     defined: set[str] = set()
     for name, node in nodes.items():
-        for column in node.columns():
-            if column.what in nodes and column.what not in defined:
+        for column, place in node.columns():
+            if column in nodes and column not in defined:
                 raise InputError(
-                    f"in 'derived': {column.place}: '{column.what}' is not defined yet. Define it on an earlier line, "
+                    f"in 'derived': {place}: '{column}' is not defined yet. Define it on an earlier line, "
                     "under a name that no source has."
                 )
-            if column.what not in defined:
-                wanted.setdefault(str(column.what), column.place)
+            if column not in defined:
+                wanted.setdefault(column, place)
         defined.add(name)
     return wanted
 
 
-def _reading_of(source: Characteristics) -> str:
+def _file_key(source: Characteristics) -> str:
     """The same for two sections that take different columns from one file."""
-    return repr(
-        (
-            source.model_dump(exclude={"path", "use", "transform"}),
-            source.path,
-            hasattr(source.path, "columns") and id(source.path),
-        )
-    )
+    # Two frames may print alike, so a frame is known by its identity too.
+    frame = id(source.path) if hasattr(source.path, "columns") else None
+    return repr((source.model_dump(exclude={"path", "use", "transform"}), source.path, frame))
 
 
-def _inputs(
-    wanted: Mapping[str, str], sources: Sequence[Characteristics], context: PanelContext
-) -> tuple[dict[str, Floats], dict[str, Origin], list[SourceNotes], list[str]]:
-    """By cell of the history, unranked and unfilled."""
-    history = context.rows.history
-    everywhere = replace(context, rows=Formations.everywhere(history), fill=False, groups=None, store=ColumnStore())
-    files = list({_reading_of(source): source for source in sources if source.path is not None}.values())
-    offers = [offered_columns(source, list(wanted), context) for source in files]
-    values, origins, readings, leaks = {}, {}, [], []
+def _read_inputs(wanted: Mapping[str, str], sources: Sequence[Characteristics], context: PanelContext) -> _Inputs:
+    every_cell = Formations.everywhere(context.rows.history)
+    everywhere = replace(context, rows=every_cell, fill=False, groups=None, store=ColumnStore())
+    files = list({_file_key(source): source for source in sources if source.path is not None}.values())
+    available = [available_columns(source, list(wanted), context) for source in files]
+    inputs = _Inputs()
     for name, place in wanted.items():
-        if len(holders := [offer.source for offer in offers if name in offer.names]) > 1:
-            raise InputError(
-                f"in 'derived': {place}: {listing(holders)} all have '{name}'. Add it to 'ignore' in all but one."
-            )
-        if refusing := [offer.source for offer in offers if name in offer.future]:
-            raise InputError(
-                f"in 'derived': {place}: '{name}' of {refusing[0]} was not known at formation, so this looks ahead."
-            )
-        if holders:
+        if not _is_in_a_file(name, place, available):
+            inputs.values[name] = _from_returns(name, place, available, everywhere)
+            inputs.origins[name] = Origin([context.returns_name])
+    for source, in_file in zip(files, available, strict=True):
+        names = [name for name in wanted if name in in_file.names]
+        if not names:
             continue
-        origins[name] = Origin([context.returns_name])
-        if name in BUILTINS:
-            columns = builtin_columns([name], False, everywhere)
-            values[name] = everywhere.rows.by_cell(columns.values[name][:])
-        elif name in _PRICE_FIELDS and name in history.fields:
-            values[name] = history.fields.get(f"bridged_{name}", history.fields[name])
-        else:
-            choices = [
-                *(each for offer in offers for each in offer.names),
-                *BUILTINS,
-                *(history.fields.keys() & _PRICE_FIELDS),
-            ]
-            raise InputError(f"in 'derived': {place}: there is no column '{name}'. {suggest(name, choices)}")
-    for source, offer in zip(files, offers, strict=True):
-        if names := [name for name in wanted if name in offer.names]:
-            chosen = source.model_copy(update={"use": names, "transform": "none"})
-            columns, origin, notes = read_source(chosen, everywhere)
-            if labels := [name for name in names if name not in columns.values]:
-                raise InputError(
-                    f"in 'derived': {wanted[labels[0]]}: '{labels[0]}' holds labels, not numbers. Use another."
-                )
-            values |= {name: everywhere.rows.by_cell(columns.values[name][:]) for name in names}
-            origins |= dict.fromkeys(names, replace(origin, row_of_cell=everywhere.rows.row_of_cell))
-            readings.append(replace(notes, role="inputs of derived columns"))
-            leaks += columns.leaks
-    return values, origins, readings, leaks
+        columns, origin, notes = read_source(source.model_copy(update={"use": names, "transform": "none"}), everywhere)
+        origin = replace(origin, row_of_cell=every_cell.row_of_cell)
+        for name in names:
+            if name not in columns.values:
+                raise InputError(f"in 'derived': {wanted[name]}: '{name}' holds labels, not numbers. Use another.")
+            inputs.values[name] = every_cell.by_cell(columns.values[name][:])
+            inputs.origins[name] = origin
+        inputs.notes.append(replace(notes, role="inputs of derived columns"))
+        inputs.leaks += columns.leaks
+    return inputs
+
+
+def _is_in_a_file(name: str, place: str, files: Sequence[AvailableColumns]) -> bool:
+    """Refuses a column that several files have, or that looks ahead."""
+    holders = [file.source for file in files if name in file.names]
+    if len(holders) > 1:
+        raise InputError(
+            f"in 'derived': {place}: {listing(holders)} all have '{name}'. Add it to 'ignore' in all but one."
+        )
+    for file in files:
+        if name in file.future:
+            raise InputError(
+                f"in 'derived': {place}: '{name}' of {file.source} was not known at formation, so this looks ahead."
+            )
+    return bool(holders)
+
+
+def _from_returns(name: str, place: str, files: Sequence[AvailableColumns], everywhere: PanelContext) -> Floats:
+    """A built-in characteristic, or a field of the history."""
+    fields = everywhere.rows.history.fields
+    if name in BUILTINS:
+        columns = builtin_columns([name], ranked=False, context=everywhere)
+        return everywhere.rows.by_cell(columns.values[name][:])
+    if name in _PRICE_FIELDS and name in fields:
+        return fields.get(f"bridged_{name}", fields[name])
+    choices = [column for file in files for column in file.names]
+    choices += [*BUILTINS, *(fields.keys() & _PRICE_FIELDS)]
+    raise InputError(f"in 'derived': {place}: there is no column '{name}'. {suggest(name, choices)}")

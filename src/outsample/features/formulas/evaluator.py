@@ -29,9 +29,10 @@ class Evaluator:
         self._rows = rows
         self._windows = Windows(rows.history)
         self._over_zero = over_zero
+        """What a division by zero gives."""
         self.values = dict(inputs)
         """By cell of the history."""
-        self.met_zero = False
+        self.divided_by_zero = False
 
     def define(self, name: str, expression: Node) -> None:
         with np.errstate(all="ignore"):
@@ -39,46 +40,44 @@ class Evaluator:
 
     def _value(self, node: Node) -> Floats:
         if node.arguments is None:
-            return (
-                self.values[node.what]
-                if isinstance(node.what, str)
-                else np.full(self._rows.history.edges[-1], node.what)
-            )
-        values = self._apply(node.what, node.arguments)
+            if isinstance(node.symbol, str):
+                return self.values[node.symbol]
+            return np.full(self._rows.history.edges[-1], node.symbol)
+        values = self._apply(node.symbol, node.arguments)
         return np.where(np.isfinite(values), values, np.nan)
 
-    def _apply(self, what: Any, arguments: tuple[Node, ...]) -> Floats:
-        if what in OPERATORS or what in _ELEMENTWISE:
+    def _apply(self, function: Any, arguments: tuple[Node, ...]) -> Floats:
+        if function in OPERATORS or function in _ELEMENTWISE:
             operands = list(map(self._value, arguments))
-            if what in _ELEMENTWISE:
-                return _ELEMENTWISE[what](*operands)
-            result = self._divide(*operands) if what is ast.Div else OPERATORS[what](*operands)
+            if function in _ELEMENTWISE:
+                return _ELEMENTWISE[function](*operands)
+            result = self._divide(*operands) if function is ast.Div else OPERATORS[function](*operands)
             # A comparison, or a power of zero, would hide that an operand is missing.
             return np.where(np.isnan(operands[0]) | np.isnan(operands[-1]), np.nan, result)
         x = self._value(arguments[0])
         if len(arguments) == 1:
-            return self._across_assets(what, x)
-        months: Any = arguments[1].what
-        return self._back_in_time(what, x, self._rows.history.schedule.periods_in(months))
+            return self._across_assets(function, x)
+        months: Any = arguments[1].symbol
+        return self._back_in_time(function, x, self._rows.history.schedule.periods_in(months))
 
     def _divide(self, top: Floats, bottom: Floats) -> Floats:
         zero = (bottom == 0) & ~np.isnan(top)
-        self.met_zero |= bool(zero.any())
+        self.divided_by_zero |= bool(zero.any())
         return np.where(zero, self._over_zero, top / bottom)
 
-    def _across_assets(self, what: str, x: Floats) -> Floats:
+    def _across_assets(self, function: str, x: Floats) -> Floats:
         rows = self._rows
-        if what == "rank":
+        if function == "rank":
             return rows.by_cell(centred_ranks(rows.by_row(x), rows.edges))
         centred = demeaned(rows.by_row(x), rows.formation)
-        squares, counts = (
-            np.bincount(rows.formation, each) for each in (np.nan_to_num(centred) ** 2, ~np.isnan(centred))
-        )
-        return rows.by_cell(self._divide(centred, np.sqrt(ratio(squares, counts - 1))[rows.formation]))
+        squares = np.bincount(rows.formation, np.nan_to_num(centred) ** 2)
+        counts = np.bincount(rows.formation, ~np.isnan(centred))
+        deviation = np.sqrt(ratio(squares, counts - 1))
+        return rows.by_cell(self._divide(centred, deviation[rows.formation]))
 
-    def _back_in_time(self, what: str, x: Floats, periods: int) -> Floats:
+    def _back_in_time(self, function: str, x: Floats, periods: int) -> Floats:
         windows = self._windows
-        match what:
+        match function:
             case "lag":
                 return windows.lag(x, periods)
             case "change":
@@ -92,5 +91,5 @@ class Evaluator:
             case "compound":
                 values = windows.product(1 + x, periods) - 1
             case _:
-                values = {"sum": windows.sum, "min": windows.min, "max": windows.max}[what](x, periods)
+                values = {"sum": windows.sum, "min": windows.min, "max": windows.max}[function](x, periods)
         return windows.after(values, periods - 1)

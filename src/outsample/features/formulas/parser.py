@@ -12,7 +12,10 @@ import numpy as np
 
 from outsample._core.errors import InputError, suggest
 
-LONGEST, DEEPEST, MOST_MONTHS = 2000, 100, 600
+MOST_CHARACTERS = 2000
+DEEPEST_NESTING = 100
+MOST_MONTHS = 600
+_CHARACTERS_SHOWN = 60
 
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
@@ -57,20 +60,21 @@ _FUTURE_COLUMNS = {"outcome", "residual"}
 class Node:
     """A column's name, a number, or a function or operator with its arguments."""
 
-    what: str | float | type
+    symbol: str | float | type
     arguments: tuple["Node", ...] | None
     place: str
     """Where it stands, for a message."""
 
-    def columns(self) -> Iterator["Node"]:
-        if self.arguments is None and isinstance(self.what, str):
-            yield self
+    def columns(self) -> Iterator[tuple[str, str]]:
+        """The name and place of each column that the expression reads."""
+        if self.arguments is None and isinstance(self.symbol, str):
+            yield self.symbol, self.place
         for argument in self.arguments or ():
             yield from argument.columns()
 
 
 def tidied(expression: str) -> str:
-    """One that `parse` accepts, with the same text for any spacing or needless brackets."""
+    """A valid expression, written in one way whatever its spacing or needless brackets."""
     return ast.unparse(ast.parse(re.sub(r"\s", " ", expression).strip(), mode="eval"))
 
 
@@ -79,11 +83,17 @@ def parse(name: str, expression: str) -> Node:
     text = re.sub(r"\s", " ", expression).strip()
 
     def place(at: int) -> str:
-        shown = f"{'…' * (at > 60)}{text[max(at - 60, 0) : at]}>>>{text[at : at + 60]}{'…' * (len(text) > at + 60)}"
+        start = max(at - _CHARACTERS_SHOWN, 0)
+        stop = at + _CHARACTERS_SHOWN
+        shown = f"{text[start:at]}>>>{text[at:stop]}"
+        if start > 0:
+            shown = f"…{shown}"
+        if stop < len(text):
+            shown = f"{shown}…"
         return f'{name} = "{shown}", at character {at + 1}'
 
-    if len(text) > LONGEST:
-        raise InputError(f"{name} is over {LONGEST:,} characters long. Split it among several derived columns.")
+    if len(text) > MOST_CHARACTERS:
+        raise InputError(f"{name} is over {MOST_CHARACTERS:,} characters long. Split it among several derived columns.")
     if "#" in re.sub(r"'[^']*'|\"[^\"]*\"", "", text):  # Python would drop the rest in silence.
         raise InputError(f"{place(text.rindex('#'))}: '#' has no meaning here. Put a comment outside the quotes.")
     try:
@@ -95,7 +105,9 @@ def parse(name: str, expression: str) -> Node:
             f"{place(at)}: {getattr(error, 'msg', 'it cannot be read')}. Write arithmetic on columns, such as "
             "a / lag(b, 12). A name with spaces goes in column('...')."
         ) from None
-    return _Reader(lambda node: place(len(text.encode()[: node.col_offset].decode()))).read(tree, 0)
+    # Python counts a node's offset in bytes.
+    reader = _Reader(lambda node: place(len(text.encode()[: node.col_offset].decode())))
+    return reader.read(tree, depth=0)
 
 
 @dataclass(frozen=True)
@@ -103,11 +115,13 @@ class _Reader:
     place: Callable[[ast.expr], str]
 
     def read(self, node: ast.expr, depth: int) -> Node:
-        def applied(what: str | type, *arguments: ast.expr) -> Node:
-            return Node(what, tuple(self.read(each, depth + 1) for each in arguments), self.place(node))
+        def applied(symbol: str | type, *arguments: ast.expr) -> Node:
+            return Node(symbol, tuple(self.read(argument, depth + 1) for argument in arguments), self.place(node))
 
-        if depth > DEEPEST:
-            raise self._refuse(node, f"it is nested over {DEEPEST} deep. Split it among several derived columns.")
+        if depth > DEEPEST_NESTING:
+            raise self._refuse(
+                node, f"it is nested over {DEEPEST_NESTING} deep. Split it among several derived columns."
+            )
         match node:
             case ast.Name(id=name) | ast.Call(ast.Name(id="column"), [ast.Constant(str(name))], []):
                 if name in _FUTURE_COLUMNS:
@@ -142,12 +156,13 @@ class _Reader:
         if len(arguments) != len(kinds):
             raise self._refuse(node, f"write it as {name}({', '.join(kinds).replace('n', 'months')}).")
         if kinds[-1] == "n":
+            fewest = 2 if name == "std" else 1
             match months := arguments[-1]:
                 case ast.UnaryOp(ast.USub()):
                     raise self._refuse(months, "a negative number of months looks ahead. Give a positive one.")
-                case ast.Constant(int(count)) if 1 + (name == "std") <= count <= MOST_MONTHS:
+                case ast.Constant(int(count)) if fewest <= count <= MOST_MONTHS:
                     return
-            raise self._refuse(months, f"give a whole number of months from {1 + (name == 'std')} to {MOST_MONTHS}.")
+            raise self._refuse(months, f"give a whole number of months from {fewest} to {MOST_MONTHS}.")
 
     def _refuse(self, node: ast.expr, problem: str) -> InputError:
         return InputError(f"{self.place(node)}: {problem}")

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import polars as pl
 
+from outsample._core.arrays import Ints
 from outsample._core.dates import month_of
 from outsample.features.sources.dating import days
 from outsample.io import CharacteristicsLayout
@@ -18,42 +19,50 @@ _FEWEST_QUARTERS = 3
 
 def formulas(items: Collection[str], has_market_cap: bool, dollars: float = 1.0) -> dict[str, pl.Expr]:
     """Each standard characteristic that these items allow."""
-    found = {}
+    available = {}
     if has_market_cap or "market_value" in items:
         scale = pl.lit(dollars) if has_market_cap else 1 / _positive("market_value")
-        found = {name: pl.col(item) * scale for name, item in OVER_MARKET_VALUE.items() if item in items}
+        available = {name: pl.col(item) * scale for name, item in OVER_MARKET_VALUE.items() if item in items}
     if "assets" not in items:
-        return found
+        return available
     assets = _positive("assets")
     if profit := next((item for item in ("gross_profit", "net_income") if item in items), None):
-        found["profitability"] = pl.col(profit) / assets
-    found["asset_growth"] = assets / _positive("earlier_assets") - 1
+        available["profitability"] = pl.col(profit) / assets
+    available["asset_growth"] = assets / _positive("earlier_assets") - 1
     if "net_income" in items and "operating_cash_flow" in items:
-        found["accruals"] = (pl.col("net_income") - pl.col("operating_cash_flow")) / assets
-    debts = [pl.col("liabilities")] * ("liabilities" in items)
-    debts += [assets - pl.col("book_equity")] * ("book_equity" in items)
+        available["accruals"] = (pl.col("net_income") - pl.col("operating_cash_flow")) / assets
+    debts = []
+    if "liabilities" in items:
+        debts.append(pl.col("liabilities"))
+    if "book_equity" in items:
+        debts.append(assets - pl.col("book_equity"))
     if debts:
-        found["leverage"] = pl.coalesce(debts) / assets
-    return found
+        available["leverage"] = pl.coalesce(debts) / assets
+    return available
 
 
 def standard_characteristics(
-    rows: pl.DataFrame, shape: CharacteristicsLayout, quarterly: bool, wanted: dict[str, pl.Expr]
+    rows: pl.DataFrame, layout: CharacteristicsLayout, quarterly: bool, wanted: dict[str, pl.Expr]
 ) -> pl.DataFrame:
-    """The `wanted` formulas for each of the dated `rows`, which hold the shape's inputs."""
-    # A 52-week year may end in the first days of the next month.
-    fiscal = month_of(days(rows["period"]) - 14)
+    """The `wanted` formulas for each of the dated `rows`, which hold the layout's inputs."""
     kept = pl.selectors.by_name("id", "known", "usable", "fqtr", require_all=False)
-    accounts = rows.fill_nan(None).select(kept, fiscal=fiscal, **shape.items)
-    for item in set(shape.year_to_date) & set(shape.items):
+    accounts = rows.fill_nan(None).select(kept, fiscal=fiscal_month(rows["period"]), **layout.items)
+    for item in set(layout.year_to_date) & set(layout.items):
         before = pl.when(pl.col("fqtr") == 1).then(0.0).otherwise(_earlier(accounts, [item], 3)[item])
         accounts = accounts.with_columns(pl.col(item) - before)
-    if quarterly and (flows := [item for item in _FLOWS if item in shape.items]):
+    if quarterly and (flows := [item for item in _FLOWS if item in layout.items]):
         quarters = [accounts, *(_earlier(accounts, flows, months) for months in (3, 6, 9))]
-        accounts = accounts.with_columns(_annualised([q[flow] for q in quarters]).alias(flow) for flow in flows)
-    if "assets" in shape.items:
+        accounts = accounts.with_columns(
+            _annualised([quarter[flow] for quarter in quarters]).alias(flow) for flow in flows
+        )
+    if "assets" in layout.items:
         accounts = accounts.with_columns(earlier_assets=_earlier(accounts, ["assets"], 12)["assets"])
     return accounts.select(**wanted)
+
+
+def fiscal_month(period_ends: pl.Series) -> Ints:
+    """The month in which each period nominally ends. A 52-week year may end in the first days of the next."""
+    return month_of(days(period_ends) - 14)
 
 
 def _positive(item: str) -> pl.Expr:

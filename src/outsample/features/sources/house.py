@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from outsample._core.dates import month_of
 from outsample._core.errors import InputError, counted, listing
 from outsample.features._columns import PanelContext
 from outsample.features.sources import dating
-from outsample.features.sources.records import Records, cut_rows, date_rows, raw_columns, read_rows
+from outsample.features.sources.accounting import fiscal_month
+from outsample.features.sources.records import DatedSource, cut_rows, raw_columns, read_rows
+from outsample.features.sources.timing import date_rows
 from outsample.io import (
     KNOWN,
     SECTOR,
@@ -31,24 +32,24 @@ from outsample.schedule import Schedule
 
 _COVERED_MONTHS = 12
 _FEWEST_NEWS_MONTHS = 24
-POLARITY = ("polarity", "sentiment", "tone")
+_POLARITY = ("polarity", "sentiment", "tone")
 
 
 def house_column(table: Table) -> str | None:
     """The house column that a table's own columns suggest."""
     if table.find("segment", "sid", "snms") and table.find("sales", "revenue"):
         return "revenue_concentration"
-    if table.find(*SECTOR) and table.find(*POLARITY):
+    if table.find(*SECTOR) and table.find(*_POLARITY):
         return "news_leftover"
     return "revision_breadth" if table.find("analyst", "analys", "analyst_id") else None
 
 
 def revision_breadth(
     tables: Sequence[Table], settings: Characteristics, context: PanelContext, notes: SourceNotes
-) -> Records:
-    shape = replace(read_plain(tables[0], settings), period=None)
-    details = {f"={name}": Field(name, "name") for name in raw_columns(tables[0], shape)}
-    rows = cut_rows(read_rows(tables, shape, settings, details), shape, context.schedule, notes)
+) -> DatedSource:
+    layout = replace(read_plain(tables[0], settings), period=None)
+    details = {f"={name}": Field(name, "name") for name in raw_columns(tables[0], layout)}
+    rows = cut_rows(read_rows(tables, layout, settings, details), layout, context.schedule, notes)
     if details:  # With keys alone, two rows of one day may be two analysts.
         rows = rows.drop("row", "file", strict=False).unique()
     arrivals = rows.select("id", month=_months(context).first_close_after(dating.days(rows["known"])))
@@ -64,62 +65,70 @@ def revision_breadth(
         f"Counts revisions in the {settings.revision_months} months before formation. A firm with "
         f"none in {ages.height} months is not covered, and is missing."
     )
-    return _monthly_records(counts, "revision_breadth", shape.id or "asset", context)
+    return _monthly_source(counts, "revision_breadth", layout.id or "asset", context)
 
 
 def revenue_concentration(
     tables: Sequence[Table], settings: Characteristics, context: PanelContext, notes: SourceNotes
-) -> Records:
+) -> DatedSource:
     table = tables[0]
-    shape = read_plain(table, settings)
-    if shape.period is None:
+    layout = read_plain(table, settings)
+    if layout.period is None:
         raise table.fail("segments need the end of their period. Name that column as 'period_end'.")
     fields = {
         "segment": Field(table.require("segment", "segment", "sid", "snms"), "name"),
         "sales": Field(table.require("sales", "sales", "revenue"), "number"),
     }
-    rows = cut_rows(read_rows(tables, shape, settings, fields), shape, context.schedule, notes)
+    rows = cut_rows(read_rows(tables, layout, settings, fields), layout, context.schedule, notes)
     rows = collapse(rows.drop("row", "file", strict=False), ["id", "period", "known", "segment"], notes.name)
-    rows, _, quarterly = date_rows(rows, shape, settings, context.schedule, notes)
-    filings = rows.group_by("id", "period", "known", "usable", "expires").agg("segment", "sales")
+    dated = date_rows(rows, layout, settings, context.schedule, notes)
+    filings = dated.rows.group_by("id", "period", "known", "usable", "expires").agg("segment", "sales")
     filings = filings.sort(pl.col("id").cast(pl.String), "usable", "period", "known")
-    values, breaks = _concentrations(filings, 4 if quarterly else 1)
+    values, breaks = _concentrations(filings, 4 if dated.quarterly else 1)
     if breaks:
         notes.facts.append(f"{counted(len(breaks), 'break')} where the segments changed: {listing(breaks)}.")
-    dated = filings.drop("segment", "sales").with_row_index("row")
-    return Records(dated, False, ["revenue_concentration"], lambda _: pl.Series(values), shape.id or "asset")
+    return DatedSource(
+        rows=filings.drop("segment", "sales").with_row_index("row"),
+        by_month=False,
+        names=["revenue_concentration"],
+        column=lambda _: pl.Series(values),
+        id_name=layout.id or "asset",
+    )
 
 
-def _concentrations(filings: pl.DataFrame, periods: int) -> tuple[list[float], list[str]]:
+def _concentrations(filings: pl.DataFrame, periods_per_year: int) -> tuple[list[float], list[str]]:
     """Replay filings in order. A trailing year that spans a change of segments has no value."""
-    fiscal, step = month_of(dating.days(filings["period"]) - 14).tolist(), 12 // periods
-    known: dict[tuple[str, int], dict[str, float]] = {}
-    values, breaks = [], []
+    months = fiscal_month(filings["period"]).tolist()
+    step = 12 // periods_per_year
+    sales_known: dict[tuple[str, int], dict[str, float]] = {}
+    values = []
+    breaks = []
     columns = filings.select("id", "period", "segment", pl.col("sales").list.eval(pl.element().fill_null(np.nan)))
-    for month, (firm, period, segments, sales) in zip(fiscal, columns.iter_rows(), strict=True):
-        now = known[firm, month] = dict(zip(segments, sales, strict=True))
-        if known.get((firm, month - step), now).keys() != now.keys():
+    for month, (firm, period, segments, sales) in zip(months, columns.iter_rows(), strict=True):
+        latest = dict(zip(segments, sales, strict=True))
+        sales_known[firm, month] = latest
+        if sales_known.get((firm, month - step), latest).keys() != latest.keys():
             breaks.append(f"{firm} in {period}")
-        year = [known.get((firm, month - step * back), {}) for back in range(periods)]
-        whole = all(quarter.keys() == now.keys() for quarter in year)
-        totals = [sum(quarter[segment] for quarter in year) for segment in sorted(now)] if whole else []
+        year = [sales_known.get((firm, month - step * back), {}) for back in range(periods_per_year)]
+        totals = []
+        if all(quarter.keys() == latest.keys() for quarter in year):
+            totals = [sum(quarter[segment] for quarter in year) for segment in sorted(latest)]
         values.append(max(totals) / sum(totals) if sum(totals) > 0 else np.nan)
     return values, breaks
 
 
 def news_leftover(
     tables: Sequence[Table], settings: Characteristics, context: PanelContext, notes: SourceNotes
-) -> Records:
+) -> DatedSource:
     months = _months(context)
     factors = context.universe.factors_on(context.universe.market.monthly)
     table = tables[0]
     known = table.named(settings.known) if settings.known else date_column(table, *KNOWN)
-    shape = CharacteristicsLayout("sector polarity", table.require("sector", *SECTOR), known)
-    fields = {"value": Field(table.require("polarity", *POLARITY), "number")}
-    rows = cut_rows(read_rows(tables, shape, settings, fields), shape, context.schedule, notes)
-    rows, _, _ = date_rows(
-        rows.fill_nan(None).drop_nulls("value").sort("known", "value"), shape, settings, months, notes
-    )
+    layout = CharacteristicsLayout("sector polarity", table.require("sector", *SECTOR), known)
+    fields = {"value": Field(table.require("polarity", *_POLARITY), "number")}
+    rows = cut_rows(read_rows(tables, layout, settings, fields), layout, context.schedule, notes)
+    rows = rows.fill_nan(None).drop_nulls("value").sort("known", "value")
+    rows = date_rows(rows, layout, settings, months, notes).rows
     monthly = rows.group_by("id", month="usable").agg(pl.col("value").mean()).sort("month")
     monthly = monthly.with_columns(market=factors.market_at(monthly["month"].to_numpy()))
     if settings.macro is not None:
@@ -128,7 +137,7 @@ def news_leftover(
     if not sectors:
         raise InputError(f"{notes.name}: no month has polarity, market and macro series. Check their dates.")
     notes.facts.append("Regresses the market and any macro series out of each sector's past polarity.")
-    return _monthly_records(pl.concat(map(_leftovers, sectors)), "news_leftover", str(shape.id), context)
+    return _monthly_source(pl.concat(map(_leftovers, sectors)), "news_leftover", str(layout.id), context)
 
 
 def _macro(settings: Characteristics, months: Schedule, folder: Path) -> pl.DataFrame:
@@ -159,10 +168,11 @@ def _months(context: PanelContext) -> Schedule:
     return context.universe.market.monthly.schedule
 
 
-def _monthly_records(rows: pl.DataFrame, name: str, id_name: str, context: PanelContext) -> Records:
+def _monthly_source(rows: pl.DataFrame, name: str, id_name: str, context: PanelContext) -> DatedSource:
     months = _months(context).month(rows["month"].to_numpy())
     dated = dating.date_by_month(rows.select("id"), months, context.schedule).with_row_index("row")
-    return Records(dated, True, [name], lambda _: rows["value"].cast(pl.Float64), id_name)
+    values = rows["value"].cast(pl.Float64)
+    return DatedSource(rows=dated, by_month=True, names=[name], column=lambda _: values, id_name=id_name)
 
 
 HOUSE_COLUMNS = {

@@ -38,10 +38,10 @@ _REMEDY = "Use the same identifiers in both, or give a map between them as 'iden
 
 def by_name(ids: Sequence[str], history: History, label: str) -> Ints:
     """For each cell, the place in `ids` of its own asset, or −1."""
-    found = positions(history.assets, ids)
-    if (found < 0).all():
+    places = positions(history.assets, ids)
+    if (places < 0).all():
         raise no_assets_in_common(label, ids, history.assets, _REMEDY)
-    return found[history.asset]
+    return places[history.asset]
 
 
 def by_map(
@@ -55,32 +55,39 @@ def by_map(
 ) -> Ints:
     """For each cell, the place in `ids` that a map with date ranges gives it, or −1."""
     tables = open_tables(location, Source(date_order=spelling.date_order), folder)
-    label, (names, of_cell) = source_name(tables), linked(tables, id_name, history, notes)
-    found = positions(names, ids)
-    if (found < 0).all():
+    label = source_name(tables)
+    names, name_of_cell = labels_by_cell(tables, id_name, history, notes)
+    places = positions(names, ids)
+    if (places < 0).all():
         raise no_assets_in_common(label, names, ids, f"Its '{id_name}' must match {notes.name}.")
     notes.facts.append(f"Matched to assets through {label}, as it stood at each formation.")
-    return found[of_cell]
+    return places[name_of_cell]
 
 
-def linked(tables: Sequence[Table], id_name: str, history: History, notes: SourceNotes) -> tuple[list[str], Ints]:
-    """The values of a dated map's column `id_name`; and for each cell, the place of the one that stood, or −1."""
-    label, parts = source_name(tables), [(table, _fields(table, id_name)) for table in tables]
+def labels_by_cell(
+    tables: Sequence[Table], id_name: str, history: History, notes: SourceNotes
+) -> tuple[list[str], Ints]:
+    """The values of a dated map's column `id_name`; and for each cell, the place of the one in force, or −1."""
+    label = source_name(tables)
+    parts = [(table, _fields(table, id_name)) for table in tables]
     links = read_spells(parts)
-    ends = "end" in parts[0][1] and links["end"].n_unique() > 1
-    if one_date := links["start"].n_unique() == 1 and not ends:
+    has_end_column = "end" in parts[0][1]
+    has_ends = has_end_column and links["end"].n_unique() > 1
+    is_snapshot = links["start"].n_unique() == 1 and not has_ends
+    if is_snapshot:
         links = read_spells(parts, start_of_time=True)
-    if one_date or (not ends and links["asset"].is_unique().all()):
+    if is_snapshot or (not has_ends and links["asset"].is_unique().all()):
         notes.warn(
             f"{'it' if label == notes.name else label} has no history, so today's view of it is used for every date. "
             "Nobody had that view at the time."
         )
     links = reliable_links(links)
-    # Where spells overlap, the one that began last is written last and stands.
+    # Where spells overlap, the one that began last counts.
     links = links.sort("start", pl.col("id").cast(pl.String))
     first, last = spell_periods(links, history.schedule)
     links = links.with_columns(first=first, last=last)
-    if "end" not in parts[0][1]:  # Or a table with a row for every month would cost the square of its months.
+    if not has_end_column:
+        # Each row ends where the next starts. Otherwise a row for every month would cost the square of the months.
         links = links.with_columns(last=(pl.col("first").shift(-1).over("asset") - 1).fill_null(pl.col("last")))
     names, rows = factorize(links["id"])
     asset = locate(links["asset"], history.assets, label)

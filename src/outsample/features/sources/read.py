@@ -12,14 +12,12 @@ from outsample._core.errors import InputError, counted, listing
 from outsample.features._columns import MOST_CHARACTERISTICS, Columns, PanelContext, finish_columns
 from outsample.features._origin import Origin
 from outsample.features.sources import accounting, house, identifiers
-from outsample.features.sources.dating import Vintages
-from outsample.features.sources.records import Records, no_dates_in_common, read_records
+from outsample.features.sources.records import DatedSource, no_dates_in_common, read_dated_source
+from outsample.features.sources.vintages import Vintages
 from outsample.io import (
     CacheEntry,
     Characteristics,
-    CharacteristicsLayout,
     SourceNotes,
-    Table,
     factorize,
     open_characteristics,
     source_name,
@@ -30,38 +28,45 @@ MOST_LABELS = 300
 _LOCATIONS = ("path", "identifiers", "sectors", "macro")
 
 
-class Offer(NamedTuple):
+class AvailableColumns(NamedTuple):
     """What a source can give to a derived column."""
 
     source: str
     names: list[str]
     future: frozenset[str]
+    """The columns that were not known at formation."""
 
 
-def offered_columns(settings: Characteristics, wanted: list[str], context: PanelContext) -> Offer:
+def available_columns(settings: Characteristics, wanted: list[str], context: PanelContext) -> AvailableColumns:
     # The SEC's files have a column for a concept only when it is asked for.
-    tables, shape = open_characteristics(settings.model_copy(update={"use": wanted}), context.folder)
-    if shape is None:
-        return Offer(source_name(tables), [str(settings.house)], frozenset())
-    standard = accounting.formulas(shape.items, "market_cap" in context.rows.history.fields) if shape.period else {}
-    left_out = {shape.id, shape.known, shape.period, *shape.future, *map(tables[0].find, settings.ignore)}
+    tables, layout = open_characteristics(settings.model_copy(update={"use": wanted}), context.folder)
+    if layout is None:
+        return AvailableColumns(source_name(tables), [str(settings.house)], frozenset())
+    standard = accounting.formulas(layout.items, "market_cap" in context.rows.history.fields) if layout.period else {}
+    left_out = {layout.id, layout.known, layout.period, *layout.future, *map(tables[0].find, settings.ignore)}
     names = [name for name in (*tables[0].columns, *standard) if name not in left_out and name not in settings.ignore]
-    return Offer(source_name(tables), names, shape.future)
+    return AvailableColumns(source_name(tables), names, layout.future)
 
 
 def read_source(settings: Characteristics, context: PanelContext) -> tuple[Columns, Origin, SourceNotes]:
     key = (settings.model_dump(exclude=set(_LOCATIONS)), context.key)
     entry = CacheEntry([getattr(settings, name) for name in _LOCATIONS], context.folder, key)
     if stored := entry.load():
-        kept, facts = stored
-        origin = Origin(facts["files"], {name[1:]: values for name, values in kept.items() if name.startswith("@")})
-        return Columns.from_cache(kept, facts), origin, SourceNotes(**facts["reading"])
-    tables, shape = open_characteristics(settings, context.folder)
-    layout = shape.name if shape else f"table for {settings.house}"
-    notes = SourceNotes("characteristics", source_name(tables), layout, list(shape.facts if shape else ()))
-    for warning in shape.warnings if shape else ():
-        notes.warn(warning)
-    columns, stamps = _align(_records(tables, shape, settings, context, notes), settings, context, notes, entry)
+        cached, facts = stored
+        cached_stamps = {name[1:]: values for name, values in cached.items() if name.startswith("@")}
+        return Columns.from_cache(cached, facts), Origin(facts["files"], cached_stamps), SourceNotes(**facts["reading"])
+
+    tables, layout = open_characteristics(settings, context.folder)
+    if layout is None:
+        notes = SourceNotes("characteristics", source_name(tables), f"table for {settings.house}")
+        source = house.HOUSE_COLUMNS[str(settings.house)](tables, settings, context, notes)
+    else:
+        notes = SourceNotes("characteristics", source_name(tables), layout.name, list(layout.facts))
+        for warning in layout.warnings:
+            notes.warn(warning)
+        has_market_cap = "market_cap" in context.rows.history.fields
+        source = read_dated_source(tables, layout, settings, context.schedule, has_market_cap, notes)
+    columns, stamps = _align(source, settings, context, notes, entry)
     arrays, facts = columns.to_cache()
     files = [table.name for table in tables] if "file" in stamps else [notes.name]
     arrays |= {f"@{name}": values for name, values in stamps.items()}
@@ -69,72 +74,64 @@ def read_source(settings: Characteristics, context: PanelContext) -> tuple[Colum
     return columns, Origin(files, stamps), notes
 
 
-def _records(
-    tables: list[Table],
-    shape: CharacteristicsLayout | None,
-    settings: Characteristics,
-    context: PanelContext,
-    notes: SourceNotes,
-) -> Records:
-    if shape is None:
-        return house.HOUSE_COLUMNS[str(settings.house)](tables, settings, context, notes)
-    return read_records(tables, shape, settings, context.schedule, "market_cap" in context.rows.history.fields, notes)
-
-
 def _align(
-    records: Records, settings: Characteristics, context: PanelContext, notes: SourceNotes, entry: CacheEntry
+    source: DatedSource, settings: Characteristics, context: PanelContext, notes: SourceNotes, entry: CacheEntry
 ) -> tuple[Columns, dict[str, Ints]]:
+    """The source's columns by row of the panel, and the dates and file that each row's values came from."""
     rows = context.rows
-    if len(records.names) > MOST_CHARACTERISTICS:
+    if len(source.names) > MOST_CHARACTERISTICS:
         raise InputError(f"{notes.name}: it has over {MOST_CHARACTERISTICS:,} characteristics. Choose some with 'use'.")
-    vintages = Vintages(records.rows, records.by_formation, notes.name)
-    standing = _standing(vintages, records, settings, context, notes)
-    source_row = vintages.source_rows(standing)
-    ranked = {None: records.ranked, "rank": set(records.names), "none": set()}[settings.transform]
+    vintages = Vintages(source.rows, source.by_month, notes.name)
+    in_force = _vintages_in_force(vintages, source, settings, context, notes)
+    source_row = vintages.source_rows(in_force)
+    ranked = {None: source.ranked, "rank": set(source.names), "none": set()}[settings.transform]
 
     def column(name: str) -> Iterable[tuple[str, Floats]]:
-        series, labels = records.column(name), None
+        series = source.column(name)
+        labels = None
         if series.dtype == pl.Categorical:
             labels, codes = factorize(series)
             series = pl.Series(np.where(codes < 0, np.nan, codes).astype(np.float32))
-        source = vintages.resolve(name, series.to_numpy(), labels).view()
-        source.flags.writeable = False  # One compiled form then serves both kinds of array.
-        values = np.empty(len(source_row), source.dtype)
-        _take_finite(source, source_row, values)
+        stated = vintages.resolve(name, series.to_numpy(), labels).view()
+        stated.flags.writeable = False  # One compiled form then serves both kinds of array.
+        values = np.empty(len(source_row), stated.dtype)
+        _take_finite(stated, source_row, values)
         if labels is not None:
             return _dummies(name, values, labels, notes)
-        if name in records.per_market_cap:
+        if name in source.per_market_cap:
             cap = rows.by_row(rows.history.fields["market_cap"])
             values /= np.where(cap > 0, cap, np.nan)
         return [(name, centred_ranks(values, rows.edges) if name in ranked else values)]
 
-    columns = finish_columns(column, records.names, context, entry)
+    columns = finish_columns(column, source.names, context, entry)
     if vintages.restated:
         notes.facts.append(
             f"Holds restated history: {counted(vintages.restated, 'later vintage')}, each used only from its own date."
         )
     notes.facts.append(f"Gives {counted(len(columns.values), 'column')}: {listing(columns.values, 8)}.")
-    return columns, vintages.stamps(standing)
+    return columns, vintages.stamps(in_force)
 
 
-def _standing(
-    vintages: Vintages, records: Records, settings: Characteristics, context: PanelContext, notes: SourceNotes
+def _vintages_in_force(
+    vintages: Vintages, source: DatedSource, settings: Characteristics, context: PanelContext, notes: SourceNotes
 ) -> Ints:
-    rows, history = context.rows, context.rows.history
+    """For each row of the panel, or −1."""
+    rows = context.rows
+    history = rows.history
     mapping = settings.sectors if settings.house == "news_leftover" else settings.identifiers
     if mapping is None:
         ids = identifiers.by_name(vintages.ids, history, notes.name)
     else:
-        ids = identifiers.by_map(mapping, records.id_name, vintages.ids, history, settings, context.folder, notes)
+        ids = identifiers.by_map(mapping, source.id_name, vintages.ids, history, settings, context.folder, notes)
     # Searching in the order of the cells keeps each firm's rows together, which is much faster.
-    standing = rows.by_row(vintages.standing(ids, history.period))
-    if (standing < 0).all():
-        dates = pl.Series(context.schedule.date(records.rows["usable"].to_numpy()).astype("datetime64[M]").astype(str))
+    in_force = rows.by_row(vintages.in_force(ids, history.period))
+    if (in_force < 0).all():
+        dates = pl.Series(context.schedule.date(source.rows["usable"].to_numpy()).astype("datetime64[M]").astype(str))
         formations = (
             f"run from {context.schedule.label(rows.periods[0])} to {context.schedule.label(history.last_period)}"
         )
         raise no_dates_in_common(notes.name, dates, formations)
-    return standing
+    return in_force
 
 
 def _dummies(name: str, codes: Floats, labels: list[str], notes: SourceNotes) -> Iterator[tuple[str, Floats]]:

@@ -32,7 +32,9 @@ from outsample.io import (
 from outsample.market.bars.parts import Part
 from outsample.schedule import BarCalendar
 
-_FEWEST_LOSSES, _STRAY_SHARE, _LARGEST_USUAL_GAIN = 3, 0.02, 2.0
+_FEWEST_LOSSES = 3
+_STRAY_SHARE = 0.02
+_LARGEST_USUAL_GAIN = 2.0
 
 
 @dataclass(frozen=True)

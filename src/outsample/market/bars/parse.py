@@ -13,6 +13,7 @@ from outsample._core.dates import DAY_ZERO, MONTH_OF_DAY, Frequency, as_date, fr
 from outsample._core.errors import InputError
 from outsample._core.threads import in_threads, side_by_side
 from outsample.io import (
+    Column,
     ColumnStore,
     Returns,
     ReturnsLayout,
@@ -27,12 +28,14 @@ from outsample.io import (
 from outsample.market.bars import rules
 from outsample.market.bars.delistings import DelistingFile
 from outsample.market.bars.parts import AT_THE_CLOSE, Part
-from outsample.market.bars.sorting import SortedRows
+from outsample.market.bars.sorting import MergedColumn, SortedPart, SortedRows
 from outsample.schedule import BarCalendar, find_calendar
 
 Sources = Sequence[tuple[Table, ReturnsLayout]]
 _COMPARED = ("value", "volume", "dollar_volume", "open_ratio", *AT_THE_CLOSE, "delisting_ret", "delisting")
-_KEPT = ("day", "good", "growth", "ret", "carries", "dollar_volume", "open_ratio", "opens_at_last_close", *AT_THE_CLOSE)
+_COMPUTED = ("day", "good", "growth", "ret", "carries", "opens_at_last_close")
+_UNCHANGED = ("dollar_volume", "open_ratio", *AT_THE_CLOSE)
+_NARROW = {"share_code": pl.Float32}
 _GAPS_TO_JUDGE_BY = 2_000
 
 
@@ -73,6 +76,10 @@ class _Cleaned:
 
     edges: Ints
     columns: dict[str, np.ndarray]
+    unchanged: dict[str, list[tuple[Column, slice]]]
+    """The columns that cleaning leaves alone. They stay where sorting put them, which saves writing them again."""
+    order: Ints | None
+    """Which of their rows are kept, if not all as they come."""
     repeated_days: Ints
     faults: list[Fault]
     first_returns: pl.DataFrame
@@ -92,17 +99,20 @@ def parse_returns(settings: Returns, exchange: str | None, folder: Path) -> Pars
     )
     if not rows.assets:
         raise InputError(f"{label}: it has no rows of data. Export it again.")
-    frequency = _frequency(rows.read(rows.parts[0]), label)
+    frequency = _frequency(rows.read(rows.parts[0]).rows, label)
 
     def clean(assets: slice) -> _Cleaned:
         return _clean(rows.read(assets), frequency, not layout.has_returns, rows.assets, label)
 
     store = ColumnStore()
-    parts, faults, first_returns, delistings = [], [], [], []
+    parts = []
+    faults = []
+    first_returns = []
+    delistings = []
     kept, good, repeated = np.zeros((3, len(MONTH_OF_DAY)), np.int64)
     for assets, cleaned in zip(rows.parts, in_threads(clean, rows.parts), strict=True):
         columns = cleaned.columns
-        parts.append(Part(assets.start, cleaned.edges, {name: store.put(column) for name, column in columns.items()}))
+        parts.append(_stored_part(cleaned, assets.start, store))
         by_day = _count_by_day(columns["day"])
         kept += by_day
         good += by_day - _count_by_day(columns["day"][~columns["good"]])
@@ -134,6 +144,13 @@ def parse_returns(settings: Returns, exchange: str | None, folder: Path) -> Pars
     )
 
 
+def _stored_part(cleaned: _Cleaned, first_asset: int, store: ColumnStore) -> Part:
+    order = None if cleaned.order is None else store.put(cleaned.order.astype(np.int32))
+    unchanged = {name: MergedColumn(pieces, order) for name, pieces in cleaned.unchanged.items()}
+    computed = {name: store.put(column) for name, column in cleaned.columns.items()}
+    return Part(first_asset, cleaned.edges, {**computed, **unchanged})
+
+
 def _count_by_day(days: Ints) -> Ints:
     return np.bincount(days - DAY_ZERO, minlength=len(MONTH_OF_DAY))
 
@@ -163,7 +180,7 @@ def _batches(sources: Sources, units: str, values: list[str]) -> Iterator[pl.Dat
         rows = with_keys(layout.convert(in_decimals(load(), units)), table)
         columns = {"value" if column.name in ("ret", "level") else column.name: column for column in rows}
         absent = pl.Series(dtype=pl.Float64).clear(rows.height)
-        numbers = {name: columns.get(name, absent).cast(pl.Float64) for name in values}
+        numbers = {name: columns.get(name, absent).cast(_NARROW.get(name, pl.Float64)) for name in values}
         return pl.DataFrame({"asset": columns["asset"], "day": columns["day"].to_physical()} | numbers)
 
     tasks = (
@@ -183,13 +200,17 @@ def _frequency(rows: pl.DataFrame, label: str) -> Frequency:
     return frequency_of(usual) or "month"
 
 
-def _clean(rows: pl.DataFrame, frequency: Frequency, is_price: bool, assets: list[str], label: str) -> _Cleaned:
+def _clean(part: SortedPart, frequency: Frequency, is_price: bool, assets: list[str], label: str) -> _Cleaned:
+    rows = part.rows
+    order = part.order
     repeats = rows.select(rules.repeats(frequency)).to_series()
     repeated_days = rows["day"].filter(repeats).to_numpy()
     faults = []
     if len(repeated_days):
         faults += _first_conflict(rows, repeats, is_price, assets, label)
         rows = rows.filter(~repeats)
+        kept = np.flatnonzero(~repeats.to_numpy())
+        order = kept if order is None else order[kept]
     if not is_price:
         faults += _first_impossible_return(rows, assets, label)
     rows = rules.with_growth(rows, is_price)
@@ -199,7 +220,9 @@ def _clean(rows: pl.DataFrame, frequency: Frequency, is_price: bool, assets: lis
         rows = rows.drop("ret", strict=False)
     return _Cleaned(
         edges=run_edges(rows["asset"].to_numpy()),
-        columns={name: rows[name].to_numpy() for name in _KEPT if name in rows.columns},
+        columns={name: rows[name].to_numpy() for name in _COMPUTED if name in rows.columns},
+        unchanged={name: part.pieces[name] for name in _UNCHANGED if name in part.pieces},
+        order=order,
         repeated_days=repeated_days,
         faults=faults,
         first_returns=_first_returns(rows.clear() if is_price else rows),

@@ -7,6 +7,7 @@ import numpy as np
 
 from outsample._core.arrays import Ints
 from outsample.io import Column
+from outsample.market.bars.sorting import MergedColumn
 
 AT_THE_CLOSE = ("price", "market_cap", "half_spread", "share_code")
 """The columns of which a period takes the value at its last good quote."""
@@ -16,7 +17,7 @@ AT_THE_CLOSE = ("price", "market_cap", "half_spread", "share_code")
 class _Shortened:
     """A column without each asset's last rows. They are left out as it is read, so a cut copies nothing."""
 
-    column: "Column | _Shortened"
+    column: "Column | MergedColumn | _Shortened"
     runs: Ints
     """How many rows to keep and how many to leave out, by turns."""
 
@@ -43,7 +44,7 @@ class Part:
     first_asset: int
     edges: Ints
     """Where each asset's rows start, and the number of rows."""
-    columns: Mapping[str, Column | _Shortened]
+    columns: Mapping[str, Column | MergedColumn | _Shortened]
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.columns[name][:]

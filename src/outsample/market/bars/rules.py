@@ -6,12 +6,13 @@ standard columns of a `ReturnsLayout`, with `value` for its `ret` or `level`.
 
 import polars as pl
 
-from outsample._core.dates import Frequency
+from outsample._core.dates import DAY_ZERO, MONTH_OF_DAY, Frequency
 
 # An open this many times away from its close is a bad tick.
 WILDEST_OPEN = 5.0
 # An open is no open if it only repeated a close on 8 of the 10 bars before.
-_BARS_TO_JUDGE_OPENS, _STALE_SHARE = 10, 0.8
+_BARS_TO_JUDGE_OPENS = 10
+_STALE_SHARE = 0.8
 
 _ASSET = pl.col("asset")
 _VALUE = pl.col("value")
@@ -28,7 +29,8 @@ def _before(value: pl.Expr, where: pl.Expr) -> pl.Expr:
 def repeats(frequency: Frequency) -> pl.Expr:
     """The asset has a row on that day already; or, with coarser bars, in that week or month."""
     day = pl.col("day")
-    slot = {"day": day, "week": (day + 3) // 7, "month": day.cast(pl.Date).dt.month_start()}[frequency]
+    month = pl.lit(pl.Series(MONTH_OF_DAY)).gather(day - DAY_ZERO)
+    slot = {"day": day, "week": (day + 3) // 7, "month": month}[frequency]
     return _SAME_ASSET & slot.eq_missing(slot.shift())
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from outsample._core.arrays import Ints, run_edges, span_of_rows, spans, stable_order
+from outsample._core.arrays import Ints, run_edges, spans, stable_order
 from outsample.io import Column, ColumnStore
 
 ROWS_IN_MEMORY = 2_000_000
@@ -20,6 +21,33 @@ class _Block:
     codes: Ints
     edges: Ints
     columns: dict[str, Column]
+
+
+@dataclass(frozen=True)
+class MergedColumn:
+    """One part's column, which stays in the blocks and is put together whenever it is read."""
+
+    pieces: list[tuple[Column, slice]]
+    order: Column | None = None
+    """Which rows of the pieces it has, if not all of them as they come."""
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        arrays = [column[stretch] for column, stretch in self.pieces]
+        values = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+        return values[rows] if self.order is None else values.take(self.order[rows])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (self[:],)
+
+
+@dataclass(frozen=True)
+class SortedPart:
+    rows: pl.DataFrame
+    """With `asset` as a place among all assets, and null for NaN. Rows of one day keep the file's order."""
+    pieces: dict[str, list[tuple[Column, slice]]]
+    """Where each column lies in the blocks."""
+    order: Ints | None
+    """Each row's place in those pieces, if they were not in order."""
 
 
 class SortedRows:
@@ -55,22 +83,26 @@ class SortedRows:
         self.parts = list(spans(run_edges((lengths.cumsum() - lengths) // ROWS_IN_A_PART)))
         """The assets of each part."""
 
-    def read(self, part: slice) -> pl.DataFrame:
-        """Its rows, with `asset` as a place in `assets` and null for NaN. Rows of one day keep the file's order."""
-        pieces: dict[str, list[np.ndarray]] = {name: [] for name in ("asset", "day", *self._values)}
+    def read(self, part: slice) -> SortedPart:
+        pieces: dict[str, list[tuple[Column, slice]]] = {name: [] for name in ("day", *self._values)}
+        asset_pieces = []
         for block in self._blocks:
             assets = self._place_of_code[block.codes]
             first, stop = assets.searchsorted([part.start, part.stop])
+            if first == stop:
+                continue
             edges = block.edges[first : stop + 1]
-            pieces["asset"].append(assets[first:stop][span_of_rows(edges)])
+            asset_pieces.append(np.repeat(assets[first:stop], np.diff(edges)))
             for name, column in block.columns.items():
-                pieces[name].append(column[edges[0] : edges[-1]])
-        columns = {name: np.concatenate(arrays) for name, arrays in pieces.items()}
+                pieces[name].append((column, slice(edges[0], edges[-1])))
+        columns = {"asset": np.concatenate(asset_pieces)} | {name: MergedColumn(pieces[name])[:] for name in pieces}
         keys = (columns["asset"].astype(np.int64) << 32) + columns["day"]
+        order = None
         if (keys[1:] < keys[:-1]).any():
             order = keys.argsort(kind="stable")
             columns = {name: values.take(order) for name, values in columns.items()}
-        return pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in columns.items()])
+        rows = pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in columns.items()])
+        return SortedPart(rows, pieces, order)
 
     def _add_block(self, batches: list[pl.DataFrame]) -> None:
         rows = pl.concat(batches, rechunk=False)
