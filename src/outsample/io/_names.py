@@ -17,10 +17,11 @@ def factorize(names: pl.Series) -> tuple[list[str], Ints]:
     distinct = names.unique().drop_nulls()
     distinct = distinct.gather(distinct.cast(pl.String).arg_sort())
     codes = distinct.to_physical().to_numpy()
-    nothing = int(codes.max(initial=0)) + 1
-    place = np.full(nothing + 1, -1, np.int32)
-    place[codes] = np.arange(len(codes))
-    return distinct.cast(pl.String).to_list(), place[names.to_physical().fill_null(nothing).to_numpy()]
+    code_of_null = int(codes.max(initial=0)) + 1
+    place_of_code = np.full(code_of_null + 1, -1, np.int32)
+    place_of_code[codes] = np.arange(len(codes))
+    row_codes = names.to_physical().fill_null(code_of_null).to_numpy()
+    return distinct.cast(pl.String).to_list(), place_of_code[row_codes]
 
 
 def positions(names: Sequence[str], among: Sequence[str]) -> Ints:
@@ -28,14 +29,14 @@ def positions(names: Sequence[str], among: Sequence[str]) -> Ints:
 
     `BRK.B` finds `brk-b`, and `001690` finds `1690`, unless that could confuse two names.
     """
-    exact = {name: at for at, name in enumerate(among)}
+    exact = {name: place for place, name in enumerate(among)}
     places = [exact.get(name, -1) for name in names]
     if -1 in places:
         claimed = set(names)
-        free = [(loose_name(name), at) for name, at in exact.items() if name not in claimed]
-        times = Counter(key for key, _ in free)
-        loose = {key: at for key, at in free if times[key] == 1}
-        places = [at if at >= 0 else loose.get(loose_name(name), -1) for name, at in zip(names, places, strict=True)]
+        unclaimed = [(loose_name(name), place) for name, place in exact.items() if name not in claimed]
+        times = Counter(key for key, _ in unclaimed)
+        loose = {key: place for key, place in unclaimed if times[key] == 1}
+        places = [exact[name] if name in exact else loose.get(loose_name(name), -1) for name in names]
     return np.array([*places, -1], np.int32)
 
 
