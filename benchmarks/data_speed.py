@@ -63,8 +63,8 @@ def _cases(folder):
         table.write_csv(folder / "prices.csv")
         yield name, [folder / "prices.csv"], {"returns": folder / "prices.csv", **one}
     (folder / "tickers").mkdir()
-    for (asset,), own in rows.drop("ret").group_by("asset"):
-        own.drop("asset").write_csv(folder / "tickers" / f"{asset}.csv")
+    for (asset,), history in rows.drop("ret").group_by("asset"):
+        history.drop("asset").write_csv(folder / "tickers" / f"{asset}.csv")
     yield "2,000 files per ticker", list((folder / "tickers").iterdir()), {"returns": folder / "tickers", **one}
     shutil.rmtree(folder / "tickers")
 
@@ -116,7 +116,7 @@ def layouts(folder):
         floor, _ = best_of(lambda files=files: [pl.read_csv(file, null_values=["C"]).height for file in files])
         seconds, _ = best_of(first_time)
         again, _ = best_of(lambda study=study: outsample.check(study).summary, 4)
-        show(name, f"{seconds:.2f} s against {floor:.2f} s: {seconds / floor:.1f}×; again {again:.2f} s", "at most 3×")
+        show(name, f"{seconds:.2f} s against {floor:.2f} s: {seconds / floor:.1f}×; again {again:.2f} s")
 
 
 def huge(folder):

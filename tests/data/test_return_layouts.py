@@ -223,10 +223,18 @@ def test_every_missing_value_has_the_same_bits_so_that_hashes_agree_between_proc
         assert values.tobytes() == np.where(np.isnan(values), np.nan, values).tobytes()
 
 
-def test_a_file_with_no_whole_month_before_its_holdout_is_refused(long):
-    rows = long[(long["date"].dt.day < 15) | (long["date"] >= "2020")]
-    with pytest.raises(InputError, match="reaches the end of no month up to 2019-06"):
-        checked(rows, cuts={"holdout": ["2019-07", "2020-06"]})
+def test_a_file_with_no_whole_month_is_refused(long):
+    with pytest.raises(InputError, match="does not reach the end of any month"):
+        checked(long[long["date"] < "2018-01-20"])
+
+
+def test_a_month_whose_last_weeks_nobody_traded_closes_on_its_last_quote(long):
+    rows = prices(long)[(long["date"].dt.day < 15) | (long["date"] >= "2020")]
+    panel = panel_of(rows, cuts={"holdout": ["2019-07", "2020-06"]})
+    price = wide(rows)["10001"]
+    assert by_month(panel, "outcome", "10001")["2018-02"] == pytest.approx(
+        price["2018-03-14"] / price["2018-02-14"] - 1
+    )
 
 
 def test_a_wide_table_may_be_rebased_carry_row_numbers_and_have_any_tickers(long):

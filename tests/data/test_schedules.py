@@ -128,15 +128,15 @@ def test_the_outcome_and_every_builtin_match_pandas(bars, every):
 
 @pytest.mark.parametrize("every", SOME_SCHEDULES)
 def test_derived_windows_count_months(every):
-    derived = {"before": "lag(price, 6)", "usual": "mean(price, 3)", "gain": "compound(ret, 2)"}
+    derived = {"before": "lag(market_cap, 6)", "usual": "mean(market_cap, 3)", "gain": "compound(ret, 2)"}
     panel = panel_on(every, derived=derived)
     finer = "month" if every == "quarter" else every
     closes = closes_of("five days", finer)
-    price = rows_of("five days").query("asset == 'A'").set_index("date")["close"][closes].set_axis(closes.index)
+    cap = rows_of("five days").query("asset == 'A'").set_index("date")["market_cap"][closes].set_axis(closes.index)
     expected = {
-        "before": price.shift(periods_in(6, "five days", finer)),
-        "usual": price.rolling(periods_in(3, "five days", finer)).mean(),
-        "gain": price.pct_change(periods_in(2, "five days", finer)),
+        "before": cap.shift(periods_in(6, "five days", finer)),
+        "usual": cap.rolling(periods_in(3, "five days", finer)).mean(),
+        "gain": cap.pct_change(periods_in(2, "five days", finer)),
     }
     for name, values in expected.items():
         column = column_of(panel, name)
@@ -189,6 +189,16 @@ def test_a_monthly_table_counts_from_the_end_of_its_month(every, dated):
 def test_only_a_table_at_the_schedules_pace_counts_on_its_own_day(every, table_every, days_later):
     dates = closes_of("five days", table_every).index
     assert_latest_known(panel_on(every, numbered(date=dates)), every, dates + pd.Timedelta(days=days_later))
+
+
+@pytest.mark.parametrize("every", ["month", "quarter"])
+def test_a_month_that_closes_on_its_last_weekly_bar_cannot_know_its_last_days(every):
+    dates = pd.date_range("2015-01-01", "2020-12-31", freq="BME")
+    members = pd.DataFrame({"asset": ["A"], "start": ["2016-03-29"], "end": ["2030-01-01"]})
+    column = column_of(panel_on(every, numbered(date=dates), "weekly", universe={"membership": members}), "x")
+    closes = closes_of("weekly", every)["2016-04":].iloc[:-1]
+    assert column.index.tolist() == closes.index.tolist()
+    assert column.tolist() == (dates.searchsorted(closes, "right") - 1).tolist()
 
 
 @pytest.mark.parametrize("every", SOME_SCHEDULES)

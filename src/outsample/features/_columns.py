@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -78,21 +79,21 @@ class Columns:
     """Columns × formations: how many rows had a value before any was filled."""
     gaps: Ints
     """For each row, how many of the columns it still lacks."""
-    culprit: Ints
+    last_gap: Ints
     """For each row, the place of the last of those."""
     digest: str
     leaks: list[str]
 
     def to_cache(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         """All but the values, which `finish_columns` has written."""
-        arrays = {"known": self.known.ravel(), "gaps": self.gaps, "culprit": self.culprit}
+        arrays = {"known": self.known.ravel(), "gaps": self.gaps, "last_gap": self.last_gap}
         return arrays, {"digest": self.digest, "leaks": self.leaks}
 
     @classmethod
     def from_cache(cls, arrays: Mapping[str, Column], facts: Mapping[str, Any]) -> "Columns":
         values = {key[1:]: column for key, column in arrays.items() if key.startswith("=")}
         known = arrays["known"][:].reshape(len(values), -1)
-        return cls(values, known, arrays["gaps"][:], arrays["culprit"][:], facts["digest"], facts["leaks"])
+        return cls(values, known, arrays["gaps"][:], arrays["last_gap"][:], facts["digest"], facts["leaks"])
 
 
 class _Finished(NamedTuple):
@@ -111,43 +112,51 @@ def finish_columns(
     entry: CacheEntry | None = None,
 ) -> Columns:
     """`make` gives the columns for one of `names`: itself, or its dummies."""
-    edges, finder = context.rows.edges, context.leak_finder
+    edges = context.rows.edges
+    leak_finder = context.leak_finder
 
-    def one(name: str, values: Floats) -> _Finished:
-        missing, known = np.isnan(values), np.diff(edges)
-        as_read = digest({name: values}), finder.leak(name, values)
-        if incomplete := missing.any():
+    def finish(name: str, values: Floats) -> _Finished:
+        content_digest = digest({name: values})
+        leak = leak_finder.leak(name, values)
+        known = np.diff(edges)
+        missing = np.isnan(values)
+        has_gaps = missing.any()
+        if has_gaps:
             known = known - np.add.reduceat(missing, edges[:-1], dtype=np.int32)
-        if incomplete and context.fill:
+        if has_gaps and context.fill:
             values = _filled_with_medians(values, edges)
             missing = np.isnan(values)
         if context.groups is not None:
             values = demeaned(values, context.groups).astype(values.dtype)
-        return _Finished(name, values, known, missing if incomplete else None, *as_read)
+        return _Finished(name, values, known, missing if has_gaps else None, content_digest, leak)
 
-    done: list[_Finished] = []
-    gaps, culprit = np.zeros((2, edges[-1]), np.int16)
-    for some in in_threads(lambda name: [one(*each) for each in make(name)], names):
-        for each in some:
-            if each.missing is not None:
-                gaps += each.missing
-                np.maximum(culprit, each.missing * np.int16(len(done)), out=culprit)
-            kept = context.store.put(each.values, entry.add(f"={each.name}", each.values) if entry else None)
-            done.append(each._replace(values=kept, missing=None))
+    def make_and_finish(name: str) -> list[_Finished]:
+        return [finish(column_name, values) for column_name, values in make(name)]
+
+    columns: list[_Finished] = []
+    gaps, last_gap = np.zeros((2, edges[-1]), np.int16)
+    for column in chain.from_iterable(in_threads(make_and_finish, names)):
+        if column.missing is not None:
+            gaps += column.missing
+            np.maximum(last_gap, column.missing * np.int16(len(columns)), out=last_gap)
+        cached = entry.add(f"={column.name}", column.values) if entry else None
+        columns.append(column._replace(values=context.store.put(column.values, cached), missing=None))
     return Columns(
-        {each.name: each.values for each in done},
-        np.array([each.known for each in done]).reshape(len(done), len(edges) - 1),
-        gaps,
-        culprit,
-        digest({"columns": [each.digest for each in done]}),
-        [each.leak for each in done if each.leak],
+        values={column.name: column.values for column in columns},
+        known=np.array([column.known for column in columns]).reshape(len(columns), len(edges) - 1),
+        gaps=gaps,
+        last_gap=last_gap,
+        digest=digest({"columns": [column.digest for column in columns]}),
+        leaks=[column.leak for column in columns if column.leak],
     )
 
 
 def _filled_with_medians(values: Floats, edges: Ints) -> Floats:
     filled = values.copy()
-    for month in spans(edges):
-        gaps = np.isnan(values[month])
-        if len(ordered := np.sort(values[month][~gaps])):
-            np.putmask(filled[month], gaps, (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2)
+    for rows in spans(edges):
+        gaps = np.isnan(values[rows])
+        ordered = np.sort(values[rows][~gaps])
+        if len(ordered):
+            median = (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
+            np.putmask(filled[rows], gaps, median)
     return filled

@@ -16,7 +16,7 @@ def count_missing(sources: Sequence[Columns], edges: Ints, filled: bool) -> tupl
     only = []
     for source in sources:
         lack_one_column = (gaps == 1) & (source.gaps == 1)
-        only.append(np.bincount(source.culprit[lack_one_column], minlength=len(source.values)))
+        only.append(np.bincount(source.last_gap[lack_one_column], minlength=len(source.values)))
     known = np.vstack([source.known for source in sources])
     rows = np.diff(edges)
     absent = (rows - known).sum(axis=1)

@@ -4,7 +4,7 @@ from ._holdings import read_holdings
 from ._names import factorize, locate, loose_name, no_assets_in_common, positions
 from ._notes import SourceNotes, source_name
 from ._series import joined_values, long_values, read_return_table
-from ._settings import Characteristics, Factors, Location, Returns, Source
+from ._settings import Characteristics, Factors, Location, Returns, Source, is_frame
 from ._spells import date_fields, read_spells
 from ._units import LooksLikePercent, check_units, marked_as_missing, missing_marks
 from .tables.containers import files_in, open_tables
@@ -61,6 +61,7 @@ __all__ = [
     "files_in",
     "header_key",
     "in_decimals",
+    "is_frame",
     "is_french",
     "joined_values",
     "link_kinds",

@@ -35,7 +35,7 @@ def is_membership(table: Table) -> bool:
 def spell_periods(spells: pl.DataFrame, schedule: Schedule) -> tuple[Ints, Ints]:
     """The first and last periods at whose close each spell, from `start` to `end`, holds."""
     start, end = (spells[key].to_physical().to_numpy() for key in ("start", "end"))
-    return schedule.period_of(start), schedule.first_close_after(end) - 1
+    return schedule.first_close_from(start), schedule.first_close_after(end) - 1
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,11 @@ class BarCalendar:
             closes = ends = self.days[step - 1 :: step]
         complete = ends <= self.until
         schedule = Schedule(
-            every, closes[complete].astype(np.int32), ends[complete].astype(np.int32), self.days_per_year
+            every,
+            closes=closes[complete].astype(np.int32),
+            ends=ends[complete].astype(np.int32),
+            days_per_year=self.days_per_year,
+            closes_early=self.frequency == "week" and every in MONTHS_IN,
         )
         if not len(schedule):
             raise InputError(f"The returns do not reach the end of any {schedule.unit}. Give more history.")

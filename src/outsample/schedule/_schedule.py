@@ -31,6 +31,8 @@ class Schedule:
     """The last calendar day of each period. Whatever is dated after the end before belongs to it."""
     days_per_year: int = 252
     """Trading days in a year: 252, or 302 with six a week, or 365 where every day is one."""
+    closes_early: bool = False
+    """Whether the market trades on after a period's close, as where weekly bars make up months."""
 
     @classmethod
     def of_months(cls, first: int, last: int) -> "Schedule":
@@ -109,6 +111,14 @@ class Schedule:
     def first_close_after(self, days: Any) -> Any:
         """The first formations at which something that was published on those days can have been read."""
         return self._continued[0].searchsorted(days, "right") - self._first_place
+
+    def first_close_from(self, days: Any) -> Any:
+        """The first formations that can use what holds on some days, such as a membership that starts then."""
+        return self.first_close_after(days - 1) if self.closes_early else self.period_of(days)
+
+    def first_close_with(self, months: Any) -> Any:
+        """The first formations at which all the trading of some calendar months is known."""
+        return self.first_close_from(last_trading_day(months) if self.closes_early else month_end(months))
 
     @cached_property
     def _first_place(self) -> int:

@@ -13,7 +13,7 @@ from outsample.features._origin import Origin
 from outsample.features.formulas.evaluator import Evaluator
 from outsample.features.formulas.parser import Node, parse
 from outsample.features.sources.read import AvailableColumns, available_columns, read_source
-from outsample.io import Characteristics, ColumnStore, SourceNotes
+from outsample.io import Characteristics, ColumnStore, SourceNotes, is_frame
 from outsample.market import Formations
 
 _PRICE_FIELDS = ("ret", "price", "market_cap", "half_spread")
@@ -103,9 +103,10 @@ def _wanted(nodes: Mapping[str, Node]) -> dict[str, str]:
 
 def _file_key(source: Characteristics) -> str:
     """The same for two sections that take different columns from one file."""
-    # Two frames may print alike, so a frame is known by its identity too.
-    frame = id(source.path) if hasattr(source.path, "columns") else None
-    return repr((source.model_dump(exclude={"path", "use", "transform"}), source.path, frame))
+    # Two frames may print alike, so a frame is known by its identity.
+    tables = source.path if isinstance(source.path, list | tuple) else [source.path]
+    identities = [id(table) if is_frame(table) else table for table in tables]
+    return repr((source.model_dump(exclude={"path", "use", "transform"}), identities))
 
 
 def _read_inputs(wanted: Mapping[str, str], sources: Sequence[Characteristics], context: PanelContext) -> _Inputs:

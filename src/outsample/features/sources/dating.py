@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Ints
-from outsample._core.dates import month_end, month_of
+from outsample._core.dates import month_of
 from outsample.schedule import Schedule
 
 _MONTHS_TO_EXPIRE_AFTER_PERIOD = 18
@@ -25,14 +25,16 @@ def days(dates: pl.Series) -> Ints:
 
 def date_by_month(rows: pl.DataFrame, months: Ints, schedule: Schedule) -> pl.DataFrame:
     """Each row stands for a calendar month, and counts from that month's end until the next one's."""
-    return rows.with_columns(
-        usable=schedule.period_of(month_end(months)), expires=schedule.period_of(month_end(months + 1)) - 1
+    rows = rows.with_columns(
+        usable=schedule.first_close_with(months), expires=schedule.first_close_with(months + 1) - 1
     )
+    # Two months may become known at one close, and then only the later counts.
+    return rows.filter(pl.col("usable") <= pl.col("expires")) if schedule.closes_early else rows
 
 
 def date_by_period(rows: pl.DataFrame, schedule: Schedule) -> pl.DataFrame:
     """Each row counts at the close of the period that holds its date, and at no other."""
-    period = schedule.period_of(days(rows["known"]))
+    period = schedule.first_close_from(days(rows["known"]))
     return rows.with_columns(usable=period, expires=period)
 
 
@@ -46,7 +48,7 @@ def date_by_filing(
         return rows.with_columns(usable=usable, expires=usable + life - 1)
     period_end = days(rows["period"])
     after_filing = schedule.first_close_after(days(rows["known"].fill_null(rows["period"])))
-    after_lag = schedule.period_of(month_end(month_of(period_end) + lag_months))
+    after_lag = schedule.first_close_with(month_of(period_end) + lag_months)
     life = schedule.periods_in(stale_months or _MONTHS_TO_EXPIRE_AFTER_PERIOD)
     return rows.with_columns(
         usable=np.where(rows["known"].is_null(), after_lag, np.maximum(after_filing, after_lag)),

@@ -165,12 +165,12 @@ def _leftovers(sector: pl.DataFrame) -> pl.DataFrame:
 
 def _months(context: PanelContext) -> Schedule:
     """Revisions are counted, and news is averaged, by month on any schedule. A `month` here is a period of this one."""
-    return context.universe.market.monthly.schedule
+    return replace(context.universe.market.monthly.schedule, closes_early=False)
 
 
 def _monthly_source(rows: pl.DataFrame, name: str, id_name: str, context: PanelContext) -> DatedSource:
     months = _months(context).month(rows["month"].to_numpy())
-    dated = dating.date_by_month(rows.select("id"), months, context.schedule).with_row_index("row")
+    dated = dating.date_by_month(rows.select("id").with_row_index("row"), months, context.schedule)
     values = rows["value"].cast(pl.Float64)
     return DatedSource(rows=dated, by_month=True, names=[name], column=lambda _: values, id_name=id_name)
 

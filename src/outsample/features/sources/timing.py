@@ -65,6 +65,10 @@ def date_rows(
     monthly = dating.one_date_a_month(rows["known"])
     if timing != "filed" and (monthly or (timing == "formation" and schedule.every == "month")):
         notes.facts.append('timing = "formation": no lag, and a row counts for its own month only.')
+        if schedule.closes_early:
+            notes.facts.append(
+                "Where a month's last weekly bar comes before its last trading day, its row waits a month."
+            )
         months = month_of(dating.days(rows["known"])) - layout.months_late
         return DatedRows(dating.date_by_month(rows, months, schedule), by_month=True)
     if timing == "formation" or (timing is None and _dated_by_formation(rows, str(layout.known), schedule)):
