@@ -169,7 +169,7 @@ def explain(
         )
         rows = rows.join(drivers, ["date", "asset"], "left", maintain_order="left")
         page = explanation_page(
-            rows, values, subject=" ".join(subject), by_users_model=not study.model.is_elastic_net is not None, tag=tag
+            rows, values, subject=" ".join(subject), by_users_model=not study.model.is_elastic_net, tag=tag
         )
         files = {"rows.csv": rows, "values.csv": values}
     extremes = rows.sort(pl.col("profit").abs(), descending=True, maintain_order=True).head(_IN_THE_SUMMARY)
