@@ -14,7 +14,7 @@ from outsample._core.progress import silent
 from outsample._core.workers import spread
 from outsample.evaluation import judge
 from outsample.record import Search, Series
-from outsample.synthetic import FLAWS, simulate_market
+from outsample.synthetic import FLAWS, simulate_bars, simulate_market
 from outsample.workflows._backtest import backtest_trial
 from outsample.workflows._bench import FEW_DRAWS, first_trial, study_of_market, without_books
 from outsample.workflows._run import facts_of
@@ -73,6 +73,61 @@ def flaws(_):
     for flaw in FLAWS:
         table = outsample.bench(flaw, markets=100, years=20, seed=30_000).table
         show(f"100 markets without skill: {flaw}", shares(table), " skill at most 7%")
+
+
+SCHEDULES = ("day", "week", "month")
+# For each kind of file, the share of its opens that only repeat the close before.
+REPEATED_OPENS = {"no opens": None, "true opens": 0.0, "20% repeated": 0.2, "40% repeated": 0.4, "all repeated": 1.0}
+
+
+def _bouncing_market(seed, ic, opens, factors):
+    """The verdict on each schedule, for a model that is given the last day's and the last period's return."""
+    share = REPEATED_OPENS[opens]
+    market = simulate_bars(150, 9, ic, bounce=0.015, seed=seed, opens=share is not None, factors=factors)
+    last_day = pl.col("adj_close").pct_change().over("asset")
+    bars = market.returns
+    if share:
+        repeats = pl.Series(np.random.default_rng(seed).random(bars.height) < share)
+        bars = bars.with_columns(open=pl.when(repeats).then(pl.col("close") / (1 + last_day)).otherwise("open"))
+    study = outsample.Study(
+        returns=bars,
+        factors={"path": market.factors, "names": market.hedged},
+        characteristics=market.signals.hstack(bars.select(last_day=last_day)),
+        derived={"last_period": "ret"},
+    )
+    rows = []
+    for every in SCHEDULES:
+        outcome = first_trial(study.replace(schedule={"every": every}))
+        marks = {"signal": outcome.signal, "coefficient": outcome.coefficient}
+        kind = {"every": every, "opens": opens, "factors": "French's" if factors else "simulated"}
+        rows.append(kind | marks | {"seed": seed, "verdict": outcome.verdict.verdict, "t": outcome.t})
+    return rows
+
+
+def _counts(table):
+    skill, doubted = ((table["verdict"] == verdict).sum() for verdict in ("skill", "in doubt"))
+    return (
+        f"of {table.height}: skill {skill}, in doubt {doubted}, a signal {table['signal'].sum()}, "
+        f"a coefficient {table['coefficient'].sum()}, mean t {table['t'].mean():.1f}"
+    )
+
+
+def schedules(_):
+    """Daily markets of 150 names and 9 years with a bounce of 1.5%, each run on every schedule, in one process."""
+    sources = [None]
+    if path := os.environ.get("FRENCH_DAILY_FACTORS"):
+        sources.append({"path": path, "names": ["Mkt-RF", "SMB", "HML", "RMW", "CMA"]})
+    else:
+        show("simulated factors only: set FRENCH_DAILY_FACTORS to Ken French's daily five-factor file", "")
+    kinds = list(product(REPEATED_OPENS, sources))
+    for ic, seeds in ((0.0, range(40_000, 40_100)), (0.06, range(41_000, 41_020))):
+        table = pl.DataFrame([row for seed in seeds for row in _bouncing_market(seed, ic, *kinds[seed % len(kinds)])])
+        for every in SCHEDULES:
+            markets = table.filter(every=every)
+            show(f"true IC {ic}, every {every}", _counts(markets), "" if ic else " skill at most 5%")
+            for key in ("opens", "factors"):
+                for (kind,), group in markets.group_by(key, maintain_order=True):
+                    show(f"  {key}: {kind}", _counts(group))
 
 
 def _picked(seed):
@@ -248,5 +303,5 @@ def leak(_):
 
 CASES = {
     case.__name__: case
-    for case in (real_factors, power, flaws, picked, best, demo_marks, overlapping_returns, robustness, backtests, leak)
+    for case in (real_factors, power, flaws, schedules, picked, best, demo_marks, overlapping_returns, robustness, backtests, leak)
 }

@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,11 +10,10 @@ from harness import best_of, command, empty_home, show, write_panel
 from sklearn.linear_model import ElasticNet, enet_path
 
 import outsample
-from outsample.features import build_panel
-from outsample.market import read_market_data
-from outsample.models import walk_forward
-from outsample.risk import residualize
-from outsample.schedule import plan_folds
+from outsample._core.progress import silent
+from outsample.models.elastic_net.walk_forward import walk_forward
+from outsample.workflows._opening import read_market
+from outsample.workflows._pipeline import forecast_out_of_sample, gather_inputs
 
 _HALVES_TIMED = 2
 
@@ -33,20 +33,20 @@ def cuts(folder):
     """The peer takes too long to run whole, so each cut's full fit and two of its 100 halves are timed."""
     write_panel(folder)
     study = outsample.Study.load(folder)
-    prices = read_market_data(study.returns, study.factors, None, folder)
-    panel = build_panel(prices, study.universe, study.characteristics, folder).panel
-    residuals = residualize(panel, 14)
-    planned = plan_folds(panel, residuals, study.cuts)[-30:]
-    ours, fits = best_of(lambda: walk_forward(panel, residuals, planned, study.model))
+    inputs = gather_inputs(study, read_market(study, None), silent)
+    data = forecast_out_of_sample(study, inputs, silent)[0].data
+    panel = data.panel
+    ours, fits = best_of(lambda: walk_forward(replace(data, folds=data.folds[-30:]), study.model))
 
-    usable = ~np.isnan(residuals.residual)
+    usable = ~np.isnan(data.residuals.residual)
     x = np.column_stack([column[usable] for column in panel.columns.values()]).astype(float)
-    y, earned = 100 * (panel.winsorized - residuals.hedge)[usable], panel.month[usable] + 1
+    y = 100 * data.target[usable]
+    earned = panel.period[usable] + 1
     controls = np.column_stack([np.ones(len(y)), panel.factors.at(earned)])
-    block = panel.asset[usable] * 100 + (earned // 12) % 100
+    block = panel.asset[usable] * 100 + panel.schedule.year(earned) % 100
     random, peer, worst = np.random.default_rng(0), 0.0, 0.0
     for fit in fits:
-        rows = slice(0, np.searchsorted(earned, fit.cut.train_end, "right"))
+        rows = slice(0, np.searchsorted(earned, fit.fold.train_end, "right"))
         seconds, coefficients = best_of(lambda rows=rows: _refit(controls[rows], x[rows], y[rows]), 1)
         worst = max(worst, np.abs(coefficients - fit.coefficients[0]).max())
         start = time.perf_counter()

@@ -20,7 +20,7 @@ def overhead(folder):
     stats, spent = pstats.Stats(profile), 0.0
 
     def records(function):
-        return "outsample/record/" in function[0] or "_digest.py" in function[0]
+        return "outsample/record/" in function[0] or "_core/digest.py" in function[0]
 
     for function, (*_, callers) in stats.stats.items():
         spent += sum(times[3] for caller, times in callers.items() if records(function) and not records(caller))

@@ -2,15 +2,11 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from helpers import findings, market, month_ends, panel_of, study_of
+from helpers import findings, inputs_of, market, month_ends, panel_of, study_of
 
 from outsample import stats
-from outsample.features import build_panel
-from outsample.io import Characteristics as Source
-from outsample.io import Factors, Returns
-from outsample.market import Universe, read_market_data
-from outsample.models import Model
-from outsample.risk import frozen_loadings, residualize
+from outsample.market import Formations, History
+from outsample.risk import LoadingMethod, estimate_loadings, frozen_loadings, residualize
 
 FACTOR = [1.2, -0.6, 0.8, 0.1, -1.4, 0.5, 1.0, -0.2]
 ASSETS = {
@@ -42,14 +38,14 @@ def test_loadings_match_the_worked_table_and_no_intercept_is_subtracted():
 
 def test_loadings_match_a_plain_loop_with_pooling():
     simulated = market(names=25, years=6)
-    prices = read_market_data(Returns(path=simulated.returns), Factors(path=simulated.factors), None, ".")
-    panel = build_panel(prices, Universe(), [Source(path=simulated.signals)], ".").panel
-    found = residualize(panel, Model(loadings="least-squares"))
-    factors, seen = panel.factors.at(panel.month + 1), ~np.isnan(panel.outcome)
+    panel = inputs_of(study_of(simulated, cuts={"holdout": False})).built.panel
+    found = residualize(panel, estimate_loadings(panel, LoadingMethod(shrunk=False)))
+    factors, seen = panel.factors.at(panel.period + 1), ~np.isnan(panel.outcome)
+    winsorized = panel.winsorized_outcome()
     kinds = set()
-    for row in range(0, len(panel.month), 7):
+    for row in range(0, len(panel.period), 7):
         past = [
-            np.flatnonzero(seen & (panel.asset == asset) & (panel.month < panel.month[row]))
+            np.flatnonzero(seen & (panel.asset == asset) & (panel.period < panel.period[row]))
             for asset in range(len(panel.assets))
         ]
         own = past[panel.asset[row]]
@@ -61,7 +57,7 @@ def test_loadings_match_a_plain_loop_with_pooling():
             assert np.isnan(found.residual[row])
             continue
         kinds.add("own" if len(own) > 14 else "pooled")
-        slopes = np.linalg.lstsq(design, panel.winsorized[rows])[0][:4]
+        slopes = np.linalg.lstsq(design, winsorized[rows])[0][:4]
         np.testing.assert_allclose(found.loadings[row], slopes, atol=1e-8)
         np.testing.assert_allclose(found.residual[row], panel.outcome[row] - slopes @ factors[row], atol=1e-9)
     assert kinds == {"warm-up", "own", "pooled"}
@@ -75,9 +71,12 @@ def dense(betas, months=150, seed=0):
         0.05, 0.15, names
     )
 
+    schedule = inputs_of(study_of(market(names=25, years=14))).built.panel.schedule
+    first = np.zeros(names, np.int32)
+    rows = Formations.everywhere(History.spanning(schedule, list(map(str, range(names))), first, first + months - 1, False))
+
     def estimated(kind):
-        rows = np.arange(months + 1) * names, np.tile(np.arange(names), months), excess.ravel()
-        return frozen_loadings(*rows, factors, Model(loadings=kind)).reshape(betas.shape)
+        return frozen_loadings(rows, excess.ravel(), factors, LoadingMethod(kind == "shrunk")).reshape(betas.shape)
 
     return factors, excess, estimated
 

@@ -8,6 +8,7 @@ from helpers import (
     assert_same,
     checked,
     findings,
+    inputs_of,
     market,
     record_of,
     reference_skill,
@@ -20,10 +21,7 @@ from helpers import (
 
 import outsample
 from outsample import InputError, stats
-from outsample.models import Model
-from outsample.risk import residualize
-from outsample.workflows._opening import panel_of as built_panel
-from outsample.workflows._opening import read
+from outsample.risk import LoadingMethod, estimate_loadings
 
 
 def sectors_of(simulated):
@@ -68,6 +66,7 @@ def test_changing_the_future_leaves_the_past_unchanged(cut):
     assert_same(past(simulated), past(future), 1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cut", CUTS)
 def test_a_market_without_skill_shows_none_although_every_name_has_an_alpha(cut):
     ts = []
@@ -139,7 +138,7 @@ def test_largest_keeps_each_formations_biggest_names_in_runs_and_backtests():
     expected = everyone.filter(pl.col("market_cap").rank(descending=True).over("date") <= 20)
     assert large.select("date", "asset").equals(expected.select("date", "asset"))
     study = strategy_study(market().returns, same_close=True).replace(universe={"largest": 20})
-    assert set(variants_of(study).venue.eligible.sum(axis=1)) == {20}
+    assert set(variants_of(study).market.eligible.sum(axis=1)) == {20}
 
 
 def test_the_parts_and_the_best_five_match_the_forecasts():
@@ -150,9 +149,9 @@ def test_the_parts_and_the_best_five_match_the_forecasts():
         found.factors.filter(found.months["role"] == "development").to_numpy(),
         pl.col("forecast") - pl.col("forecast").mean(),
     )
-    weight, panel = 2 * centred / centred.abs().sum(), built_panel(study_of(), read(study_of(), 18)).panel
-    loadings = pl.DataFrame(residualize(panel, Model()).loadings, list("abcd"))
-    rows = rows.join(panel.keys(np.arange(len(panel.month))).hstack(loadings), ["date", "asset"], maintain_order="left")
+    weight, panel = 2 * centred / centred.abs().sum(), inputs_of(study_of()).built.panel
+    loadings = pl.DataFrame(estimate_loadings(panel, LoadingMethod()), list("abcd"))
+    rows = rows.join(panel.keys(np.arange(len(panel.period))).hstack(loadings), ["date", "asset"], maintain_order="left")
     third = ((pl.col("market_cap").rank() - 0.5) / pl.len()).over("date")
     for part, inside in {"S1": sector_at_formation() == 1, "large": third >= 2 / 3 - 1e-9}.items():
         months = (

@@ -1,11 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
-from helpers import findings, market, reference_alpha, reference_skill, study_of
+from helpers import findings, inputs_of, market, reference_alpha, reference_skill, study_of
 
-from outsample.models import Model
-from outsample.risk import residualize
-from outsample.workflows._opening import panel_of, read
+from outsample.risk import LoadingMethod, estimate_loadings
 
 
 def test_scores_match_pandas_and_statsmodels_on_the_forecasts():
@@ -20,9 +18,9 @@ def test_scores_match_pandas_and_statsmodels_on_the_forecasts():
     book = (rows["weight"] * rows["residual"].fillna(0)).groupby(rows["date"]).sum()
     factors = market().factors.filter(pl.col("date").dt.year() >= 2015).head(len(book)).drop("date", "RF").to_numpy()
     study = study_of(returns=returns)
-    panel = panel_of(study, read(study, study.cuts.sealed)).panel
-    known = panel.keys(np.arange(len(panel.month))).with_columns(outcome=panel.outcome)
-    known = known.hstack(pl.DataFrame(residualize(panel, Model()).loadings, list("abcd"))).to_pandas()
+    panel = inputs_of(study).built.panel
+    known = panel.keys(np.arange(len(panel.period))).with_columns(outcome=panel.outcome)
+    known = known.hstack(pl.DataFrame(estimate_loadings(panel, LoadingMethod()), list("abcd"))).to_pandas()
     weighted = rows.merge(known, on=["date", "asset"])[["outcome", *"abcd"]].mul(rows["weight"], axis=0)
     sums = weighted.groupby(rows["date"]).sum()
     alpha, error = reference_skill(book, factors, sums[list("abcd")].to_numpy() * factors)

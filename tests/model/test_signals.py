@@ -6,15 +6,15 @@ import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from helpers import assert_same, cli, market, record_of, reference_skill, scrambled_after, study_of, write_study
+from helpers import assert_same, cli, inputs_of, market, record_of, reference_skill, scrambled_after, study_of, write_study
 
 import outsample
 from outsample._core.folders import scratch_home
 from outsample.evaluation import beside_luck
-from outsample.risk import residualize
+from outsample.risk import LoadingMethod, estimate_loadings
 from outsample.workflows._bench import without_books
-from outsample.workflows._opening import panel_of, read
 
+FIRST_YEAR = 2009
 GAPPY = market().signals.with_columns(value=pl.when(pl.int_range(pl.len()) % 7 > 0).then("value"))
 
 
@@ -22,19 +22,19 @@ GAPPY = market().signals.with_columns(value=pl.when(pl.int_range(pl.len()) % 7 >
 def slow_table():
     """Every row's `value`, and its residual in each later month on the loadings of its formation."""
     study = study_of(characteristics=GAPPY, cuts={"gap_years": [2015]})
-    panel = panel_of(study, read(study, study.cuts.sealed)).panel
-    history, loadings = panel.formations.history, residualize(panel, study.model).loadings
+    panel = inputs_of(study).built.panel
+    history, loadings = panel.formations.history, estimate_loadings(panel, LoadingMethod())
     rows = pd.DataFrame(
-        {"month": panel.month, "asset": panel.asset, "x": panel.columns["value"], "outcome": panel.outcome}
+        {"month": panel.period, "asset": panel.asset, "x": panel.columns["value"], "outcome": panel.outcome}
     )
     rows[list("abcd")] = loadings
-    returns, alive = pd.Series(history.fields["ret"], [history.asset, history.month]), True
+    returns, alive = pd.Series(history.fields["ret"], [history.asset, history.period]), True
     for h in range(1, 13):
         later = returns.reindex(list(zip(rows.asset, rows.month + h, strict=True))).to_numpy()
-        hedge = panel.factors.risk_free_at(panel.month + h) + (loadings * panel.factors.at(panel.month + h)).sum(axis=1)
+        hedge = panel.factors.risk_free_at(panel.period + h) + (loadings * panel.factors.at(panel.period + h)).sum(axis=1)
         alive = alive & ~np.isnan(later)
         rows[h] = np.where(alive, later - hedge, np.nan)
-    rows = rows[rows.a.notna() & ((rows.month + 1) // 12 + 1970 != 2015)].dropna(subset="x")
+    rows = rows[rows.a.notna() & (FIRST_YEAR + (rows.month + 1) // 12 != 2015)].dropna(subset="x")
     centred = rows.x - rows.groupby("month").x.transform("mean")
     rows["w"] = 2 * centred / centred.abs().groupby(rows.month).transform("sum")
     return rows, panel.factors, record_of(study).signals.figures.filter(signal="value")
@@ -70,7 +70,7 @@ def test_the_other_figures_agree_with_pandas_and_statsmodels():
     assert [figure("decile", at)["value"] for at in range(1, 11)] == pytest.approx(list(means), abs=1e-12)
     assert figure("spread", 1)["value"] == pytest.approx(means[10] - means[1])
     ic = by_month.apply(lambda m: m.x.corr(m.r))
-    assert figure("ic_by_year", 2012)["value"] == pytest.approx(ic[(ic.index + 1) // 12 == 42].mean())
+    assert figure("ic_by_year", 2012)["value"] == pytest.approx(ic[FIRST_YEAR + (ic.index + 1) // 12 == 2012].mean())
     assert figure("coverage")["value"] == pytest.approx(6 / 7, abs=0.01)
 
     book = (scored.w * scored.r).groupby(scored.month).sum()

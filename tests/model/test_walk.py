@@ -6,32 +6,30 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 import pytest
-from helpers import assert_same, findings, market, scrambled_after, study_of, verdict_of
+from helpers import assert_same, findings, inputs_of, market, scrambled_after, study_of, verdict_of
 from sklearn.linear_model import ElasticNet
 
 from outsample import InputError
-from outsample._core.dates import year_of
-from outsample.features import build_panel
-from outsample.models import walk_forward
+from outsample._core.progress import silent
 from outsample.models.elastic_net import draws
-from outsample.risk import residualize
-from outsample.schedule import plan_folds
 from outsample.workflows._bench import without_books
-from outsample.workflows._opening import read
+from outsample.workflows._pipeline import forecast_out_of_sample
 
 
 def walked(study):
-    panel = build_panel(read(study, study.cuts.sealed), study.universe, study.characteristics, study.folder).panel
-    residuals = residualize(panel, study.model)
+    sample, forecaster = forecast_out_of_sample(study, inputs_of(study), silent)
+    panel = sample.panel
+    residual = sample.residuals.residual
+    factors = panel.factors.at(panel.period + 1)
     return SimpleNamespace(
         panel=panel,
-        fits=walk_forward(panel, residuals, plan_folds(panel, residuals, study.cuts), study.model),
+        fits=forecaster.fits,
         x=np.column_stack(list(panel.columns.values())).astype(float),
-        y=100 * (panel.winsorized - residuals.hedge),
-        residual=residuals.residual,
-        controls=np.column_stack([np.ones(len(panel.month)), panel.factors.at(panel.month + 1)]),
-        year=year_of(panel.month + 1),
-        usable=panel.complete & ~np.isnan(residuals.residual),
+        y=100 * (panel.winsorized_outcome() - (sample.residuals.loadings * factors).sum(axis=1)),
+        residual=residual,
+        controls=np.column_stack([np.ones(len(factors)), factors]),
+        year=2009 + (panel.period + 1) // 12,
+        usable=panel.complete & ~np.isnan(residual),
     )
 
 
@@ -52,7 +50,7 @@ def refit_rows(run, rows, penalty=0.02, sign=1):
 
 
 def training(run, fit):
-    return run.usable & np.isin(run.year, fit.cut.train_years)
+    return run.usable & np.isin(run.year, fit.fold.train_years)
 
 
 @pytest.mark.parametrize("window", [None, 48])
@@ -65,12 +63,13 @@ def test_every_cut_is_a_plain_refit_even_with_columns_near_1e12(window):
     assert len(run.fits) == 7
     for fit in run.fits[3:] if window else run.fits:
         rows = training(run, fit)
-        assert len(set(run.year[rows])) == (4 if window else fit.cut.test_year - 2009)
+        assert len(set(run.year[rows])) == (4 if window else fit.fold.test_year - 2009)
         expected, scale = refit_rows(run, rows)
         assert fit.problem.rows == rows.sum()
         assert fit.kkt <= 1e-9
         np.testing.assert_allclose(fit.coefficients[0], expected, atol=1e-6)
-        centred = run.x[fit.rows] - run.x[rows][0] - (run.x[rows] - run.x[rows][0]).mean(axis=0)
+        test = run.panel.complete & (run.year == fit.fold.test_year)
+        centred = run.x[test] - run.x[rows][0] - (run.x[rows] - run.x[rows][0]).mean(axis=0)
         np.testing.assert_allclose(fit.forecast, centred / scale @ expected / 100, atol=1e-8)
 
 
@@ -78,7 +77,7 @@ def test_halves_are_plain_refits_on_whole_asset_years():
     run = walked(study_of(model={"penalty": 0.1}))
     fit = run.fits[2]
     keys, bucket = draws.asset_keys(run.panel.assets, 0)[run.panel.asset], np.zeros(len(run.y), int)
-    for year in fit.cut.train_years:
+    for year in fit.fold.train_years:
         bucket[run.year == year] = draws.buckets(keys[run.year == year], year)
     rows, live = training(run, fit), []
     for first in fit.halves:
@@ -92,20 +91,20 @@ def test_a_sign_flip_is_a_plain_refit_and_is_scored_on_its_own_targets():
     run, repeat = walked(study_of()), 3
     fit = run.fits[2]
     signs = {year: draws.signs(0, year, 8, 12)[repeat] for year in set(run.year)}
-    sign = np.array([signs[year][(month + 1) % 12] for year, month in zip(run.year, run.panel.month, strict=True)])
+    sign = np.array([signs[year][(month + 1) % 12] for year, month in zip(run.year, run.panel.period, strict=True)])
     expected, scale = refit_rows(run, training(run, fit), sign=sign)
     np.testing.assert_allclose(fit.coefficients[repeat], expected, atol=1e-6)
-    test = run.usable & (run.year == fit.cut.test_year)
-    months = [test & (run.panel.month == month) for month in np.unique(run.panel.month[test])]
+    test = run.usable & (run.year == fit.fold.test_year)
+    months = [test & (run.panel.period == month) for month in np.unique(run.panel.period[test])]
     ic = [np.corrcoef(run.x[rows] / scale @ expected, (sign * run.residual)[rows])[0, 1] for rows in months]
-    np.testing.assert_allclose(fit.monthly_ic[repeat], ic, atol=1e-6)
+    np.testing.assert_allclose(fit.period_ic[repeat], ic, atol=1e-6)
 
 
 def test_the_in_window_form_is_an_asset_by_asset_regression():
     run = walked(study_of(model={"residuals": "in-window"}))
     for fit in run.fits[::3]:
         rows = np.flatnonzero(training(run, fit))
-        asset, both = run.panel.asset[rows], np.column_stack([run.x[rows], 100 * run.panel.winsorized[rows]])
+        asset, both = run.panel.asset[rows], np.column_stack([run.x[rows], 100 * run.panel.winsorized_outcome()[rows]])
         short = np.bincount(asset)[asset] <= 14
         effects = asset[short, None] == np.unique(asset[short])
         both[short] = leftover(np.column_stack([effects, run.controls[rows][short, 1:]]), both[short])
@@ -131,7 +130,7 @@ def test_a_rule_picks_the_penalty_from_earlier_cuts_alone(rule, bar, last):
             before, after = np.array(live[:-1]), np.array(live[1:])
             passes = (before & after).sum(axis=(0, 2)) >= bar * np.maximum(before.sum(axis=(0, 2)), 1)
             picked.append((grid[passes].min(initial=grid.max()), fit))
-        rows, test = training(run, fit), run.usable & (run.year == fit.cut.test_year)
+        rows, test = training(run, fit), run.usable & (run.year == fit.fold.test_year)
         paths = [refit_rows(run, rows, penalty) for penalty in grid]
         centred = run.x[test] - run.x[rows].mean(axis=0)
         errors.append([((100 * run.residual[test] - centred / scale @ b) ** 2).sum() for b, scale in paths])

@@ -17,9 +17,9 @@ from outsample import InputError
 from outsample._core.folders import scratch_home
 from outsample.evaluation import Check, Evidence, judge
 from outsample.models import Model
-from outsample.synthetic import hostile_market, placebo_prices, simulate_market
+from outsample.synthetic import Placebos, hostile_market, simulate_market
 from outsample.workflows._bench import first_trial, study_of_market, without_books
-from outsample.workflows._opening import read
+from outsample.workflows._opening import read_market, universe_of
 
 NO_COSTS = {"half_spread_bps": 0, "delay": 0}
 
@@ -224,9 +224,9 @@ def test_a_placebo_keeps_the_factors_and_loses_the_skill(home):
     result = outsample.placebo(study, "out", runs=6)
     assert result.table["t"].max() < 3 < 6 < first_trial(study).t
     assert not (home / "ledger.sqlite").exists()
-    real = read(study, study.cuts.sealed)
-    fake = placebo_prices(real, 0).history
-    means = pd.DataFrame({"real": real.history.fields["ret"], "fake": fake.fields["ret"]}).groupby(fake.month).mean()
+    real = read_market(study, study.cuts.sealed)
+    fake = Placebos(universe_of(study, real)).market(0).history
+    means = pd.DataFrame({"real": real.history.fields["ret"], "fake": fake.fields["ret"]}).groupby(fake.period).mean()
     assert means[1:].corr().iloc[0, 1] > 0.9
     assert np.array_equal(np.isnan(fake.fields["ret"]), np.isnan(real.history.fields["ret"]))
 

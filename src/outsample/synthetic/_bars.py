@@ -2,13 +2,17 @@
 
 import math
 from dataclasses import replace
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Flags, Floats
 from outsample._core.errors import InputError
+from outsample._core.settings import validated
+from outsample.io import Factors
+from outsample.market import read_factors
 from outsample.synthetic._market import Market
 from outsample.synthetic._processes import FIRST_ASSET, autoregressive, listings, traded_prices
 
@@ -23,7 +27,7 @@ _SIGNAL_MEMORY = 0.9
 _TURNOVER = 0.1
 
 _FACTOR_AUTOCORRELATION = 0.1  # From one day to the next.
-_TYPICAL_BETAS = np.array([1.0, 0.4])
+_TYPICAL_BETA = {"SMB": 0.4, "HML": 0.1}
 _BETA_SPREAD = 0.4
 _LOG_RISK_SPREAD = 0.3
 _OVERNIGHT_SHARE = 0.2  # Of a day's variance.
@@ -33,6 +37,15 @@ _EXITS_A_YEAR = 0.05
 _FAILURE_SHARE = 1 / 3
 _FAILURE_RETURN = -0.6
 _TAKEOVER_RETURN = 0.3
+
+
+class _DailyFactors(NamedTuple):
+    table: pl.DataFrame
+    """`date`, the factors and `RF`."""
+    names: list[str]
+    market: str
+    risk: Floats
+    """Each factor's deviation in a day."""
 
 
 def simulate_bars(
@@ -46,6 +59,7 @@ def simulate_bars(
     frequency: Literal["day", "week"] = "day",
     *,
     last_year: int = 2024,
+    factors: Any = None,
 ) -> Market:
     """Simulate a daily or weekly stock market whose truth is known.
 
@@ -76,13 +90,16 @@ def simulate_bars(
         stay daily.
     last_year : int, default 2024
         The year in which the history ends.
+    factors : path, frame or dict, optional
+        Real daily factors, as `[factors]` takes them: a file, a frame, or that section's keys. The market is then
+        open on their dates, whatever `days_per_week` says. By default two are simulated.
 
     Returns
     -------
     Market
         `returns` has `date`, `asset`, `adj_close`, `close` (as traded, with splits), `volume` and
         `delisting_ret`. That is null but on an asset's last row, and is earned after that row's close.
-        `factors` has `date`, `Mkt-RF`, `SMB` and `RF`, and `signals` has `date`, `asset`, `signal` and `noise`
+        `factors` has `date`, the factors and `RF`, and `signals` has `date`, `asset`, `signal` and `noise`
         for each row of `returns`.
 
     Examples
@@ -99,6 +116,9 @@ def simulate_bars(
     if frequency not in ("day", "week"):
         raise InputError(f'frequency cannot be {frequency!r}. Give "day" or "week", or use simulate_market for months.')
     dates = _trading_days(years, last_year, days_per_week)
+    real = None if factors is None else _real_factors(factors, last_year - years + 1, last_year)
+    if real:
+        dates = real.table["date"].to_numpy()
     if not 1 <= names <= _MOST_ROWS / len(dates):
         raise InputError(f"Cannot simulate {names:,} names on {len(dates):,} dates. Give 1 to {_MOST_ROWS:,} rows.")
     months_per_day = 12 * years / len(dates)
@@ -109,10 +129,12 @@ def simulate_bars(
     listed, asset = listings(leaves)
     asset_number = asset - FIRST_ASSET
     assets = np.count_nonzero(listed)
-    betas = (_TYPICAL_BETAS[:, None] + _BETA_SPREAD * random.standard_normal((len(_FACTORS), assets)))[:, asset_number]
+    tilts = random.standard_normal((len(real.names if real else _FACTORS), assets))
     risk = (_SPECIFIC_RISK * math.sqrt(months_per_day) * random.lognormal(0, _LOG_RISK_SPREAD, assets))[asset_number]
-    factors = _factor_returns(random, len(dates), months_per_day)
-    risk_free = round(_RISK_FREE * months_per_day, 8)
+    daily = real or _simulated_factors(random, dates, months_per_day)
+    factor_returns = daily.table.select(daily.names).to_numpy()
+    typical = np.array([1.0 if name == daily.market else _TYPICAL_BETA.get(name, 0.0) for name in daily.names])
+    betas = (typical[:, None] + _BETA_SPREAD * tilts)[:, asset_number]
 
     memory = _SIGNAL_MEMORY**months_per_day
     signals = {name: autoregressive(random, listed, memory) for name in ("signal", "noise")}
@@ -122,7 +144,7 @@ def simulate_bars(
 
     # Student's t with five degrees of freedom, at unit variance. Both tails are bounded, so the mean stays zero.
     returns = (risk * math.sqrt(3 / 5) * random.standard_t(5, listed.shape)).clip(-0.5, 0.5)
-    returns += risk_free + np.einsum("kts,tk->ts", betas, factors)
+    returns += daily.table["RF"].to_numpy()[:, None] + np.einsum("kts,tk->ts", betas, factor_returns)
     returns[1:] += effect * signals["signal"][:-1]  # What is known at one close earns in the next day.
     returns = returns.clip(-0.95)
 
@@ -135,7 +157,7 @@ def simulate_bars(
     }
     if opens:
         # A Brownian bridge: a second, independent draw leaves the night uncorrelated with the day.
-        factor_draws = _FACTOR_RISK * math.sqrt(months_per_day) * for_opens.standard_normal(factors.shape)
+        factor_draws = daily.risk * for_opens.standard_normal(factor_returns.shape)
         draws = risk * for_opens.standard_normal(listed.shape) + np.einsum("kts,tk->ts", betas, factor_draws)
         overnight = (_OVERNIGHT_SHARE * returns + math.sqrt(_OVERNIGHT_SHARE * (1 - _OVERNIGHT_SHARE)) * draws).clip(
             -0.95
@@ -149,11 +171,11 @@ def simulate_bars(
     )
     market = Market(
         returns=bars,
-        factors=pl.DataFrame({"date": dates, **dict(zip(_FACTORS, factors.T, strict=True)), "RF": risk_free}),
+        factors=daily.table,
         signals=keys.with_columns(**{name: values.ravel() for name, values in signals.items()}),
         truth={"signal": 100 * monthly_effect, "noise": 0.0},
         ic=ic,
-        hedged=list(_FACTORS),
+        hedged=daily.names,
     )
     return _weekly(market) if frequency == "week" else market
 
@@ -202,10 +224,34 @@ def _residual_risk() -> float:
     return math.sqrt(specific + payoff * _EXITS_A_YEAR / 12)
 
 
-def _factor_returns(random: np.random.Generator, bars: int, months_per_day: float) -> Floats:
-    never_relisted = np.zeros((bars, len(_FACTORS)), bool)
+def _simulated_factors(random: np.random.Generator, dates: np.ndarray, months_per_day: float) -> _DailyFactors:
+    never_relisted = np.zeros((len(dates), len(_FACTORS)), bool)
     standard = autoregressive(random, never_relisted, _FACTOR_AUTOCORRELATION)
-    return np.round(_PREMIA * months_per_day + _FACTOR_RISK * math.sqrt(months_per_day) * standard, 6)
+    risk = _FACTOR_RISK * math.sqrt(months_per_day)
+    values = np.round(_PREMIA * months_per_day + risk * standard, 6)
+    columns = dict(zip(_FACTORS, values.T, strict=True))
+    table = pl.DataFrame({"date": dates, **columns, "RF": round(_RISK_FREE * months_per_day, 8)})
+    return _DailyFactors(table, list(_FACTORS), _FACTORS[0], risk)
+
+
+def _real_factors(source: Any, first_year: int, last_year: int) -> _DailyFactors:
+    series, reading = read_factors(validated(Factors, source if isinstance(source, dict) else {"path": source}), Path())
+    file = series.tables[0]
+    if len(series.tables) > 1 or file.frequency != "day":
+        raise InputError(f"{reading.name}: daily bars need daily factors. Give one file of them.")
+    table = (
+        pl.DataFrame({"date": file.days.astype("datetime64[D]"), "RF": 0.0} | file.series, nan_to_null=True)
+        .select("date", *series.names, "RF")
+        .filter(pl.col("date").dt.year().is_between(first_year, last_year))
+        .drop_nulls()
+    )
+    if table["date"].dt.month_end().n_unique() < 12 * (last_year - first_year + 1):
+        raise InputError(
+            f"{reading.name}: the market needs every month from {first_year} to {last_year}, and it lacks some. Ask "
+            "for fewer years, or another last year."
+        )
+    market = series.names[series.in_months(series.first_month, series.last_month).market]
+    return _DailyFactors(table, series.names, market, table.select(series.names).to_numpy().std(axis=0))
 
 
 def _compounded(prices: Floats, returns: Floats, listed: Flags) -> Floats:
