@@ -23,6 +23,8 @@ def stressed_changes(data: FoldData, fills: Fills, missing_delisting: float) -> 
         fields = panel.formations.history.fields
         last = [panel.formations.by_row(fields[name]) for name in ("ret", "final_day") if name in fields]
         changes["own close"] = without_last_return(data.residuals.residual, last, panel.edges)
+    elif fills.bars.overnight is not None:
+        changes["own close"] = _without_repeated_opens(data, fills)
     changes["missing delistings"] = _with_delistings(panel, fills, missing_delisting)
     return changes
 
@@ -52,6 +54,16 @@ def without_last_return(outcome: Floats, last_returns: list[Floats], edges: Ints
         slopes, _, used, _ = np.linalg.lstsq(exposures @ exposures.T, exposures @ weighted, 1e-12)
         # Each regressor also takes one name's worth of any true signal, which is put back.
         change[rows] = (weighted - weighted.mean() - slopes @ exposures) * room / (room - used) - earned
+    return change
+
+
+def _without_repeated_opens(data: FoldData, fills: Fills) -> Floats:
+    """An order that was filled at an open that equals the signal's close earns nothing."""
+    panel = data.panel
+    rows = np.flatnonzero(~np.isnan(data.residuals.residual))
+    rows = rows[fills.repeats_close(fills.bars.place(panel.asset[rows], fills.closing_bars[panel.period[rows]] + 1))]
+    change = np.zeros(len(panel.complete), np.float32)
+    change[rows] = -data.residuals.residual[rows]
     return change
 
 

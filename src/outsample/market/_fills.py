@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from outsample._core.arrays import Floats, Ints, or_zero, ratio
+from outsample._core.arrays import Flags, Floats, Ints, or_zero, ratio
 from outsample.market._market_data import MarketData
 from outsample.market._universe import TradableUniverse
 from outsample.market.bars.bar_returns import BarReturns
@@ -50,6 +50,13 @@ class Fills:
             return self.at_same_close
         sample = self.bars.overnight[:: max(1, len(self.bars.overnight) // _SAMPLED_OPENS)]
         return bool((np.abs(sample) < _UNCHANGED).sum() > _MANY_OPENS * (~np.isnan(sample)).sum())
+
+    def repeats_close(self, places: Ints | slice = slice(None)) -> Flags:
+        """At some places of the bars, whether the open equals the close before. A fill there gets that close's
+        noise."""
+        if self.bars.overnight is None:
+            return np.zeros(len(self.bars.returns), bool)[places]
+        return np.abs(self.bars.overnight[places]) < _UNCHANGED
 
     @property
     def name(self) -> str:

@@ -22,7 +22,7 @@ _SETTLED_BY = {
 }
 _CHECKS = {
     "missing delistings": "Names that vanish take a loss",
-    "own close": "Neutral to each name's last return",
+    "own close": "Without the noise in the signal's own close",
     "few outcomes": "Without the ten largest outcomes",
     "other factors": "With the files' other factors as controls",
 }
@@ -103,8 +103,8 @@ def doubt_sentences(verdict: Verdict, evidence: Evidence, settings: Model) -> li
             "'delistings' under [returns]."
         ),
         "own close": (
-            "The book is filled at the close that gave the signal, so noise in that price looks like a forecast. "
-            "Neutral to each name's last return, its t is {t}. A backtest on daily prices fills later."
+            "The book is filled at the close that gave the signal, or at opens that repeat it, so noise in that price "
+            "looks like a forecast. Without that noise its t is {t}. Daily prices with no such opens are filled later."
         ),
         "few outcomes": "Without the ten largest outcomes the t is {t}. Check those against another source.",
         "other factors": (
