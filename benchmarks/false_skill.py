@@ -77,7 +77,7 @@ def flaws(_):
 
 SCHEDULES = ("day", "week", "month")
 # For each kind of file, the share of its opens that only repeat the close before.
-REPEATED_OPENS = {"no opens": None, "true opens": 0.0, "20% repeated": 0.2, "40% repeated": 0.4, "all repeated": 1.0}
+REPEATED_OPENS = {"no opens": None, "true opens": 0.0, "10% repeated": 0.1, "40% repeated": 0.4, "all repeated": 1.0}
 
 
 def _bouncing_market(seed, ic, opens, factors):
@@ -87,8 +87,10 @@ def _bouncing_market(seed, ic, opens, factors):
     last_day = pl.col("adj_close").pct_change().over("asset")
     bars = market.returns
     if share:
-        repeats = pl.Series(np.random.default_rng(seed).random(bars.height) < share)
-        bars = bars.with_columns(open=pl.when(repeats).then(pl.col("close") / (1 + last_day)).otherwise("open"))
+        last_close = pl.col("close").shift().over("asset")
+        no_split = (pl.col("close") / last_close / (1 + last_day)).is_between(0.9, 1.1)
+        repeats = no_split & pl.Series(np.random.default_rng(seed).random(bars.height) < share)
+        bars = bars.with_columns(open=pl.when(repeats).then(last_close).otherwise("open"))
     study = outsample.Study(
         returns=bars,
         factors={"path": market.factors, "names": market.hedged},
@@ -120,7 +122,7 @@ def schedules(_):
     else:
         show("simulated factors only: set FRENCH_DAILY_FACTORS to Ken French's daily five-factor file", "")
     kinds = list(product(REPEATED_OPENS, sources))
-    for ic, seeds in ((0.0, range(40_000, 40_100)), (0.06, range(41_000, 41_020))):
+    for ic, seeds in ((0.06, range(41_000, 41_020)), (0.0, range(40_000, 40_100))):
         table = pl.DataFrame([row for seed in seeds for row in _bouncing_market(seed, ic, *kinds[seed % len(kinds)])])
         for every in SCHEDULES:
             markets = table.filter(every=every)
@@ -303,5 +305,17 @@ def leak(_):
 
 CASES = {
     case.__name__: case
-    for case in (real_factors, power, flaws, schedules, picked, best, demo_marks, overlapping_returns, robustness, backtests, leak)
+    for case in (
+        real_factors,
+        power,
+        flaws,
+        schedules,
+        picked,
+        best,
+        demo_marks,
+        overlapping_returns,
+        robustness,
+        backtests,
+        leak,
+    )
 }

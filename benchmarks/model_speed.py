@@ -11,7 +11,7 @@ from sklearn.linear_model import ElasticNet, enet_path
 
 import outsample
 from outsample._core.progress import silent
-from outsample.models.elastic_net.walk_forward import walk_forward
+from outsample.models import walk_forward
 from outsample.workflows._opening import read_market
 from outsample.workflows._pipeline import forecast_out_of_sample, gather_inputs
 

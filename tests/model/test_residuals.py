@@ -2,11 +2,12 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from helpers import findings, inputs_of, market, month_ends, panel_of, study_of
+from helpers import inputs_of, market, month_ends, panel_of, study_of
 
 from outsample import stats
 from outsample.market import Formations, History
 from outsample.risk import LoadingMethod, estimate_loadings, frozen_loadings, residualize
+from outsample.workflows._bench import without_books
 
 FACTOR = [1.2, -0.6, 0.8, 0.1, -1.4, 0.5, 1.0, -0.2]
 ASSETS = {
@@ -73,7 +74,9 @@ def dense(betas, months=150, seed=0):
 
     schedule = inputs_of(study_of(market(names=25, years=14))).built.panel.schedule
     first = np.zeros(names, np.int32)
-    rows = Formations.everywhere(History.spanning(schedule, list(map(str, range(names))), first, first + months - 1, False))
+    rows = Formations.everywhere(
+        History.spanning(schedule, list(map(str, range(names))), first, first + months - 1, False)
+    )
 
     def estimated(kind):
         return frozen_loadings(rows, excess.ravel(), factors, LoadingMethod(kind == "shrunk")).reshape(betas.shape)
@@ -122,11 +125,8 @@ def test_a_column_that_knows_the_loadings_is_hedged_and_an_alpha_is_not():
     simulated = market(400, 20, 0.05)
 
     def book_on(column, loadings):
-        return findings(
-            study_of(
-                simulated, characteristics={"path": simulated.signals, "use": [column]}, model={"loadings": loadings}
-            )
-        )
+        source = {"path": simulated.signals, "use": [column]}
+        return without_books(study_of(simulated, characteristics=source, model={"loadings": loadings}))[1]
 
     def exposure(found):
         months = found.months.filter(role="development")

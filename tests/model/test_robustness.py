@@ -151,7 +151,9 @@ def test_the_parts_and_the_best_five_match_the_forecasts():
     )
     weight, panel = 2 * centred / centred.abs().sum(), inputs_of(study_of()).built.panel
     loadings = pl.DataFrame(estimate_loadings(panel, LoadingMethod()), list("abcd"))
-    rows = rows.join(panel.keys(np.arange(len(panel.period))).hstack(loadings), ["date", "asset"], maintain_order="left")
+    rows = rows.join(
+        panel.keys(np.arange(len(panel.period))).hstack(loadings), ["date", "asset"], maintain_order="left"
+    )
     third = ((pl.col("market_cap").rank() - 0.5) / pl.len()).over("date")
     for part, inside in {"S1": sector_at_formation() == 1, "large": third >= 2 / 3 - 1e-9}.items():
         months = (

@@ -6,7 +6,17 @@ import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from helpers import assert_same, cli, inputs_of, market, record_of, reference_skill, scrambled_after, study_of, write_study
+from helpers import (
+    assert_same,
+    cli,
+    inputs_of,
+    market,
+    record_of,
+    reference_skill,
+    scrambled_after,
+    study_of,
+    write_study,
+)
 
 import outsample
 from outsample._core.folders import scratch_home
@@ -31,7 +41,9 @@ def slow_table():
     returns, alive = pd.Series(history.fields["ret"], [history.asset, history.period]), True
     for h in range(1, 13):
         later = returns.reindex(list(zip(rows.asset, rows.month + h, strict=True))).to_numpy()
-        hedge = panel.factors.risk_free_at(panel.period + h) + (loadings * panel.factors.at(panel.period + h)).sum(axis=1)
+        hedge = panel.factors.risk_free_at(panel.period + h) + (loadings * panel.factors.at(panel.period + h)).sum(
+            axis=1
+        )
         alive = alive & ~np.isnan(later)
         rows[h] = np.where(alive, later - hedge, np.nan)
     rows = rows[rows.a.notna() & (FIRST_YEAR + (rows.month + 1) // 12 != 2015)].dropna(subset="x")
@@ -96,15 +108,20 @@ def test_the_loss_is_that_of_a_run_without_the_signal_and_the_nearest_is_its_twi
     assert full.signals.nearest.filter(signal="value").row(0)[1:] == ("twin", pytest.approx(1 / 1.25**0.5, abs=0.03))
 
 
-def test_markets_without_skill_keep_their_signals_in_range_and_true_ones_stand_out():
-    def judged(ic, seed):
-        signals = without_books(study_of(market(150, 14, ic, seed)))[2]
-        return beside_luck(signals.figures.with_columns(tries=len(signals.names)), 0.025)
+def judged(ic, seed):
+    signals = without_books(study_of(market(150, 14, ic, seed)))[2]
+    return beside_luck(signals.figures.with_columns(tries=len(signals.names)), 0.025)
 
+
+@pytest.mark.slow
+def test_markets_without_skill_keep_their_signals_in_range():
     nulls = pl.concat(judged(0.0, seed) for seed in range(12))
     assert nulls.filter(figure="book", step=1)["beyond"].sum() <= 1
     # Without the allowance for overlap, the slow signals' t over 12 months would spread three times as wide.
     assert 0.7 < nulls.filter(figure="ic", step=12)["t"].std() < 1.3
+
+
+def test_true_signals_stand_out():
     found = judged(0.12, 0).filter("beyond", figure="book")
     assert set(found.filter(step=1)["signal"]) == {"value", "revisions", "issuance"}
     assert "revisions" not in found.filter(step=9)["signal"]

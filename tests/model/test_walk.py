@@ -152,7 +152,11 @@ def test_changing_or_deleting_the_future_leaves_earlier_forecasts_unchanged(mode
             model=model,
             cuts={"holdout": False, "warm_up": 0},
         )
-        return findings(study).forecasts.drop("residual").filter(pl.col("date") <= last)
+        if not model:
+            return findings(study).forecasts.drop("residual").filter(pl.col("date") <= last)
+        # These settings reach the books only through the forecasts.
+        sample, _ = forecast_out_of_sample(study, inputs_of(study), silent)
+        return sample.panel.keys(sample.rows).with_columns(value=sample.forecasts.value).filter(pl.col("date") <= last)
 
     whole = forecasts(lambda frame: frame)
     assert whole.equals(forecasts(lambda frame: scrambled_after(frame, last)))
@@ -170,6 +174,7 @@ def test_row_order_and_thread_count_change_no_digit(monkeypatch):
     assert found.coefficients.equals(expected.coefficients)
 
 
+@pytest.mark.slow
 def test_markets_without_skill_show_none_although_least_squares_gives_them_an_ic():
     def found(seed, **model):
         return without_books(study_of(market(300, 15, 0.0, seed), model=model))[1]

@@ -244,6 +244,7 @@ def test_a_placebo_of_a_strategy_shows_none_and_reads_no_sealed_month():
     assert t(prices).max() < 3 < outsample.backtest(strategy_study(prices)).summary["z"]
 
 
+@pytest.mark.slow
 @needs_real_data
 def test_noise_on_real_factors_shows_no_skill_where_least_squares_finds_a_textbook_alpha():
     factors = REAL / "french" / "F-F_Research_Data_5_Factors_2x3.csv"
