@@ -8,7 +8,7 @@ import outsample
 from outsample import experiment, simulate_portfolio, stats
 from outsample.workflows._design import overridden
 from outsample.workflows._opening import open_market
-from outsample.workflows._strategy import Desk
+from outsample.workflows._strategy import StrategyRunner
 
 
 def engine(folder):
@@ -50,11 +50,11 @@ def engine(folder):
     prices.to_parquet(folder / "prices.parquet")
     (folder / "study.toml").write_text('[returns]\npath = "prices.parquet"\n[cuts]\nholdout = false\n')
     study = outsample.Study.load(folder)
-    desk = Desk(study, open_market(study).prices)
+    runner = StrategyRunner(study, open_market(study).market_data)
 
     def four_cells():
         for months in (24, 12):
-            variants = desk.prepare(overridden(study, {"strategy.kelly.months": months})).variants
+            variants = runner.prepare(overridden(study, {"strategy.kelly.months": months})).variants
             for purge in (252, 504):
                 variants.validate(
                     variants.plan(study.cpcv.model_copy(update={"state": "carried", "purge": purge}), True)

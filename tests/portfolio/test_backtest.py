@@ -1,19 +1,29 @@
 import datetime as dt
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import REAL, cli, daily_market, market, needs_real_data, strategy_study, study_of, variants_of, write
+from helpers import (
+    REAL,
+    cli,
+    daily_market,
+    market,
+    needs_real_data,
+    prepared_of,
+    strategy_study,
+    study_of,
+    variants_of,
+    write,
+)
 
 import outsample
 from outsample import InputError, stats
-from outsample._core.progress import silent
-from outsample.backtesting import null_of, performance
+from outsample.backtesting import score_strategy
 from outsample.backtesting._cpcv import training_returns
 from outsample.backtesting._reach import disturbed
-from outsample.evaluation import AssetLoadings
 from outsample.models import Model
 from outsample.synthetic import wrds_tables
 
@@ -21,9 +31,9 @@ OVERLAYS = {"kelly": {"months": 12}, "kill_switch": {"drawdown": 0.15}}
 OPEN = daily_market()[:"2019-06"]
 
 
-def runner_of(study):
-    (runner,) = variants_of(study).runners.values()
-    return runner
+def book_of(study):
+    (book,) = variants_of(study).books.values()
+    return book
 
 
 def long_with_opens(prices):
@@ -64,20 +74,20 @@ def plain_loop(prices, opens=None, short=False, pool=None):
 @pytest.mark.parametrize("short", [False, True])
 @pytest.mark.parametrize("pool", [None, 12])
 def test_next_close_fills_agree_with_a_plain_loop(short, pool):
-    found = runner_of(strategy_study(long_short=short, kelly=pool and {"months": pool})).ordinary.net
+    found = book_of(strategy_study(long_short=short, kelly=pool and {"months": pool})).performance.net
     np.testing.assert_allclose(found, plain_loop(OPEN, short=short, pool=pool), atol=1e-12)
 
 
 def test_next_open_fills_agree_with_a_plain_loop():
     opens, long = long_with_opens(daily_market())
-    found = runner_of(strategy_study(long, long_short=True)).ordinary.net
+    found = book_of(strategy_study(long, long_short=True)).performance.net
     np.testing.assert_allclose(found, plain_loop(OPEN, opens, short=True), atol=1e-10)
 
 
 def test_the_kill_switch_goes_flat_at_its_limit_and_resumes_at_half():
     paper, switched = (
-        runner_of(strategy_study()).ordinary,
-        runner_of(strategy_study(kill_switch={"drawdown": 0.15})).ordinary,
+        book_of(strategy_study()).performance,
+        book_of(strategy_study(kill_switch={"drawdown": 0.15})).performance,
     )
     on = [True, True]
     for depth in stats.drawdowns(paper.net):
@@ -93,9 +103,9 @@ def test_changing_the_future_leaves_earlier_returns_unchanged():
     prices.loc["2016-03-10":] *= np.random.default_rng(0).uniform(0.8, 1.2, prices.loc["2016-03-10":].shape)
     known = len(prices[:"2016-03-09"])
     before, after = (
-        runner_of(
+        book_of(
             strategy_study(each, kelly={}, kill_switch={"drawdown": 0.5}).replace(costs={"delay": 0.1})
-        ).ordinary.net
+        ).performance.net
         for each in (daily_market(), prices)
     )
     assert np.array_equal(before[:known], after[:known])
@@ -109,7 +119,7 @@ def test_todays_return_earns_nothing_from_today_and_tomorrows_is_refused_by_name
     def tomorrow(prices):
         return prices.pct_change().shift(-1)
 
-    gross = runner_of(strategy_study(kind=today, rebalance="daily", long_short=True)).ordinary.gross
+    gross = book_of(strategy_study(kind=today, rebalance="daily", long_short=True)).performance.gross
     assert abs(stats.mean_test(gross).t) < 2.5
     with pytest.raises(InputError, match="tomorrow reads the future"):
         outsample.backtest(strategy_study(kind=tomorrow))
@@ -128,9 +138,9 @@ def test_a_function_a_class_and_a_table_of_weights_give_the_built_ins_returns():
 
     ends = momentum(OPEN).dropna().groupby(lambda day: day.to_period("M")).tail(1)
     table = (ends.rank(axis=1, ascending=False) <= 10) / 10
-    expected = runner_of(strategy_study()).ordinary.net
+    expected = book_of(strategy_study()).performance.net
     for kind in ({"kind": momentum}, {"kind": Momentum}, {"kind": "weights", "weights": table}):
-        np.testing.assert_allclose(runner_of(strategy_study(**kind)).ordinary.net, expected, atol=1e-13)
+        np.testing.assert_allclose(book_of(strategy_study(**kind)).performance.net, expected, atol=1e-13)
     assert shown[:2] == [(pd.Timestamp(day), False) for day in ("2008-12-31", "2009-01-30")]
     assert variants_of(strategy_study(kind=momentum)).signals["the strategy"].declared_reach == 252
 
@@ -140,7 +150,7 @@ def test_weights_in_several_files_are_all_traded(tmp_path):
     for part, rows in enumerate((table[:10], table[10:])):
         rows.to_csv(tmp_path / f"weights_{part}.csv")
     whole, parts = (
-        runner_of(strategy_study(kind="weights", weights=weights)).ordinary.net
+        book_of(strategy_study(kind="weights", weights=weights)).performance.net
         for weights in (table, tmp_path / "weights_*.csv")
     )
     np.testing.assert_array_equal(parts, whole)
@@ -149,19 +159,17 @@ def test_weights_in_several_files_are_all_traded(tmp_path):
 @pytest.mark.parametrize("state", ["sealed", "carried"])
 def test_sealed_state_keeps_test_returns_out_of_training_and_carried_state_does_not(state):
     study = strategy_study(cpcv={"state": state, "purge": 280}, **OVERLAYS)
-    variants, moved = variants_of(study), []
-    plan, venue, (signal,), (runner,) = (
-        variants.plan(study.cpcv, study_the_purge=state == "carried"),
-        variants.venue,
-        variants.signals.values(),
-        variants.runners.values(),
-    )
+    variants = variants_of(study)
+    plan = variants.plan(study.cpcv, study_the_purge=state == "carried")
+    (signal,) = variants.signals.values()
+    (book,) = variants.books.values()
+    moved = []
     for split in plan.splits:
-        before = training_returns(runner, plan, split)
+        before = training_returns(book, plan, split)
         edges = np.flatnonzero(np.diff(split.test, prepend=False, append=False)) + plan.start
         random = np.random.default_rng(0)
-        other = disturbed(disturbed(venue, slice(*edges[:2]), random), slice(*edges[-2:]), random)
-        after = training_returns(type(runner)(other, runner.strategy, signal.orders(other)), plan, split)
+        other = disturbed(disturbed(variants.market, slice(*edges[:2]), random), slice(*edges[-2:]), random)
+        after = training_returns(replace(book, engine=other.engine, weights=signal.weights(other)), plan, split)
         moved.append(np.abs(after - before).max())
     assert max(moved) < 1e-12 if state == "sealed" else max(moved) > 1e-3
 
@@ -205,7 +213,7 @@ def test_a_grid_counts_each_variant_and_paths_stitch_the_picks():
         == pytest.approx(stats.sharpe(result.returns["ret"], 252))
     )
     assert result.summary["pbo"] == stats.pbo(variants.returns).probability
-    first = list(variants.runners).index(cpcv["splits"][0]["variant"])
+    first = list(variants.books).index(cpcv["splits"][0]["variant"])
     assert np.array_equal(
         pl.read_parquet(result.folder / "paths.parquet")["path 1"][:700], variants.returns[:700, first]
     )
@@ -214,18 +222,18 @@ def test_a_grid_counts_each_variant_and_paths_stitch_the_picks():
 
 
 def test_nulls_have_the_strategys_turnover_and_other_names():
-    runner = runner_of(strategy_study(long_short=True))
-    null = null_of(runner, 0)
-    assert null.ordinary.traded.sum() == pytest.approx(runner.ordinary.traded.sum(), rel=0.15)
-    assert np.array_equal(null.orders.weight, runner.orders.weight)
-    assert abs(np.corrcoef(null.ordinary.net, runner.ordinary.net)[0, 1]) < 0.2
+    variants = variants_of(strategy_study(long_short=True))
+    book = variants.books[variants.best]
+    null = variants.null(variants.best, 0)
+    assert null.performance.traded.sum() == pytest.approx(book.performance.traded.sum(), rel=0.15)
+    assert np.array_equal(null.weights.weight, book.weights.weight)
+    assert abs(np.corrcoef(null.performance.net, book.performance.net)[0, 1]) < 0.2
 
 
 def test_a_rising_market_is_no_skill_and_persistent_drift_is():
     def z(prices):
-        runner = runner_of(strategy_study(prices))
-        loadings = AssetLoadings.of(runner.venue.tape, Model())
-        return performance(runner, slice(runner.start, None), loadings, Model(), None, silent).z
+        prepared = prepared_of(strategy_study(prices))
+        return score_strategy(prepared.variants, prepared.test, prepared.variants.scored, Model()).z
 
     assert sum(z(daily_market(40, 8, seed)) > 1.96 for seed in range(20)) <= 1
     trending = strategy_study(daily_market(trend=0.0005))
@@ -242,9 +250,10 @@ def test_only_that_days_members_are_bought():
         }
     )
     study = strategy_study().replace(universe={"membership": members})
-    runner = runner_of(study)
-    days = np.repeat(runner.venue.tape.days[runner.venue.fills(runner.orders)], np.diff(runner.orders.edges))
-    numbers = np.array([int(runner.venue.tape.history.assets[asset][1:]) for asset in runner.orders.asset])
+    variants = variants_of(study)
+    book = variants.books[variants.best]
+    days = variants.market.days[book.performance.fill_bars][book.weights.order]
+    numbers = np.array([int(variants.market.assets[asset][1:]) for asset in book.weights.asset])
     assert numbers.max() < 30
     assert numbers[days > (dt.date(2015, 4, 5) - dt.date(1970, 1, 1)).days].min() >= 10
     assert outsample.backtest(study).summary["sharpe_without_membership"] == pytest.approx(
@@ -266,7 +275,7 @@ def test_a_holding_leaves_at_its_delisting_return_and_a_short_pays_borrow():
     )
     borrow = pd.DataFrame({"date": pd.date_range("2020-01", periods=4, freq="ME"), "asset": 2, "fee": 0.252})
     study = strategy_study({"path": crsp, "delistings": delistings}, kind="weights", weights=weights)
-    net = runner_of(study.replace(cuts={"holdout": False}, costs={"borrow": borrow})).ordinary.net
+    net = book_of(study.replace(cuts={"holdout": False}, costs={"borrow": borrow})).performance.net
     assert net[[23, 24, 30]] == pytest.approx([-0.0005, -0.0005, -0.3015], abs=1e-3 * 0.5)
     assert net[24] == pytest.approx(-0.0005)
 
@@ -274,15 +283,14 @@ def test_a_holding_leaves_at_its_delisting_return_and_a_short_pays_borrow():
 def test_monthly_data_and_the_models_book():
     tables = wrds_tables(market())
     monthly = strategy_study({"path": tables["crsp_monthly"], "delistings": tables["crsp_delistings"]})
-    late, prompt = (runner_of(monthly.replace(strategy={"same_close": same})) for same in (False, True))
-    assert (late.start, prompt.start, late.venue.tape.periods_a_year) == (13, 12, 12)
+    late, prompt = (book_of(monthly.replace(strategy={"same_close": same})) for same in (False, True))
+    assert (late.first_bar, prompt.first_bar, late.engine.fills.bars_per_year) == (13, 13, 12)
+    assert (late.performance.gross[13], prompt.performance.gross[13] != 0) == (0, True)
     model = outsample.backtest(study_of(strategy={"kind": "model"}))
     ran = outsample.run(study_of())
-    assert (model.tag, model.summary["cpcv"], model.sharpe) == (
-        ran.tag,
-        None,
-        ran.trading.development.book("plain").sharpe,
-    )
+    plain = ran.trading.returns.filter(book="plain", role="development")["ret_unhedged"]
+    assert (model.tag, model.summary["cpcv"], model.verdict) == (ran.tag, None, ran.verdict)
+    assert model.sharpe == pytest.approx(12**0.5 * plain.mean() / plain.std())
 
 
 def test_the_holdout_is_cut_off_and_read_once():
@@ -321,7 +329,6 @@ def test_the_holdout_is_cut_off_and_read_once():
             "assets that the returns lack: XYZ",
         ),
         ("def mien(prices): ...", "", "defines no 'mine'. Did you mean 'mien'"),
-        ("def mine(prices):\n    return prices.pct_change()", "[cpcv]\nmin_train_days = 5000", "No split is left"),
         (
             "def mine(prices):\n    return prices.pct_change()",
             "[cpcv]\ngroups = 40\ntest_groups = 20",

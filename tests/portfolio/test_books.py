@@ -5,17 +5,16 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
-from helpers import assert_same, market, record_of, scrambled_after, study_of
+from helpers import assert_same, inputs_of, market, record_of, scrambled_after, study_of
 from sklearn.metrics import f1_score, roc_auc_score
 
 import outsample
 from outsample import InputError, simulate_portfolio, stats
 from outsample._core.progress import silent
-from outsample.portfolio import Book, hurdle, size_kelly_book, trade_costs
+from outsample.portfolio import Book, hurdle
 from outsample.portfolio._limits import cut_to_capacity
 from outsample.risk import estimate_volatility
-from outsample.workflows._opening import read
-from outsample.workflows._pipeline import gather_inputs, size, walk
+from outsample.workflows._pipeline import forecast_out_of_sample, size_books
 
 SKILLED = market(300, 16, 0.08)
 
@@ -26,7 +25,12 @@ def record():
 
 
 def decisions(study):
-    return size(study, walk(study, gather_inputs(study, read(study, 18), silent), silent, None).forecasts, silent)
+    return size_books(study, forecast_out_of_sample(study, inputs_of(study), silent)[0])
+
+
+@cache
+def usual_decisions():
+    return decisions(study_of(SKILLED))
 
 
 def with_market_data(forecasts):
@@ -43,6 +47,7 @@ def test_a_true_ic_of_five_percent_trades_is_calibrated_and_pays():
     assert (window.classifier.calibration["predicted"] - window.classifier.calibration["observed"]).abs().max() < 0.02
 
 
+@pytest.mark.slow
 def test_without_skill_the_classifier_has_no_lead_and_the_book_is_empty():
     cuts = pl.concat(
         record_of(study_of(market(300, 18, 0.0, seed))).findings.cuts.filter(role="development") for seed in range(10)
@@ -160,40 +165,32 @@ def test_the_strip_reader_learns_a_pattern_in_the_leftovers():
     made = decisions(
         study_of(SKILLED, returns=own.with_columns(ret=echo.clip(-0.95)), classifier={"strip_reader": True})
     )
-    payoff = np.sign(made.forecasts.forecast) * made.forecasts.residual
+    payoff = np.sign(made.sample.forecasts.value) * made.sample.residual
     assert np.nanmean(payoff[made.sizes.vetoed]) < np.nanmean(payoff) - 0.015
 
 
 def test_an_explosive_fit_never_enlarges_a_position():
-    made = decisions(study_of(SKILLED))
+    made = usual_decisions()
     assert made.volatility.explosive.any()
-    wild = replace(made.costs, cautious_delay=made.costs.delay * np.where(made.volatility.explosive, 5, 1))
-    calm = replace(made.costs, cautious_delay=made.costs.delay)
-    with_it, without = (
-        np.abs(
-            size_kelly_book(
-                made.forecasts,
-                made.probabilities,
-                costs,
-                made.advantage,
-                np.zeros(len(costs.delay), bool),
-                0.025,
-                Book(),
-            ).weight
-        )
-        for costs in (wild, calm)
-    )
+
+    def sizes(more_delay):
+        costs = replace(made.kelly.costs, explosive_delay=more_delay * made.volatility.explosive)
+        return np.abs(replace(made.kelly, costs=costs).sizes(made.sample.forecasts).weight)
+
+    with_it = sizes(4 * 0.1 * made.volatility.scale / 21**0.5)
+    without = sizes(0.0)
     assert (with_it <= without).all()
     assert with_it.sum() < without.sum()
 
 
 def test_the_scale_is_a_garch_filtered_up_to_each_formation():
-    made = decisions(study_of(SKILLED))
-    forecasts, volatility = made.forecasts, made.volatility
+    made = usual_decisions()
+    forecasts = made.sample.forecasts
+    volatility = made.volatility
     # An asset's first fit of its own has no earlier one to start from.
-    row = np.flatnonzero(volatility.own & ~volatility.explosive)[0]
+    row = np.flatnonzero(volatility.has_own_fit & ~volatility.explosive)[0]
     own = np.flatnonzero(forecasts.asset == forecasts.asset[row])
-    leftovers = (forecasts.residual - forecasts.forecast)[own]
+    leftovers = (made.sample.residual - forecasts.value)[own]
     known = np.searchsorted(own, row)
     fit = stats.garch_spans(leftovers, np.array([0]), np.array([known]), np.full((1, 4), np.nan))
     assert fit.log_likelihood == pytest.approx(stats.garch(leftovers[:known]).log_likelihood, abs=0.2)
@@ -202,8 +199,9 @@ def test_the_scale_is_a_garch_filtered_up_to_each_formation():
         variance = fit.omega + fit.alpha * (leftover - fit.mu) ** 2 + fit.beta * variance
     assert known >= 60
     assert volatility.scale[own[known + 5]] == pytest.approx(variance.item() ** 0.5, rel=0.03)
-    assert volatility.latest_leftover[own[known + 5]] == leftovers[known + 4]
-    assert not estimate_volatility(forecasts, 1000).own.any()
+    assert volatility.leftovers.back(own[[known + 5]], 0).item() == leftovers[known + 4]
+    pooled = estimate_volatility(volatility.leftovers, forecasts.rows_by_fold, 0.01, made.sample.schedule, 1000)
+    assert not pooled.has_own_fit.any()
     assert 0.02 < record().trading.risk["clustering_low"] < record().trading.risk["clustering"] < 0.2
 
 
@@ -234,8 +232,8 @@ def test_a_guessed_cost_keeps_the_book_out_and_borrow_is_paid_while_short():
     assert found.findings.forecasts.filter(pl.col("asset").cast(int) % 4 == 0)["weight"].abs().sum() == 0
     paid = record().trading.development.book("plain").mean - found.trading.development.book("plain").mean
     assert paid == pytest.approx(0.75 * 0.06 / 12, rel=0.1)
-    made = decisions(study)
-    assert set(trade_costs(made.forecasts, made.volatility, study.costs).borrow) == {0.0, 0.005}
+    charged = found.findings.forecasts["cost"] - record().findings.forecasts["cost"]
+    assert set(charged.round(12)) == {0.0, 0.005}
 
 
 def test_a_delay_that_eats_the_edge_empties_the_book():

@@ -93,9 +93,7 @@ def test_it_resumes_without_repeating_a_cell(memo, monkeypatch):
     real, ran = _cells._figures, []
 
     def figures(cell):
-        ran.append(
-            "ABCD"[2 * (next(iter(cell[0].runners.values())).strategy.kelly.months == 12) + (cell[1].after == 504)]
-        )
+        ran.append("ABCD"[2 * (cell[0].strategies[cell[0].best].kelly.months == 12) + (cell[1].after == 504)])
         if ran == ["A", "B", "C"]:
             raise KeyboardInterrupt
         return real(cell)

@@ -4,7 +4,6 @@ from ._cpcv import Plan, cross_validate
 from ._effects import Effects, calibrated, verdict
 from ._leak import measure_leak
 from ._market import BacktestMarket
-from ._nulls import null_of
 from ._scores import StrategyScores, score_strategy
 from ._settings import BUILT_IN, Cpcv, Strategy
 from ._signals import Signal, from_class, from_scores, from_table, function_scores, past_returns
@@ -35,7 +34,6 @@ __all__ = [
     "from_table",
     "function_scores",
     "measure_leak",
-    "null_of",
     "past_returns",
     "read_weights",
     "score_strategy",

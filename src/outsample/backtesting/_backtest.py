@@ -111,7 +111,8 @@ def _cross_validation(variants: Variants, plan: Plan, settings: Cpcv) -> CrossVa
     days = market.days[variants.scored].astype("datetime64[D]")
     reach = variants.reaches[variants.best]
     validation = variants.validate(plan)
-    paths = variants.returns[np.arange(len(days)), validation.picks[assemble_paths(plan.splits, settings.groups)]]
+    picks = validation.picks[assemble_paths(plan.splits, settings.groups)]
+    paths = variants.returns[np.arange(len(days)), picks]
     figures = {
         "state": settings.state,
         "n_splits": len(plan.splits),
@@ -140,7 +141,7 @@ def _cross_validation(variants: Variants, plan: Plan, settings: Cpcv) -> CrossVa
         figures=figures,
         splits=pl.DataFrame(splits),
         diagram=_diagram(plan, days),
-        paths=pl.DataFrame({"date": days, **{f"path {at + 1}": path for at, path in enumerate(paths)}}),
+        paths=pl.DataFrame({"date": days, **{f"path {number}": path for number, path in enumerate(paths, 1)}}),
         reach=pl.DataFrame({"days": market.days_in(np.arange(len(reach.profile))), "share": reach.profile}),
     )
 
@@ -149,6 +150,7 @@ def _diagram(plan: Plan, days: np.ndarray) -> pl.DataFrame:
     rows = []
     for number, split in enumerate(plan.splits):
         for role, mask in (("train", split.train), ("test", split.test)):
-            edges = run_edges(mask)
-            rows += [(number, role, days[a].item(), days[b - 1].item()) for a, b in pairwise(edges) if mask[a]]
+            for start, stop in pairwise(run_edges(mask)):
+                if mask[start]:
+                    rows.append((number, role, days[start].item(), days[stop - 1].item()))
     return pl.DataFrame(rows, ["split", "role", "first", "last"], orient="row")

@@ -21,7 +21,7 @@ class NoSplits(InputError):
 
 @dataclass(frozen=True)
 class Plan:
-    """The splits of the dates from `start` on."""
+    """The splits of the bars from `start` on. `before` and `after` are the bars purged around a test block."""
 
     start: int
     splits: list[Split]
@@ -35,42 +35,44 @@ def plan_splits(
     market: BacktestMarket, start: int, required: float, settings: Cpcv, study_the_purge: bool = False
 ) -> Plan:
     """`required` is the purge that reach asks for. Only an experiment that studies it may use less."""
-    dates = len(market.days) - start
-    if math.isinf(required) and settings.state == "carried" and not study_the_purge:
-        raise InputError(
-            "With state carried, this strategy's reach is unbounded (a high-water mark never forgets), so no purge is "
-            "long "
-            'enough. Set state = "sealed" under [cpcv].'
-        )
+    bars = len(market.days) - start
+    if not study_the_purge:
+        _require_purge(market, required, settings)
     if settings.purge == "auto":
-        before, after = market.holding_bars, int(min(required, dates))
-    elif (before := market.bars_in(settings.purge)) < required and not study_the_purge:
-        needed = (
-            "is unbounded"
-            if math.isinf(required)
-            else f"needs at least {market.days_in(required)} (min_required_purge)"
-        )
-        raise InputError(
-            f"purge = {settings.purge} is too short: with state {settings.state}, the strategy's reach {needed}. "
-            'Raise it, or set purge = "auto".'
-        )
+        before = market.holding_bars
+        after = int(min(required, bars))
     else:
-        after = before
-    every = list(
-        combinatorial_splits(
-            dates, settings.groups, settings.test_groups, before, after, market.bars_in(settings.embargo)
-        )
-    )
-    floors = market.bars_in(settings.min_train_days), market.bars_in(settings.min_test_days)
-    splits = [split for split in every if split.train.sum() >= floors[0] and split.test.sum() >= floors[1]]
+        before = after = market.bars_in(settings.purge)
+    embargo = market.bars_in(settings.embargo)
+    candidates = list(combinatorial_splits(bars, settings.groups, settings.test_groups, before, after, embargo))
+    least_train = market.bars_in(settings.min_train_days)
+    least_test = market.bars_in(settings.min_test_days)
+    splits = [split for split in candidates if split.train.sum() >= least_train and split.test.sum() >= least_test]
     if not splits:
         raise NoSplits(
-            f"No split is left: {market.days_in(dates):,} days with a purge of {market.days_in(after):,} "
-            "leave none with "
-            f"{settings.min_train_days} training and {settings.min_test_days} test days. Give more history, or lower "
-            "groups, the lookback or those floors under [cpcv]."
+            f"No split is left: {market.days_in(bars):,} days with a purge of {market.days_in(after):,} leave none "
+            f"with {settings.min_train_days} training and {settings.min_test_days} test days. Give more history, or "
+            "lower groups, the lookback or those floors under [cpcv]."
         )
-    return Plan(start, splits, len(every) - len(splits), before, after, settings.state == "sealed")
+    dropped = len(candidates) - len(splits)
+    return Plan(start, splits, dropped=dropped, before=before, after=after, sealed=settings.state == "sealed")
+
+
+def _require_purge(market: BacktestMarket, required: float, settings: Cpcv) -> None:
+    if math.isinf(required) and settings.state == "carried":
+        raise InputError(
+            "With state carried, this strategy's reach is unbounded (a high-water mark never forgets), so no purge is "
+            'long enough. Set state = "sealed" under [cpcv].'
+        )
+    if settings.purge == "auto" or market.bars_in(settings.purge) >= required:
+        return
+    needed = "is unbounded"
+    if math.isfinite(required):
+        needed = f"needs at least {market.days_in(required)} (min_required_purge)"
+    raise InputError(
+        f"purge = {settings.purge} is too short: with state {settings.state}, the strategy's reach {needed}. "
+        'Raise it, or set purge = "auto".'
+    )
 
 
 @dataclass(frozen=True)

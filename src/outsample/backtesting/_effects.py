@@ -41,19 +41,21 @@ class Effects:
             means = mean_over_others(*pair)
             for (a, b), (c, d) in product(*(combinations(range(levels), 2) for levels in means.shape)):
                 doubles.append((means[a, c] - means[a, d]) - (means[b, c] - means[b, d]))
-        return cls(
-            largest(doubles),
-            [largest([a - b for a, b in combinations(mean_over_others(axis), 2)]) for axis in range(cells.ndim)],
-            direction,
-        )
+        main = [largest([a - b for a, b in combinations(mean_over_others(axis), 2)]) for axis in range(cells.ndim)]
+        return cls(largest(doubles), main, direction)
 
 
 def verdict(effects: Mapping[str, Effects], bars: Mapping[str, float]) -> str:
-    """ "interaction" if any statistic's reaches its bar, else "main_effect" if one does, else "neither"."""
-    if any(each.size(each.interaction) >= bars[name] - _ROUNDING for name, each in effects.items()):
+    """Is "interaction" if any statistic's reaches its bar, else "main_effect" if one does, else "neither"."""
+
+    def reaches(name: str, effect: float) -> bool:
+        return effects[name].size(effect) >= bars[name] - _ROUNDING
+
+    if any(reaches(name, effects[name].interaction) for name in effects):
         return "interaction"
-    reached = any(each.size(main) >= bars[name] - _ROUNDING for name, each in effects.items() for main in each.main)
-    return "main_effect" if reached else "neither"
+    if any(reaches(name, main) for name in effects for main in effects[name].main):
+        return "main_effect"
+    return "neither"
 
 
 def calibrated(bars: Mapping[str, float], sizes: Mapping[str, Floats], rate: float) -> dict[str, float]:

@@ -42,10 +42,9 @@ def measure_leak(variants: Variants, plan: Plan) -> Leak:
     moves = []
     for split in plan.splits:
         before = sharpes(book, split)
+        test_bars = np.append(np.zeros(plan.start, bool), split.test)
         for drift in _YEARLY_DRIFTS:
-            market = _with_drift(
-                variants.market, book.weights, np.append(np.zeros(plan.start, bool), split.test), drift
-            )
+            market = _with_drift(variants.market, book.weights, test_bars, drift)
             moved = replace(book, engine=market.engine, weights=signal.weights(market))
             moves.append(np.abs(sharpes(moved, split) - before))
     return Leak(*(float(move) if move > _ROUNDING else 0.0 for move in np.max(moves, axis=0)))
@@ -54,7 +53,7 @@ def measure_leak(variants: Variants, plan: Plan) -> Leak:
 def _with_drift(market: BacktestMarket, weights: Weights, bars: Flags, drift: float) -> BacktestMarket:
     """On some bars, every position that the strategy held earns `drift` a year more."""
     returns = market.returns.copy("F")
-    first_held = market.engine.fill_bars(weights) + (not market.engine.fills.at_same_close)
+    first_held = market.engine.fill_bars(weights) + market.engine.lag
     for entries, held in zip(spans(weights.edges), spans(np.append(first_held, len(bars))), strict=True):
         cells = np.ix_(held.start + np.flatnonzero(bars[held]), weights.asset[entries])
         growth = np.exp(np.sign(weights.weight[entries]) * drift / market.bars_per_year)

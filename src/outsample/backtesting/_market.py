@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from outsample._core.arrays import Flags, Floats, Ints
-from outsample._core.dates import month_of
+from outsample._core.dates import month_of, week_of
 from outsample._core.errors import InputError
 from outsample.backtesting._settings import Strategy
 from outsample.market import BarReturns, Bars, Fills, History, TradableUniverse
@@ -20,6 +20,8 @@ from outsample.schedule import ScheduleSettings
 
 @dataclass(frozen=True)
 class BacktestMarket:
+    """A strategy forms its weights at the close of each of `signal_bars`."""
+
     engine: Engine
     screened: Flags
     """Signal dates × assets: the universe's screens, as they stood at the last formation."""
@@ -93,7 +95,7 @@ class BacktestMarket:
     @property
     def holding_bars(self) -> int:
         """The most bars from a signal to the last return that it bears on."""
-        return int(np.diff(self.signal_bars).max(initial=1)) + (not self.engine.fills.at_same_close)
+        return int(np.diff(self.signal_bars).max(initial=1)) + self.engine.lag
 
     @cached_property
     def eligible(self) -> Flags:
@@ -127,6 +129,5 @@ def _rebalance_bars(bars: Bars, rebalance: str) -> tuple[Ints, float]:
             f"The returns are {bars.frequency}ly, so they cannot be rebalanced {rebalance}. Remove 'rebalance' from "
             "[strategy]."
         )
-    # Day 0 was a Thursday, so these weeks start on Monday.
-    period = {"monthly": month_of(bars.days), "weekly": (bars.days + 3) // 7, "daily": bars.days}[rebalance]
+    period = {"monthly": month_of(bars.days), "weekly": week_of(bars.days), "daily": bars.days}[rebalance]
     return np.flatnonzero(np.diff(period)), per_year / 12

@@ -14,7 +14,7 @@ def null_of(book: TradedBook, eligible: Flags, seed: int, number: int) -> Traded
     chance = np.random.default_rng([seed, 2, number]).random(len(weights.asset))
     asset = np.zeros(len(chance), np.int32)
     filled = np.zeros(len(chance), bool)
-    work = np.full((4, eligible.shape[1]), -2)
+    scratch = np.full((4, eligible.shape[1]), -2)
     real = weights.asset.astype(np.int32, copy=False)
     _relabel(
         weights.periods.astype(np.int64),
@@ -22,7 +22,7 @@ def null_of(book: TradedBook, eligible: Flags, seed: int, number: int) -> Traded
         real,
         np.ascontiguousarray(eligible),
         chance,
-        work,
+        scratch,
         asset,
         filled,
     )
@@ -32,23 +32,32 @@ def null_of(book: TradedBook, eligible: Flags, seed: int, number: int) -> Traded
 
 @kernel
 def _relabel(
-    periods: Ints, edges: Ints, real: Ints, eligible: Flags, chance: Floats, work: Ints, asset: Ints, filled: Flags
+    periods: Ints, edges: Ints, real: Ints, eligible: Flags, chance: Floats, scratch: Ints, asset: Ints, filled: Flags
 ) -> None:
-    stand_in, last_held, taken_at, free = work[0], work[1], work[2], work[3]
-    for at in range(len(periods)):
-        allowed, count = eligible[periods[at]], 0
-        for entry in range(edges[at], edges[at + 1]):
-            if last_held[real[entry]] == at - 1 and allowed[stand_in[real[entry]]]:
-                asset[entry], filled[entry] = stand_in[real[entry]], True
-                taken_at[asset[entry]] = last_held[real[entry]] = at
+    """Gives each entry its `asset`, and marks it `filled` unless no eligible name is left."""
+    stand_in = scratch[0]  # By real asset: the name that is held in its place.
+    last_held = scratch[1]  # By real asset: the last order that had it.
+    taken_at = scratch[2]  # By stand-in: the last order that kept it.
+    free = scratch[3]
+    for order in range(len(periods)):
+        allowed = eligible[periods[order]]
+        for entry in range(edges[order], edges[order + 1]):
+            if last_held[real[entry]] == order - 1 and allowed[stand_in[real[entry]]]:
+                asset[entry] = stand_in[real[entry]]
+                filled[entry] = True
+                taken_at[asset[entry]] = order
+                last_held[real[entry]] = order
+        count = 0
         for candidate in range(len(allowed)):
-            if allowed[candidate] and taken_at[candidate] != at:
+            if allowed[candidate] and taken_at[candidate] != order:
                 free[count] = candidate
                 count += 1
-        for entry in range(edges[at], edges[at + 1]):
+        for entry in range(edges[order], edges[order + 1]):
             if not filled[entry] and count:
                 drawn = int(chance[entry] * count)
-                asset[entry], filled[entry] = free[drawn], True
-                stand_in[real[entry]], last_held[real[entry]] = free[drawn], at
+                asset[entry] = free[drawn]
+                filled[entry] = True
+                stand_in[real[entry]] = free[drawn]
+                last_held[real[entry]] = order
                 count -= 1
                 free[drawn] = free[count]

@@ -134,6 +134,9 @@ def _null_scores(
 def _beside_nulls(evidence: Evidence, nulls: Floats, per_year: float) -> Evidence:
     """On a normal curve fitted to the nulls' hedged Sharpe ratios. It is never narrower than the test's own error."""
     risk = ratio(per_year * evidence.alpha, evidence.sharpe) if evidence.sharpe else 0.0
-    centre, error = risk * nulls.mean(), np.maximum(per_year * evidence.error, risk * nulls.std(ddof=1))
-    checks = [replace(each, t=float((each.t * per_year * evidence.error - centre) / error)) for each in evidence.checks]
+    centre = risk * nulls.mean()
+    error = np.maximum(per_year * evidence.error, risk * nulls.std(ddof=1))
+    checks = [
+        replace(check, t=float((check.t * per_year * evidence.error - centre) / error)) for check in evidence.checks
+    ]
     return replace(evidence, alpha=float(per_year * evidence.alpha - centre), error=float(error), checks=checks)

@@ -10,7 +10,7 @@ from outsample._core.settings import Section
 from outsample.io import Location
 from outsample.portfolio import CONSTRUCTORS, Constructor, KellyPool, KillSwitch
 
-MOST_VARIANTS = 500
+_MOST_VARIANTS = 500
 BUILT_IN = ("momentum", "mean-reversion", "model", "weights")
 _Count = Annotated[int, Field(ge=1, le=100_000)]
 _Days = Annotated[int, Field(ge=0, le=100_000)]
@@ -54,10 +54,13 @@ class Strategy(Section):
             raise ValueError(f'kind = {self.kind!r} is unknown. Give one of {", ".join(BUILT_IN)}, or "file.py:name".')
         if (self.kind == "weights") != (self.weights is not None):
             raise ValueError("kind = \"weights\" and the path of a 'weights' table go together. Give both or neither.")
-        if not 0 < (count := math.prod(len(values) for values in self._axes().values())) <= MOST_VARIANTS:
+        count = math.prod(len(values) for values in self._axes().values())
+        if not 0 < count <= _MOST_VARIANTS:
             raise ValueError(
-                f"the grid has {count:,} variants, and 1 to {MOST_VARIANTS} are allowed. Shorten its lists."
+                f"the grid has {count:,} variants, and 1 to {_MOST_VARIANTS} are allowed. Shorten its lists."
             )
+        if isinstance(self.book, type):
+            raise ValueError(f"book is the class {self.book.__name__}. Give an instance: {self.book.__name__}().")
         named_book = isinstance(self.book, str) and self.book in (*CONSTRUCTORS, "kelly")
         if not (self.book is None or named_book or isinstance(self.book, Constructor)):
             raise ValueError(f"book = {self.book!r} is unknown. Give one of {', '.join(CONSTRUCTORS)} or kelly.")
@@ -91,15 +94,19 @@ class Strategy(Section):
 
     def variants(self) -> dict[str, "Strategy"]:
         """Each point of the grid, with no lists left, under a name that says which it is."""
-        axes, found = self._axes(), {}
+        axes = self._axes()
+        variants = {}
         for point in product(*axes.values()):
             chosen = dict(zip(axes, point, strict=True))
             name = ", ".join(f"{key} {value}" for key, value in chosen.items() if len(axes[key]) > 1)
-            months, drawdown = chosen.pop("months"), chosen.pop("drawdown")
-            chosen["kelly"] = self.kelly and self.kelly.model_copy(update={"months": months})
-            chosen["kill_switch"] = self.kill_switch and KillSwitch(drawdown=drawdown)
-            found[name or "the strategy"] = self.model_copy(update=chosen)
-        return found
+            # Only what is stated is replaced, so that a variant states no more than its grid.
+            changes = {key: chosen[key] for key in self.model_fields_set & {"lookback", "skip", "holdings"}}
+            if self.kelly:
+                changes["kelly"] = self.kelly.model_copy(update={"months": chosen["months"]})
+            if self.kill_switch:
+                changes["kill_switch"] = KillSwitch(drawdown=chosen["drawdown"])
+            variants[name or "the strategy"] = self.model_copy(update=changes)
+        return variants
 
 
 class Cpcv(Section):

@@ -1,6 +1,5 @@
-"""From each kind of strategy to its weights at each signal date, before any limit or overlay."""
+"""From each kind of strategy to its weights at each signal date, before any overlay."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,20 +8,21 @@ import numpy as np
 
 from outsample._core.arrays import Floats, Ints, kernel, ratio
 from outsample._core.dates import as_date
-from outsample._core.errors import InputError, StrategyError, listing
-from outsample.backtesting._construction import Construction
+from outsample._core.errors import InputError, listing
+from outsample.backtesting._construction import Construction, within_limits
 from outsample.backtesting._market import BacktestMarket
 from outsample.backtesting._settings import Strategy
+from outsample.backtesting._users_code import call_on_prices
 from outsample.evaluation import find_lookahead, measure_reach
-from outsample.portfolio import Weights
+from outsample.portfolio import Book, Weights
 
-_CUTS = 24
-# Nobody has promised that a user's code is safe in threads.
-_ONE_AT_A_TIME = threading.RLock()
+_LOOKAHEAD_TRIES = 24
 
 
 @dataclass(frozen=True)
 class Signal:
+    """A strategy without its overlays."""
+
     weights: Callable[[BacktestMarket], Weights]
     """Made afresh from the market's returns at each call, so that reach can be measured."""
     declared_reach: float
@@ -33,7 +33,7 @@ def from_scores(scores_of: Callable[[BacktestMarket], Floats], reach: float, con
     """`scores_of` gives signal dates × assets. From the first date with scores, one without any sells everything."""
 
     def weights(market: BacktestMarket) -> Weights:
-        return construction.weights(market.forecasts(scores_of(market))).until(len(market.signal_bars))
+        return construction.weights(market.forecasts(scores_of(market)), market).until(len(market.signal_bars))
 
     return Signal(weights, reach)
 
@@ -59,31 +59,35 @@ def past_returns(strategy: Strategy, market: BacktestMarket) -> tuple[Callable[[
     return scores, far
 
 
-def levels_on(returns: Floats, days: Ints) -> Floats:
-    """Each asset's growth since its first quote, on some `days` in order; NaN before that quote."""
-    levels = np.empty((returns.shape[1], len(days)))
-    _compound(returns.T, days.astype(np.int64), levels)
+def levels_on(returns: Floats, bars: Ints) -> Floats:
+    """Each asset's growth since its first quote, on some `bars` in order; NaN before that quote."""
+    levels = np.empty((returns.shape[1], len(bars)))
+    _compound(returns.T, bars.astype(np.int64), levels)
     return levels.T
 
 
 @kernel
-def _compound(returns: Floats, days: Ints, levels: Floats) -> None:
+def _compound(returns: Floats, bars: Ints, levels: Floats) -> None:
     for asset in range(len(returns)):
-        level, done, listed = 1.0, 0, False
-        for at in range(len(days)):
-            for day in range(done, days[at] + 1):
-                ret = returns[asset, day]
-                level *= 1 + ret if listed and ret == ret else 1.0
-                listed |= ret == ret
-            done, levels[asset, at] = days[at] + 1, level if listed else np.nan
+        level = 1.0
+        listed = False
+        done = 0
+        for at in range(len(bars)):
+            for bar in range(done, bars[at] + 1):
+                ret = returns[asset, bar]
+                quoted = ret == ret
+                level *= 1 + ret if listed and quoted else 1.0
+                listed |= quoted
+            done = bars[at] + 1
+            levels[asset, at] = level if listed else np.nan
 
 
-def from_table(table: Floats, *, screened: bool) -> Signal:
+def from_table(table: Floats, settings: Book, *, screened: bool) -> Signal:
     """`table` is signal dates × assets. With `screened`, names outside the universe get no weight."""
 
     def weights(market: BacktestMarket) -> Weights:
         inside = table[: len(market.signal_bars)]
-        return Weights.from_table(inside * market.screened if screened else inside)
+        return within_limits(Weights.from_table(inside * market.screened if screened else inside), settings, market)
 
     return Signal(weights, 0)
 
@@ -95,11 +99,11 @@ def function_scores(
     name = getattr(function, "__name__", "the signal")
 
     def scores_of(prices: Any) -> Any:
-        return _users_call(function, name, prices)
+        return call_on_prices(function, name, prices)
 
     scores_of.__name__ = name
     prices = prices_frame(market)
-    search = find_lookahead(scores_of, prices, cuts=_CUTS, seed=seed)
+    search = find_lookahead(scores_of, prices, cuts=_LOOKAHEAD_TRIES, seed=seed)
     if search.leaks:
         first = min(leak.first_date for leak in search.columns.values())
         raise InputError(
@@ -121,7 +125,7 @@ def function_scores(
     return scores, measure_reach(scores_of, prices, seed=seed)
 
 
-def from_class(kind: type) -> Signal:
+def from_class(kind: type, settings: Book) -> Signal:
     """A new instance is asked `decide(prices)` at each signal day, and shown nothing later."""
     name = kind.__name__
     if not hasattr(kind, "decide"):
@@ -133,30 +137,29 @@ def from_class(kind: type) -> Signal:
         import pandas as pd
 
         prices = prices_frame(market)
-        values, shown = prices.to_numpy(), np.full(prices.shape, np.nan)
-        instance, weights, done = (
-            _users_call(lambda _: kind(), name, prices[:1]),
-            np.full(market.eligible.shape, np.nan),
-            0,
-        )
-        for at, day in enumerate(market.signal_bars):
+        values = prices.to_numpy()
+        shown = np.full(prices.shape, np.nan)
+        instance = call_on_prices(lambda _: kind(), name, prices[:1])
+        weights = np.full(market.eligible.shape, np.nan)
+        done = 0
+        for at, bar in enumerate(market.signal_bars):
             # The future is not even in the memory behind the view.
-            shown[done : day + 1], done = values[done : day + 1], day + 1
+            shown[done : bar + 1] = values[done : bar + 1]
+            done = bar + 1
             past = shown[:done]
             past.flags.writeable = False
-            wanted = _users_call(
-                instance.decide, name, pd.DataFrame(past, prices.index[:done], prices.columns, copy=False)
-            )
+            past_prices = pd.DataFrame(past, prices.index[:done], prices.columns, copy=False)
+            wanted = call_on_prices(instance.decide, name, past_prices)
             if wanted is not None:
                 wanted = pd.Series(wanted, dtype=float)
                 _refuse_unknown_assets(name, wanted.index, prices.columns)
                 if not np.isfinite(wanted).all():
                     raise InputError(
                         f"{name} gave {wanted.index[~np.isfinite(wanted)][0]} a weight that is not finite on "
-                        f"{as_date(market.days[day])}. Give a number, or leave the asset out."
+                        f"{as_date(market.days[bar])}. Give a number, or leave the asset out."
                     )
                 weights[at] = wanted.reindex(prices.columns, fill_value=0.0).to_numpy() * market.eligible[at]
-        return Weights.from_table(weights)
+        return within_limits(Weights.from_table(weights), settings, market)
 
     return Signal(decided, 0)
 
@@ -176,18 +179,9 @@ def prices_frame(market: BacktestMarket) -> Any:
     )
 
 
-def _users_call(function: Callable[[Any], Any], name: str, prices: Any) -> Any:
-    try:
-        with _ONE_AT_A_TIME:
-            return function(prices)
-    except Exception as error:
-        raise StrategyError.of(
-            f"{name} failed on {prices.index[-1]:%Y-%m-%d}, the last date that it was shown", error
-        ) from error
-
-
 def _refuse_unknown_assets(name: str, named: Any, assets: Any) -> None:
-    if unknown := [each for each in named if each not in assets]:
+    unknown = [asset for asset in named if asset not in assets]
+    if unknown:
         raise InputError(
             f"{name} names assets that the returns lack: {listing(unknown)}. Use the columns of the prices that it "
             "is given."

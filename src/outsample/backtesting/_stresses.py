@@ -74,9 +74,9 @@ def _held_by_period(book: TradedBook, market: BacktestMarket) -> Flags:
     weights = book.weights
     period_of_bar = market.engine.fills.period_of_bar
     fill_bars = market.engine.fill_bars(weights)
-    late = int(not market.engine.fills.at_same_close)
-    first = period_of_bar.take(fill_bars + late, mode="clip")
-    last = period_of_bar[np.append(fill_bars[1:] - 1 + late, -1)]
+    lag = market.engine.lag
+    first = period_of_bar.take(fill_bars + lag, mode="clip")
+    last = period_of_bar[np.append(fill_bars[1:] - 1 + lag, -1)]
     held = np.zeros((len(market.history.schedule) + 1, len(market.assets)), bool)
     for entries, start, stop in zip(spans(weights.edges), first, last + 1, strict=True):
         held[start:stop, weights.asset[entries]] = True
@@ -91,7 +91,8 @@ def _implied_ics(orders: Weights, market: BacktestMarket, bars: Flags) -> Floats
     from scipy.special import ndtri
 
     fill_bars = market.engine.fill_bars(orders)
-    starts = fill_bars - (market.engine.fills.name != "next close")  # Any other fill earns its own bar too.
+    # A fill at an open, or at the close before, earns its own bar too.
+    starts = fill_bars if market.engine.fills.name == "next close" else fill_bars - 1
     month = round(market.bars_per_year / 12)
     stops = np.minimum(np.append(starts[1:], len(market.days) - 1), starts + month)
     chosen = np.flatnonzero(bars[fill_bars] & (stops > starts))

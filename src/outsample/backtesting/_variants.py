@@ -50,10 +50,12 @@ class Variants:
             for (name, variant), orders in zip(strategies.items(), weights, strict=True)
         }
         variants = cls(market, strategies, signals, books, quoted)
-        if variants.scored.sum() < _FEWEST_BARS:
+        # A model's Kelly book may rightly stay empty.
+        is_empty = quoted is None and not any(len(book.weights.weight) for book in books.values())
+        if is_empty or variants.scored.sum() < _FEWEST_BARS:
             raise InputError(
-                "The strategy never holds anything. Give more history than its lookback, or check that its scores are "
-                "not all missing."
+                "The strategy never holds anything. Give more history than its lookback, or check that its scores or "
+                "weights are not all missing, zero or on the last date."
             )
         return variants
 

@@ -14,8 +14,6 @@ from outsample.risk import Volatility
 
 BASIS_POINT = 1e-4
 SOURCES = ("quoted", "stated", "assumed from dollar volume", "guessed")
-
-
 _DELAY_IN_LABELS = 0.1
 _RISK_MONTHS = 12
 
@@ -34,11 +32,13 @@ class CostModel:
 
     @classmethod
     def of(cls, history: History, settings: Costs, borrow_fee: Floats | None) -> "CostModel":
-        nothing = np.broadcast_to(np.nan, history.edges[-1])
-        quoted, dollar_volume, price = (
-            history.fields.get(name, nothing) for name in ("half_spread", "dollar_volume", "price")
+        missing = np.broadcast_to(np.nan, history.edges[-1])
+        half_spread, source = half_spreads(
+            quoted=history.fields.get("half_spread", missing),
+            dollar_volume=history.fields.get("dollar_volume", missing),
+            price=history.fields.get("price", missing),
+            settings=settings,
         )
-        half_spread, source = half_spreads(quoted, dollar_volume, price, settings)
         # A name with no close, because it is halted or leaving, is sold at its last known cost.
         gaps = np.flatnonzero((history.fields["closes"] != 1) & (history.age > 0))
         starts = run_edges(gaps - np.arange(len(gaps)))
@@ -52,10 +52,10 @@ class CostModel:
             return np.broadcast_to(0.0, len(self.half_spread))
         schedule = self.history.schedule
         returns = self.history.fields["ret"]
-        squares, counts = (
-            Windows(self.history).sum(values, schedule.periods_in(_RISK_MONTHS))
-            for values in (or_zero(returns) ** 2, 1.0 * ~np.isnan(returns))
-        )
+        windows = Windows(self.history)
+        length = schedule.periods_in(_RISK_MONTHS)
+        squares = windows.sum(or_zero(returns) ** 2, length)
+        counts = windows.sum((~np.isnan(returns)).astype(float), length)
         return self.settings.delay * np.sqrt(squares / np.maximum(counts, 1) / schedule.days_per_period)
 
     @property
@@ -79,15 +79,15 @@ class CostModel:
 
     def warnings(self, cells: Ints | Flags) -> list[str]:
         """On the costs of some cells that are assumed or guessed."""
-        shares = np.bincount(self.source[cells], minlength=len(SOURCES)) / max(len(self.source[cells]), 1)
+        sources = self.source[cells]
+        shares = np.bincount(sources, minlength=len(SOURCES)) / max(len(sources), 1)
         share_of = dict(zip(SOURCES, shares, strict=True))
         warnings = []
         if share_of["guessed"]:
             warnings.append(
-                f"The half-spread of {_rows(share_of['guessed'])} is a guess of "
-                f"{self.settings.guess_bps:g} bp, for lack "
-                "of a quote or a dollar volume, and the Kelly book holds none of them. State "
-                "half_spread_bps under [costs]."
+                f"The half-spread of {_rows(share_of['guessed'])} is a guess of {self.settings.guess_bps:g} bp, for "
+                "lack of a quote or a dollar volume, and the Kelly book holds none of them. State half_spread_bps "
+                "under [costs]."
             )
         if share_of["assumed from dollar volume"]:
             assumed = _rows(share_of["assumed from dollar volume"])
@@ -114,12 +114,21 @@ class TradeCosts:
 
 def half_spreads(quoted: Floats, dollar_volume: Floats, price: Floats, settings: Costs) -> tuple[Floats, np.ndarray]:
     """Quoted, else stated, else assumed from dollar volume, else guessed; and which of those it is."""
-    assumed = settings.spread_at_a_million_bps * BASIS_POINT * np.cbrt(ratio(1e6, dollar_volume))
-    floor = np.fmax(settings.min_half_spread_bps * BASIS_POINT, ratio(settings.tick / 2, np.abs(price)))
-    stated = np.nan if settings.half_spread_bps is None else settings.half_spread_bps * BASIS_POINT
-    known = [~np.isnan(quoted), np.full(quoted.shape, settings.half_spread_bps is not None), assumed > 0]
-    value = np.select(known, [quoted, stated, np.maximum(assumed, floor)], settings.guess_bps * BASIS_POINT)
-    return value, np.select(known, np.arange(3, dtype=np.int8), 3)
+    if settings.half_spread_bps is not None:
+        value = np.full(len(quoted), settings.half_spread_bps * BASIS_POINT)
+        source = np.full(len(quoted), SOURCES.index("stated"), np.int8)
+    else:
+        value = settings.spread_at_a_million_bps * BASIS_POINT * np.cbrt(ratio(1e6, dollar_volume))
+        guessed = ~(value > 0)
+        np.fmax(value, settings.min_half_spread_bps * BASIS_POINT, out=value)
+        np.fmax(value, ratio(settings.tick / 2, np.abs(price)), out=value)
+        value[guessed] = settings.guess_bps * BASIS_POINT
+        source = np.full(len(quoted), SOURCES.index("assumed from dollar volume"), np.int8)
+        source[guessed] = SOURCES.index("guessed")
+    has_quote = ~np.isnan(quoted)
+    np.copyto(value, quoted, where=has_quote)
+    source[has_quote] = SOURCES.index("quoted")
+    return value, source
 
 
 def _rows(share: float) -> str:

@@ -43,6 +43,8 @@ class Performance:
 
 @dataclass(frozen=True)
 class Engine:
+    """Trades any weights on one market's bars."""
+
     fills: Fills
     costs: CostModel
     signal_bars: Ints
@@ -56,12 +58,12 @@ class Engine:
         accounts = keep_accounts(orders, self._inputs, holding_returns=holding_returns)
         delay_share = np.zeros(len(accounts.gross))
         delay_share[fill_bars[fill_bars < len(delay_share)]] = self.delay_share
-        kept = (1 + accounts.gross * (1 - delay_share) - accounts.borrow) * (1 - accounts.cost)
+        before_costs = np.maximum(1 + accounts.gross * (1 - delay_share) - accounts.borrow, 0)
         return Performance(
             weights=replace(weights, weight=accounts.filled),
             fill_bars=fill_bars,
             gross=accounts.gross,
-            net=np.maximum(kept, 0) - 1,
+            net=before_costs * np.maximum(1 - accounts.cost, 0) - 1,
             cost=accounts.cost,
             delay_share=delay_share,
             traded=accounts.traded,
@@ -74,6 +76,11 @@ class Engine:
 
     def fill_bars(self, weights: Weights) -> Ints:
         return self.signal_bars[weights.periods] + 1
+
+    @property
+    def lag(self) -> int:
+        """Bars from an order's fill bar to the first that it holds whole."""
+        return 0 if self.fills.at_same_close else 1
 
     @property
     def last_formations(self) -> Ints:
@@ -95,6 +102,7 @@ class Engine:
 
     @cached_property
     def _rates(self) -> tuple[Grid, Grid]:
+        """The cost of trading one way, and the borrow fee for one bar, by period and asset."""
         costs = self.costs
         history = costs.history
         one_way = costs.half_spread + costs.delay if costs.settings.delay else costs.half_spread
@@ -107,12 +115,13 @@ class Engine:
     @cached_property
     def _inputs(self) -> LoopInputs:
         bars = self.fills.bars
+        cost, borrow = self._rates
         return LoopInputs(
             returns=Grid.ragged(bars.returns, bars.edges, bars.first, np.nan),
             overnight=np.empty(0, np.float32) if bars.overnight is None else bars.overnight,
             member=np.empty(0, bool) if bars.member is None else bars.member,
-            cost=self._rates[0],
-            borrow=self._rates[1],
+            cost=cost,
+            borrow=borrow,
             # A bar's rates are those of the last formation before it.
             rate_rows=self.fills.period_of_bar - 1,
             fills_at_start=self.fills.at_same_close,

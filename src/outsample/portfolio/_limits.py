@@ -1,6 +1,5 @@
 """Bringing a book inside its limits. Every step only shrinks."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,20 +11,22 @@ from outsample.portfolio._weights import Weights
 _UNLIMITED = {"names": 2**31, "gross": np.inf, "name_cap": np.inf, "net": np.inf}
 
 
-def within_stated_limits(weights: Weights, settings: Book, dollar_volume: Callable[[Weights], Floats]) -> Weights:
-    """Applies the limits that the study sets, in the Kelly book's order. Their defaults are that book's alone."""
+def within_stated_limits(
+    weights: Weights, settings: Book, dollar_volume: Floats | None = None, conviction: Floats | None = None
+) -> Weights:
+    """Applies the limits that the study sets, in the Kelly book's order. Their defaults are that book's alone.
+
+    `dollar_volume` and `conviction` are by entry. The latter decides which of equal weights `names` keeps.
+    """
     stated = settings.stated_limits
-    if not stated:
-        return weights
     limits = settings.model_copy(update={key: unlimited for key, unlimited in _UNLIMITED.items() if key not in stated})
     weight = np.maximum(weights.weight, 0) if settings.long_only else weights.weight.copy()
-    volume = dollar_volume(weights) if stated & {"capital", "participation"} else np.full(len(weight), np.nan)
     for entries in spans(weights.edges):
         size = np.abs(weight[entries])
-        chosen = knapsack(weight[entries], size, size, limits)
-        weight[entries] = hold_net(
-            cut_to_capacity(chosen, volume[entries], limits.capital, limits.participation), limits.net
-        )
+        chosen = knapsack(weight[entries], size, size if conviction is None else conviction[entries], limits)
+        if dollar_volume is not None:
+            chosen = cut_to_capacity(chosen, dollar_volume[entries], limits.capital, limits.participation)
+        weight[entries] = hold_net(chosen, limits.net)
     return replace(weights, weight=weight).only(weight != 0)
 
 

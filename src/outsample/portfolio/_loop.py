@@ -34,7 +34,9 @@ class Grid(NamedTuple):
             return cls.ragged(values.T.ravel(), np.arange(assets + 1) * len(values), np.zeros(assets, int), np.nan)
         offsets = np.arange(assets) if values.ndim else np.zeros(assets, np.int64)
         stride = assets if values.ndim == 2 else 0
-        return cls(read_only(values.ravel()), offsets, stride, 0 * offsets, np.full(assets, values.size), np.nan)
+        starts = np.zeros(assets, np.int64)
+        stops = np.full(assets, values.size)
+        return cls(read_only(values.ravel()), offsets, stride, starts, stops, outside=np.nan)
 
     @classmethod
     def ragged(cls, values: Floats, edges: Ints, first_rows: Ints, outside: float) -> "Grid":
@@ -64,6 +66,8 @@ class LoopInputs(NamedTuple):
 
 
 class Orders(NamedTuple):
+    """Laid out as `Weights`."""
+
     bars: Ints
     """The bar in which each is filled."""
     edges: Ints
@@ -148,6 +152,8 @@ def _run(orders: Orders, market: LoopInputs, holdings: _Holdings, accounts: Acco
                     break
                 held, size, exit_cost = _fill(orders, done, market, holdings, held, equity, accounts)
                 done += 1
+                if accounts.cost[bar] >= 1:  # The trade itself cost everything.
+                    return
                 equity = 1.0
             is_whole = not trades or (market.fills_at_start and leg == _AFTER_THE_FILL)
             if not is_whole and (market.fills_at_start or (leg == _AFTER_THE_FILL and not len(market.overnight))):
@@ -218,23 +224,29 @@ def _fill(
     assets, position, stuck_since = holdings
     bars, edges, targets, weights = orders
     member = market.member
+    overnight = market.overnight
     filled = accounts.filled
     bar = bars[order]
     quote_step = (bar - 1 if market.fills_at_start else bar) * return_stride
     cost_step = market.rate_rows[bar] * cost_stride
     needs_quote = market.longest_halt > 0
+    fills_at_opens = len(overnight) > 0 and not market.fills_at_start
 
     if order and len(accounts.holding_returns):
         for entry in range(edges[order - 1], edges[order]):
             if filled[entry]:
                 accounts.holding_returns[entry] = (position[targets[entry]] - filled[entry]) / abs(filled[entry])
 
+    # First the targets, each against what is held of it.
     paid = traded = size = exit_cost = 0.0
     for entry in range(edges[order], edges[order + 1]):
         asset = np.uint32(targets[entry])
         at = return_offsets[asset] + quote_step
         if needs_quote:
-            if not (return_starts[asset] <= at < return_stops[asset] and returns[at] > -1):
+            if not return_starts[asset] <= at < return_stops[asset]:
+                continue
+            # At an open, nobody knows yet that the name will be worthless by the close.
+            if not (returns[at] > -1 or (fills_at_opens and returns[at] == -1 and overnight[at] > -1)):
                 continue
             if len(member) and not member[at]:
                 continue
@@ -248,6 +260,7 @@ def _fill(
         filled[entry] = weights[entry]
         position[asset] = 0.0
 
+    # Then the other holdings are sold, or kept if they have no quote, or written off.
     stuck = 0
     for asset in assets[:held]:
         at = return_offsets[asset] + quote_step
@@ -259,14 +272,16 @@ def _fill(
             paid += change * (costs[at] if cost_starts[asset] <= at < cost_stops[asset] else default_cost)
             traded += change
         elif needs_quote and (stuck_since[asset] < 0 or bar - stuck_since[asset] < market.longest_halt):
-            stuck_since[asset] = bar if stuck_since[asset] < 0 else stuck_since[asset]
+            if stuck_since[asset] < 0:
+                stuck_since[asset] = bar
             assets[stuck] = asset
             stuck += 1
             continue
         position[asset] = 0.0
         stuck_since[asset] = -1
-    for asset in assets[:stuck]:
-        position[asset] /= equity * (1 - paid)
+    if paid < 1:
+        for asset in assets[:stuck]:
+            position[asset] /= equity * (1 - paid)
 
     held = stuck
     for entry in range(edges[order], edges[order + 1]):

@@ -15,6 +15,8 @@ from outsample.portfolio._weights import Weights
 
 @dataclass(frozen=True)
 class Overlays:
+    """Those of one variant, so their settings are single values and no lists."""
+
     kelly: KellyPool | None = None
     kill_switch: KillSwitch | None = None
     orders_per_month: float = 1.0
@@ -62,7 +64,7 @@ class TradedBook:
         earned = self.on_paper if kelly is None else self.engine.trade(self.weights, self._kelly_scales(kelly, bars))
         if self.overlays.kill_switch is None:
             return earned
-        holds = np.empty(len(bars) + 2)
+        holds = np.ones(len(bars) + 2)
         drawdown: Any = self.overlays.kill_switch.drawdown
         _switch(earned.net, bars, float(drawdown), holds)
         active = holds[:-2]
@@ -85,13 +87,14 @@ class TradedBook:
         return closed if self.shuffle is None else closed[self.shuffle[self.shuffle < len(closed)]]
 
     def _kelly_scales(self, kelly: KellyPool, learns: Flags) -> Floats:
+        """For each order, from the latest holding periods that had closed, all of whose bars it may learn from."""
         fill_bars = self.engine.fill_bars(self.weights)
         # After a late fill, the holdings that close with this very trade were still open at its signal.
-        late = int(not self.engine.fills.at_same_close)
+        lag = self.engine.lag
         unseen = np.append(0, (~learns).cumsum())
-        counted = np.flatnonzero(unseen.take(fill_bars[1:] + late, mode="clip") == unseen[fill_bars[:-1]])
+        counted = np.flatnonzero(unseen.take(fill_bars[1:] + lag, mode="clip") == unseen[fill_bars[:-1]])
         totals = np.vstack([np.zeros(4), self._closed_holdings[counted].cumsum(axis=0)])
-        newest = np.searchsorted(counted, np.arange(len(fill_bars)) - late)
+        newest = np.searchsorted(counted, np.arange(len(fill_bars)) - lag)
         months: Any = kelly.months
         oldest = np.maximum(newest - max(1, round(months * self.overlays.orders_per_month)), 0)
         wins, losses, won, lost = (totals[newest] - totals[oldest]).T
@@ -103,11 +106,13 @@ class TradedBook:
 @kernel
 def _switch(paper: Floats, learns: Flags, limit: float, holds: Floats) -> None:
     """What a close shows is traded at the next close, and earns from the date after that."""
-    depth = 1.0
+    share_of_peak = 1.0
     on = 1.0
-    holds[0] = holds[1] = 1.0
-    for day in range(len(paper)):
-        if learns[day]:
-            depth = min(depth * (1 + paper[day]), 1.0)
-            on = 0.0 if depth < 1 - limit else 1.0 if depth >= 1 - limit / 2 else on
-        holds[day + 2] = on
+    for bar in range(len(paper)):
+        if learns[bar]:
+            share_of_peak = min(share_of_peak * (1 + paper[bar]), 1.0)
+            if share_of_peak < 1 - limit:
+                on = 0.0
+            elif share_of_peak >= 1 - limit / 2:
+                on = 1.0
+        holds[bar + 2] = on

@@ -49,8 +49,8 @@ class Costs(Section):
     borrow: Location | None = None
     """A dated table with `hard_to_borrow` and a yearly `fee` (or `fee_bps`). Other names are free to borrow."""
     delay: float | None = Field(default=None, ge=0)
-    """The cost of delay, in deviations of one trading day. Left out, 0.1 in the classifier's label and none
-    for books."""
+    """The cost of delay, in deviations of one trading day. Left out, 0.1 in the classifier's label and none for
+    books."""
     garch_months: int = Field(default=60, ge=20)
     """Months of leftovers that an asset needs for a GARCH fit of its own."""
 

@@ -70,13 +70,11 @@ def simulate_portfolio(weights: Any, returns: Any, cost: Any = 0.0, borrow: Any 
         if not (returns.index.is_monotonic_increasing and returns.index.is_unique):
             raise InputError("The dates of the returns must ascend, each once. Sort them.")
         weights = _aligned(weights, returns)
-    wanted, earned = _table(weights, "weights"), _table(returns, "returns")
+    wanted = _table(weights, "weights")
+    earned = _table(returns, "returns")
     if wanted.shape != earned.shape:
         raise InputError(f"The weights are {wanted.shape} and the returns {earned.shape}. Give both as dates × assets.")
-    if (
-        earned.size
-        and not -1 <= np.fmin.reduce(earned, None, initial=0) <= np.fmax.reduce(earned, None, initial=0) < np.inf
-    ):
+    if np.fmin.reduce(earned, None, initial=0) < -1 or np.fmax.reduce(earned, None, initial=0) == np.inf:
         raise InputError("A return is infinite or under −100%. Give decimals, with NaN where there is none.")
     periods, assets = earned.shape
     targets = Weights.from_table(wanted)
@@ -91,7 +89,7 @@ def simulate_portfolio(weights: Any, returns: Any, cost: Any = 0.0, borrow: Any 
         longest_halt=0,
     )
     accounts = keep_accounts(Orders(targets.periods, targets.edges, targets.asset, targets.weight), inputs)
-    net = np.maximum((1 + accounts.gross - accounts.borrow) * (1 - accounts.cost), 0) - 1
+    net = np.maximum(1 + accounts.gross - accounts.borrow, 0) * np.maximum(1 - accounts.cost, 0) - 1
     series = net, accounts.gross, accounts.gross - net, accounts.traded
     if labelled:
         import pandas as pd
@@ -111,8 +109,12 @@ def _wide(table: Any) -> Any:
 def _aligned(weights: Any, returns: Any) -> Any:
     if weights.index.equals(returns.index) and weights.columns.equals(returns.columns):
         return weights
-    for kind, own, known in (("assets", weights.columns, returns.columns), ("dates", weights.index, returns.index)):
-        if len(unknown := own.difference(known)):
+    unknown_labels = {
+        "assets": weights.columns.difference(returns.columns),
+        "dates": weights.index.difference(returns.index),
+    }
+    for kind, unknown in unknown_labels.items():
+        if len(unknown):
             raise InputError(
                 f"The weights name {kind} that the returns lack: {listing(unknown)}. Remove them, or add their returns."
             )

@@ -48,8 +48,8 @@ class Weights:
         values = np.asarray(weight, float)
         if values.shape != forecasts.value.shape or not np.isfinite(values).all():
             raise InputError("A constructor must give one finite weight for each forecast. Give zero for none.")
-        every = cls(forecasts.periods, forecasts.edges, forecasts.asset, values)
-        return every if values.all() else every.only(values != 0)
+        weights = cls(forecasts.periods, forecasts.edges, forecasts.asset, values)
+        return weights if values.all() else weights.only(values != 0)
 
     @classmethod
     def from_table(cls, table: Floats) -> "Weights":
@@ -120,6 +120,7 @@ class Constructor(Protocol):
 def _compress(table: Floats, assets: int, edges: Ints, asset: Ints, weight: Floats) -> int:
     """Keep the weights that are neither zero nor NaN. Returns a row with an infinite one, or −1."""
     count = np.uint64(0)
+    # Every cell is written, and the next overwrites it unless it counts. That is faster than a branch.
     for row in range(len(edges) - 1):
         values = table[row * assets : (row + 1) * assets]
         infinite = False

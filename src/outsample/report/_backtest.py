@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_ROWS = 60
+_MOST_PATHS = 4
 FIGURES = {
     "Sharpe ratio": ("sharpe", ".2f"),
     "Sortino ratio": ("sortino", ".2f"),
@@ -96,96 +97,97 @@ def days(count: float | None) -> str:
 
 
 def backtest_page(facts: BacktestFacts, methods: str) -> Page:
-    backtest = facts.found
-    figures = facts.figures
-    dates = f"development, {_window(backtest.development)}"
-    chosen = (
-        f"The best of {backtest.variants.height} variants ({backtest.best})"
-        if backtest.variants.height > 1
-        else "The strategy"
+    development = _development_findings(facts)
+    sections = _development_sections(facts)
+    revealed = facts.revealed
+    if revealed is None:
+        title = "Backtest"
+        headline = f"{_headline(facts.verdict, facts.found.development)} {facts.cut_short}".rstrip()
+        sealed = "There is no holdout."
+        if facts.holdout:
+            sealed = f"Nothing here depends on the holdout, {span_label(*facts.holdout)}."
+        findings = [*development, sealed]
+    else:
+        title = "The holdout, revealed"
+        window = _window(revealed.scores)
+        headline = holdout_headline(facts.verdict, revealed.verdict, revealed.change, window, facts.spent)
+        findings = [
+            against_development(revealed.change, "a year"),
+            facts.power,
+            *_findings("In the holdout, the strategy", revealed.scores, revealed.verdict, revealed.figures, facts),
+        ]
+        sections = [_holdout_section(revealed), Section("Development, for comparison", development), *sections]
+    return Page(
+        title,
+        headline,
+        findings=findings,
+        alerts=_alerts(facts),
+        cautions=facts.warnings,
+        sections=sections,
+        stamp={"tag": facts.tag, "trials": f"{facts.figures['counted_trials']:,}"},
+        methods=methods,
     )
-    development = [
-        *_findings(chosen, backtest.development, facts.verdict, figures, facts),
-        fill_sentence(backtest.fill, backtest.delay_share),
-        _cpcv_finding(backtest.cpcv.figures)
-        if backtest.cpcv
-        else f"There is no cross-validation. {backtest.why_no_cpcv}",
-    ]
+
+
+def _development_findings(facts: BacktestFacts) -> list[str]:
+    backtest = facts.found
+    subject = "The strategy"
+    if backtest.variants.height > 1:
+        subject = f"The best of {backtest.variants.height} variants ({backtest.best})"
+    findings = _findings(subject, backtest.development, facts.verdict, facts.figures, facts)
+    findings.append(fill_sentence(backtest.fill, backtest.delay_share))
+    if backtest.cpcv:
+        findings.append(_cpcv_finding(backtest.cpcv.figures))
+    else:
+        findings.append(f"There is no cross-validation. {backtest.why_no_cpcv}")
     if not math.isnan(backtest.pbo):
-        development.append(
+        findings.append(
             f"The variant that is best in sample ranks in the lower half out of sample {backtest.pbo:.0%} of the time "
             "(the PBO)."
         )
     if not math.isnan(backtest.without_membership):
-        development.append(
+        findings.append(
             "Buying any name in the file, and not only that day's members, would have shown a Sharpe ratio of "
             f"{number(backtest.without_membership)}."
         )
-    null_values = {**(backtest.cpcv.figures if backtest.cpcv else {}), **figures}
+    return findings
+
+
+def _development_sections(facts: BacktestFacts) -> list[Section]:
+    backtest = facts.found
+    scores = backtest.development
+    dates = f"development, {_window(scores)}"
+    values = backtest.cpcv.figures | facts.figures if backtest.cpcv else facts.figures
+    nulls = [_nulls(scores.nulls, name, values[name], "", dates) for name in _NULLS if name in values]
     sections = [
-        Section("The checks", [checks_table(facts.verdict, backtest.development.evidence, facts.flaws, dates)]),
-        Section("Returns", _returns(backtest.development, figures, "", dates)),
-        Section(
-            "Beside strategies without skill",
-            [
-                _nulls(backtest.development.nulls, name, null_values[name], "", dates)
-                for name in _NULLS
-                if name in null_values
-            ],
-        ),
+        Section("The checks", [checks_table(facts.verdict, scores.evidence, facts.flaws, dates)]),
+        Section("Returns", _returns(scores, facts.figures, "", dates)),
+        Section("Beside strategies without skill", nulls),
     ]
     if backtest.cpcv:
-        sections.append(_cross_validation(backtest.cpcv, backtest.variants.height, figures, dates))
+        sections.append(_cross_validation(backtest.cpcv, backtest.variants.height, facts.figures, dates))
     if backtest.variants.height > 1:
         sections.append(_variants(backtest.variants, dates))
-    sections.append(settings_section(facts.settings))
-    alerts = [*facts.flaws.values(), *spent_alert(facts.holdout, facts.spent)]
-    if facts.verdict.likely_leak:
-        alerts.append(leak_alert(backtest.development.evidence, []))
-    elif facts.revealed and facts.revealed.verdict.likely_leak:
-        alerts.append(leak_alert(facts.revealed.scores.evidence, []))
-    stamp = {"tag": facts.tag, "trials": f"{figures['counted_trials']:,}"}
-    if facts.revealed is None:
-        sealed = (
-            f"Nothing here depends on the holdout, {span_label(*facts.holdout)}."
-            if facts.holdout
-            else "There is no holdout."
-        )
-        headline = f"{_headline(facts.verdict, backtest.development)} {facts.cut_short}".rstrip()
-        return Page(
-            "Backtest",
-            headline,
-            findings=[*development, sealed],
-            alerts=alerts,
-            cautions=facts.warnings,
-            sections=sections,
-            stamp=stamp,
-            methods=methods,
-        )
-    revealed = facts.revealed
+    return [*sections, settings_section(facts.settings)]
+
+
+def _holdout_section(revealed: Revealed) -> Section:
     scores = revealed.scores
-    judged = revealed.figures
     dates = f"holdout, {_window(scores)}"
     blocks = [
-        *_returns(scores, judged, "holdout_", dates),
+        *_returns(scores, revealed.figures, "holdout_", dates),
         _nulls(scores.nulls, "hedged_sharpe", scores.hedged_sharpe, "holdout_", dates),
     ]
-    sections[:0] = [Section(f"The {dates}", blocks, apart=True), Section("Development, for comparison", development)]
-    findings = [
-        against_development(revealed.change, "a year"),
-        facts.power,
-        *_findings("In the holdout, the strategy", scores, revealed.verdict, judged, facts),
-    ]
-    return Page(
-        "The holdout, revealed",
-        holdout_headline(facts.verdict, revealed.verdict, revealed.change, _window(scores), facts.spent),
-        findings=findings,
-        alerts=alerts,
-        cautions=facts.warnings,
-        sections=sections,
-        stamp=stamp,
-        methods=methods,
-    )
+    return Section(f"The {dates}", blocks, apart=True)
+
+
+def _alerts(facts: BacktestFacts) -> list[str]:
+    alerts = [*facts.flaws.values(), *spent_alert(facts.holdout, facts.spent)]
+    if facts.verdict.likely_leak:
+        alerts.append(leak_alert(facts.found.development.evidence, []))
+    elif facts.revealed and facts.revealed.verdict.likely_leak:
+        alerts.append(leak_alert(facts.revealed.scores.evidence, []))
+    return alerts
 
 
 def _cpcv_finding(cpcv: Mapping[str, Any]) -> str:
@@ -291,7 +293,8 @@ def _cross_validation(validation: CrossValidation, variants: int, figures: Mappi
         axes.set(xlabel="trading days after a disturbed block", ylim=(0, 1.04))
         plotting.format_ticks(axes.yaxis, ".0%")
 
-    paths = {name: validation.paths[name].to_numpy() for name in validation.paths.columns[1 : 5 if variants > 1 else 2]}
+    shown_paths = _MOST_PATHS if variants > 1 else 1
+    paths = {path.name: path.to_numpy() for path in validation.paths.drop("date").get_columns()[:shown_paths]}
     same = " With one variant, every path is the ordinary run." if variants == 1 else ""
     columns = {
         "groups": ("Test groups", ""),
@@ -328,6 +331,6 @@ def _cross_validation(validation: CrossValidation, variants: int, figures: Mappi
 
 
 def _variants(variants: pl.DataFrame, dates: str) -> Section:
-    best = variants.fill_nan(None).sort("sharpe", descending=True, nulls_last=True).head(60)
+    best = variants.fill_nan(None).sort("sharpe", descending=True, nulls_last=True).head(_MOST_ROWS)
     columns = {"variant": ("Variant", ""), "sharpe": ("Sharpe", ".2f"), "mean": ("Mean, a year", ".1%")}
     return Section("The variants", [Table.of("variants", f"Variants, {dates}", best, columns)])

@@ -1,5 +1,6 @@
 """`outsample backtest`: a strategy's backtest, cross-validation, reach and nulls."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,8 +20,9 @@ from outsample.report import BacktestFacts, backtest_methods, backtest_page, pla
 from outsample.workflows._folder import ResultFolder, result_folder
 from outsample.workflows._opening import LoadedMarket, open_market
 from outsample.workflows._pipeline import gather_inputs
+from outsample.workflows._prepared_strategy import PreparedStrategy
 from outsample.workflows._result import FromSummary, Result, VerdictName, delivered, summary_of, verdict_summary
-from outsample.workflows._strategy import PreparedStrategy, StrategyRunner
+from outsample.workflows._strategy import StrategyRunner
 from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import CountedRun, count_trials, counted_run
 from outsample.workflows._unused import unused_settings
@@ -82,8 +84,8 @@ class BacktestRecord:
     @classmethod
     def of(cls, prepared: PreparedStrategy, months: Span, progress: Progress) -> "BacktestRecord":
         study = prepared.study
-        found = backtest_variants(prepared.variants, prepared.test, study.cpcv, study.model, progress)
-        return cls(prepared.identity(found.best), build(), months, found)
+        backtest = backtest_variants(prepared.variants, prepared.test, study.cpcv, study.model, progress)
+        return cls(prepared.identity(backtest.best), build(), months, backtest)
 
     @property
     def kind(self) -> str:
@@ -181,12 +183,13 @@ def counted_backtest(
     holdout = loaded.market_data.holdout
     scores = backtest.development
     verdict = verdict_on(scores, prepared.flaws, study, market.count, tries)
+    figures = figures_of(scores, verdict, study, backtest.periods_per_year)
     unused = unused_settings(study, "backtest", loaded.market_data)
     return BacktestFacts(
         tag=identity.tag,
         found=backtest,
         verdict=verdict,
-        figures=figures_of(scores, verdict, study, backtest.periods_per_year) | _by_family(backtest, study, market),
+        figures=figures | _by_family(backtest, study, market) | _cpcv_percentiles(backtest),
         settings=identity.settings,
         flaws=prepared.flaws,
         model=study.model,
@@ -207,13 +210,11 @@ def _with_the_runs_test(backtest: Backtest, findings: Findings) -> Backtest:
 
 
 def verdict_on(scores: StrategyScores, flaws: Collection[str], study: Study, trials: int, tries: float) -> Verdict:
-    earns = float((scores.returns["ret"].to_numpy() + 1).prod()) > 1
-    return _after_costs(judge(scores.evidence, flaws, study.model, trials, tries), earns)
-
-
-def _after_costs(verdict: Verdict, earns: bool) -> Verdict:
     """A strategy that loses money has no skill, whatever it had before costs."""
-    return verdict if earns else replace(verdict, verdict="no skill", skill_detected=False, doubts=[])
+    verdict = judge(scores.evidence, flaws, study.model, trials, tries)
+    if (scores.returns["ret"].to_numpy() + 1).prod() > 1:
+        return verdict
+    return replace(verdict, verdict="no skill", skill_detected=False, doubts=[])
 
 
 def figures_of(scores: StrategyScores, verdict: Verdict, study: Study, periods_per_year: float) -> dict[str, Any]:
@@ -237,45 +238,47 @@ def figures_of(scores: StrategyScores, verdict: Verdict, study: Study, periods_p
 
 def percentile(value: float, nulls: pl.Series) -> float:
     """Ties count half."""
+    if math.isnan(value):
+        return value
     values = nulls.to_numpy()
-    return float(((values < value).mean() + (values <= value).mean()) / 2) if value == value else value
+    return float(((values < value).mean() + (values <= value).mean()) / 2)
 
 
-def _by_family(found: Backtest, study: Study, market: MarketRecord) -> dict[str, Any]:
+def _by_family(backtest: Backtest, study: Study, market: MarketRecord) -> dict[str, Any]:
     families = len(market.families()) + market.declared
-    sample, nulls = (
-        stats.SharpeSample.of(found.development.returns["ret"], autocorrelated=True),
-        found.development.nulls,
-    )
+    sample = stats.SharpeSample.of(backtest.development.returns["ret"], autocorrelated=True)
+    deflated = sample.deflated(families, study.cpcv.trial_variance)
+    return {"families": families, "deflated_sharpe_by_family": deflated.probability}
+
+
+def _cpcv_percentiles(backtest: Backtest) -> dict[str, float | None]:
+    """Where the figures of cross-validation lie among those of the nulls."""
+    cpcv = backtest.cpcv
+    nulls = backtest.development.nulls
     return {
-        "families": families,
-        "deflated_sharpe_by_family": sample.deflated(families, study.cpcv.trial_variance).probability,
-        **{
-            f"{name}_percentile": percentile(found.cpcv.figures[name], nulls[name]) if found.cpcv else None
-            for name in ("split_pbo", "correlation")
-        },
+        f"{name}_percentile": percentile(cpcv.figures[name], nulls[name]) if cpcv else None
+        for name in ("split_pbo", "correlation")
     }
 
 
 def report_backtest(study: Study, facts: BacktestFacts, folder: Path, notices: list[str]) -> BacktestResult:
-    found = facts.found
-    page = backtest_page(
-        facts, backtest_methods(facts, (study.strategy or Strategy()).variants()[found.best], study.cpcv, study.costs)
-    )
+    backtest = facts.found
+    best = (study.strategy or Strategy()).variants()[backtest.best]
+    page = backtest_page(facts, backtest_methods(facts, best, study.cpcv, study.costs))
     parts = {
-        "best": found.best,
-        "variants": found.variants.to_dicts(),
-        "pbo": found.pbo,
-        "sharpe_without_membership": found.without_membership,
-        "cpcv": found.cpcv and found.cpcv.figures | {"splits": found.cpcv.splits.to_dicts()},
-        "why_no_cpcv": found.why_no_cpcv,
-        "periods_per_year": found.periods_per_year,
-        "fill": found.fill,
+        "best": backtest.best,
+        "variants": backtest.variants.to_dicts(),
+        "pbo": backtest.pbo,
+        "sharpe_without_membership": backtest.without_membership,
+        "cpcv": backtest.cpcv and backtest.cpcv.figures | {"splits": backtest.cpcv.splits.to_dicts()},
+        "why_no_cpcv": backtest.why_no_cpcv,
+        "periods_per_year": backtest.periods_per_year,
+        "fill": backtest.fill,
         "sealed": facts.holdout and {"months": list(map(month_label, facts.holdout)), "spent": facts.spent is not None},
         "settings": facts.settings,
         "methods": page.methods,
     }
-    returns = found.development.returns.with_columns(role=pl.lit("development"))
+    returns = backtest.development.returns.with_columns(role=pl.lit("development"))
     if facts.revealed:
         parts["holdout"] = facts.revealed.figures
         returns = pl.concat([returns, facts.revealed.scores.returns.with_columns(role=pl.lit("holdout"))])
@@ -283,7 +286,7 @@ def report_backtest(study: Study, facts: BacktestFacts, folder: Path, notices: l
     # The same column as in a run's returns, whose `ret` is hedged.
     returns = returns.with_columns(ret_unhedged="ret")
     tables = {"returns.parquet": returns}
-    if found.cpcv:
-        tables["paths.parquet"] = found.cpcv.paths
+    if backtest.cpcv:
+        tables["paths.parquet"] = backtest.cpcv.paths
     files = ResultFolder.of(folder, page, summary, tables, study.input_files())
     return BacktestResult(summary, page, files, list(filter(None, notices)), returns=returns)

@@ -17,7 +17,8 @@ from outsample.stats import sharpe
 from outsample.workflows._design import Design, overridden
 from outsample.workflows._opening import LoadedMarket
 from outsample.workflows._pipeline import fit_and_score, forecast_out_of_sample, gather_inputs, identity_of
-from outsample.workflows._strategy import PreparedStrategy, StrategyRunner
+from outsample.workflows._prepared_strategy import PreparedStrategy
+from outsample.workflows._strategy import StrategyRunner
 from outsample.workflows._study import Study
 from outsample.workflows._trial import count_trials, counted_run, is_stored
 
@@ -26,7 +27,8 @@ class CellRunner:
     """Cells that differ only in cross-validation share one run of the strategy."""
 
     def __init__(self, design: Design, study: Study, loaded: LoadedMarket) -> None:
-        self._design, self._loaded = design, loaded
+        self._design = design
+        self._loaded = loaded
         self._studies = {name: overridden(study, design.overrides | point) for name, point in design.cells().items()}
         self._runners: dict[str, StrategyRunner] = {}
         self._prepared: dict[str, PreparedStrategy] = {}
@@ -39,12 +41,12 @@ class CellRunner:
         if not self._design.of_the_model:
             prepared = self._prepare(name)
             return prepared.identity(prepared.variants.best)
-        inputs = gather_inputs(self._studies[name], self._loaded.market_data, silent)
-        if not self._studies[name].model.is_users_code:
+        study = self._studies[name]
+        inputs = gather_inputs(study, self._loaded.market_data, silent)
+        if not study.model.is_users_code:
             return inputs.identity
-        return identity_of(
-            self._studies[name], inputs, forecast_out_of_sample(self._studies[name], inputs, silent)[0].forecasts
-        )
+        sample, _ = forecast_out_of_sample(study, inputs, silent)
+        return identity_of(study, inputs, sample.forecasts)
 
     def cells(self, names: Sequence[str]) -> Iterator[dict[str, Any]]:
         """Each is in the ledger before it is yielded."""
@@ -65,16 +67,11 @@ class CellRunner:
         for first in range(0, len(names), cluster_width()):
             studies = [self._studies[name] for name in names[first : first + cluster_width()]]
             jobs = [(study, gather_inputs(study, self._loaded.market_data, silent)) for study in studies]
-            new = [at for at, (study, inputs) in enumerate(jobs) if not is_stored(study, inputs)]
-            fitted = dict(
-                zip(
-                    new,
-                    spread(lambda job: fit_and_score(job[0], job[1], silent), [jobs[at] for at in new]),
-                    strict=True,
-                )
-            )
-            for at, (study, inputs) in enumerate(jobs):
-                record = counted_run(study, self._loaded, inputs, silent, fitted=fitted.get(at)).record
+            unfitted = {number: job for number, job in enumerate(jobs) if not is_stored(*job)}
+            records = spread(lambda job: fit_and_score(job[0], job[1], silent), list(unfitted.values()))
+            fitted = dict(zip(unfitted, records, strict=True))
+            for number, (study, inputs) in enumerate(jobs):
+                record = counted_run(study, self._loaded, inputs, silent, fitted=fitted.get(number)).record
                 scores = {key: getattr(record.findings.development, key) for key in ("alpha_t", "ic")}
                 yield {"tag": record.identity.tag, **scores, "warnings": record.audit.warnings}
 
@@ -84,7 +81,7 @@ class CellRunner:
         size = max((variants.market.returns.nbytes for variants, _ in grids), default=0)
         for figures, name in zip(spread(work, grids, 2 * size), names, strict=True):
             prepared = self._prepare(name)
-            count_trials(self._loaded, prepared.trials(self._loaded), False, False)
+            count_trials(self._loaded, prepared.trials(self._loaded), force=False, golden=False)
             warnings = [*prepared.flaws.values(), *prepared.warnings]
             yield {"tag": prepared.identity(prepared.variants.best).tag, **figures, "warnings": warnings}
 
@@ -94,9 +91,12 @@ class CellRunner:
             raise InputError(
                 "The model's book has no CPCV. Give bars for alpha_t or ic, which are the model's statistics."
             )
-        if (universe := repr((study.universe, study.model.loading_method))) not in self._runners:
+        universe = repr((study.universe, study.model.loading_method))
+        if universe not in self._runners:
             self._runners[universe] = StrategyRunner(study, self._loaded.market_data)
-        if (key := repr((universe, study.costs, study.book, study.strategy))) not in self._prepared:
+        # A limit that is stated binds even at its default value, which the section's repr would not show.
+        key = repr((universe, study.costs, study.book, sorted(study.book.stated_limits), study.strategy))
+        if key not in self._prepared:
             self._prepared[key] = self._runners[universe].prepare(study)
         return replace(self._prepared[key], study=study)
 
@@ -108,13 +108,14 @@ class CellRunner:
 
 def _figures(cell: tuple[Variants, Plan]) -> dict[str, Any]:
     variants, plan = cell
-    found, other = variants.validate(plan), variants.validate(replace(plan, sealed=not plan.sealed))
-    sealed, carried = (found, other) if plan.sealed else (other, found)
+    sealed = variants.validate(replace(plan, sealed=True))
+    carried = variants.validate(replace(plan, sealed=False))
+    planned = sealed if plan.sealed else carried
     return {
         "sharpe": float(np.nanmax(variants.sharpes, initial=-np.inf)),
-        "split_pbo": found.split_pbo,
-        "correlation": found.correlation,
-        "split_pbo_step": found.step,
+        "split_pbo": planned.split_pbo,
+        "correlation": planned.correlation,
+        "split_pbo_step": planned.step,
         "n_splits": len(plan.splits),
         "reach": variants.market.days_in(variants.reaches[variants.best].measured),
         "sealed": {"split_pbo": sealed.split_pbo, "correlation": sealed.correlation},

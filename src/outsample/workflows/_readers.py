@@ -20,9 +20,10 @@ from outsample.report import BacktestFacts, Revealed, RunFacts
 from outsample.workflows._backtest import counted_backtest, figures_of, report_backtest, verdict_on
 from outsample.workflows._opening import LoadedMarket, read_market
 from outsample.workflows._pipeline import RunInputs, RunRecord, fit_and_score, gather_inputs
+from outsample.workflows._prepared_strategy import PreparedStrategy
 from outsample.workflows._result import Result
 from outsample.workflows._run import facts_of, report_run, scores_summary
-from outsample.workflows._strategy import PreparedStrategy, StrategyRunner
+from outsample.workflows._strategy import StrategyRunner
 from outsample.workflows._study import Study
 from outsample.workflows._trial import TrialReturns, counted_run, developed_run, tried_run
 
@@ -60,7 +61,10 @@ class ModelReader:
     shape: type = RunRecord
 
     def __init__(self, study: Study, loaded: LoadedMarket, force: bool, progress: Progress) -> None:
-        self._study, self._loaded, self._force, self._progress = study, loaded, force, progress
+        self._study = study
+        self._loaded = loaded
+        self._force = force
+        self._progress = progress
         self._development = gather_inputs(study, loaded.market_data, progress)
         self._record = developed_run(study, loaded, self._development, progress)
         self.tried = tried_run(study, loaded, self._development, self._record)
@@ -68,10 +72,10 @@ class ModelReader:
 
     @cached_property
     def _facts(self) -> RunFacts:
-        study, inputs = self._study, self._development
-        return facts_of(
-            study, counted_run(study, self._loaded, inputs, self._progress, self._force, fitted=self._record)
+        run = counted_run(
+            self._study, self._loaded, self._development, self._progress, self._force, fitted=self._record
         )
+        return facts_of(self._study, run)
 
     def count(self) -> None:
         _ = self._facts
@@ -103,15 +107,15 @@ class ModelReader:
         return judge(record.findings.holdout_evidence, record.audit.flaws, self._study.model, *tries)
 
     def summary(self, record: RunRecord, months: Span, spent: str | None) -> dict[str, Any]:
-        found, books = record.findings, record.trading.holdout
-        assert found.holdout is not None
-        assert found.holdout_evidence is not None
-        assert found.holdout_change is not None
+        findings = record.findings
+        books = record.trading.holdout
+        assert findings.holdout is not None
+        assert findings.holdout_evidence is not None
+        assert findings.holdout_change is not None
         assert books is not None
-        scores = scores_summary(found.holdout, found.holdout_evidence, self._verdict(record, spent), books)
-        return (
-            scores | _against_development(found.holdout_change, spent) | {"ic_standard_error": self._ic_error(months)}
-        )
+        scores = scores_summary(findings.holdout, findings.holdout_evidence, self._verdict(record, spent), books)
+        against = _against_development(findings.holdout_change, spent)
+        return scores | against | {"ic_standard_error": self._ic_error(months)}
 
     def report(self, record: RunRecord, stored: Path, months: Span, spent: str | None, folder: Path) -> Result:
         facts = replace(
@@ -140,14 +144,16 @@ class StrategyReader:
     shape: type = StrategyRecord
 
     def __init__(self, study: Study, loaded: LoadedMarket, force: bool, progress: Progress) -> None:
-        self._study, self._loaded, self._force, self._progress = study, loaded, force, progress
-        self._model_run: tuple[RunInputs, RunRecord] | None = None
+        self._study = study
+        self._loaded = loaded
+        self._force = force
+        self._progress = progress
+        self._model_inputs: RunInputs | None = None
+        self._model_record: RunRecord | None = None
         if study.strategy and study.strategy.kind == "model":
-            inputs = gather_inputs(study, loaded.market_data, progress)
-            self._model_run = inputs, developed_run(study, loaded, inputs, progress)
-        self._prepared = StrategyRunner(study, loaded.market_data).prepare(
-            study, self._model_run[1] if self._model_run else None
-        )
+            self._model_inputs = gather_inputs(study, loaded.market_data, progress)
+            self._model_record = developed_run(study, loaded, self._model_inputs, progress)
+        self._prepared = StrategyRunner(study, loaded.market_data).prepare(study, self._model_record)
         # The variant that was best in development is the only one that the holdout sees.
         self.tried = self._prepared.trials(loaded)[-1]
         best = (study.strategy or Strategy()).variants()[self._prepared.variants.best]
@@ -157,9 +163,10 @@ class StrategyReader:
     @cached_property
     def _facts(self) -> BacktestFacts:
         run = None
-        if self._model_run:
-            inputs, record = self._model_run
-            run = counted_run(self._study, self._loaded, inputs, self._progress, self._force, fitted=record)
+        if self._model_inputs:
+            run = counted_run(
+                self._study, self._loaded, self._model_inputs, self._progress, self._force, fitted=self._model_record
+            )
         return counted_backtest(
             self._loaded, self._prepared, run, force=self._force, golden=False, progress=self._progress
         )
@@ -176,7 +183,7 @@ class StrategyReader:
             study = self._chosen
             market_data = _market_through(study, months)
             run = None
-            if self._model_run:
+            if self._model_inputs:
                 run = fit_and_score(study, gather_inputs(study, market_data, self._progress), self._progress, months[0])
             self._sealed = {months: StrategyRunner(study, market_data).prepare(study, run)}
         return self._sealed[months]
@@ -219,7 +226,8 @@ class StrategyReader:
 
 
 def _market_through(study: Study, months: Span) -> MarketData:
-    return read_market(study, (months[1] + 1,) * 2)
+    first_unread = months[1] + 1
+    return read_market(study, (first_unread, first_unread))
 
 
 def _tries(development: Verdict, spent: str | None) -> tuple[int, float]:
@@ -241,6 +249,6 @@ def _what_it_can_detect(figure: str, spec: str, error: float, study: Study, mont
     bar = stats.critical_t(study.model.skill_level, max(length - 1, 1))
     return (
         f"Over {counted(length, 'month')} {figure} has a standard error near {error:{spec}}, so this holdout can "
-        f"detect a true {figure.partition(' ')[2]} of about {detectable(error, bar):{spec}} four "
-        "times in five. A weaker one will usually pass unseen."
+        f"detect a true {figure.partition(' ')[2]} of about {detectable(error, bar):{spec}} four times in five. A "
+        "weaker one will usually pass unseen."
     )

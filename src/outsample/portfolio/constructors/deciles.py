@@ -18,10 +18,12 @@ class DecileBook:
     rules: BookRules
 
     def weights(self, forecasts: Forecasts) -> Weights:
+        sides = (1,) if self.rules.long_only else (1, -1)
         stakes = self.rules.stakes(forecasts)
         weight = np.zeros(len(forecasts))
         for rows in spans(forecasts.edges):
-            for side in (1,) if self.rules.long_only else (1, -1):
-                amounts = stakes[rows] * stats.top_weights(side * forecasts.value[rows], (rows.stop - rows.start) / 10)
+            tenth = (rows.stop - rows.start) / 10
+            for side in sides:
+                amounts = stakes[rows] * stats.top_weights(side * forecasts.value[rows], tenth)
                 weight[rows] += side * amounts / (amounts.sum() or 1.0)
         return Weights.of(forecasts, weight)

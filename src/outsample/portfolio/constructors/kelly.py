@@ -32,11 +32,11 @@ class Sizes:
     before_capacity: Floats
     vetoed: Flags
     emptied: list[str | None]
-    """For each cut that holds nothing, the rule that emptied it, as a key of `RULES`."""
+    """For each fold that holds nothing, the rule that emptied it, as a key of `RULES`."""
     advantage_t: Floats
-    """For each cut, the classifier's t against its cost-only twin on the cuts before."""
+    """For each fold, the classifier's t against its cost-only twin on the folds before."""
     odds: pl.DataFrame
-    """Each `cut`'s groups of finished trades."""
+    """The groups of finished trades, with the fold's number as `cut`."""
 
 
 def hurdle(risk_free: Any, beta: Any, premium: float) -> Any:
@@ -79,10 +79,12 @@ class KellyBook:
         for number, rows in enumerate(forecasts.rows_by_fold):
             # No trade goes against the sign of the forecast.
             side = np.sign(forecasts.value[rows])
-            of_long, of_short = (self.probabilities.of[name, "full"][rows] for name in ("long", "short"))
+            of_long = self.probabilities.of["long", "full"][rows]
+            of_short = self.probabilities.of["short", "full"][rows]
             probability = np.where(side > 0, of_long, of_short)
             is_trade = (side != 0) & ~np.isnan(probability)
-            slot = step_of(or_zero(probability)) + STEPS * (side < 0)
+            slot = step_of(or_zero(probability))
+            slot = np.where(side < 0, slot + STEPS, slot)
             group, table = _groups(finished, self.settings)
             odds.append(table.with_columns(cut=number))
             emptied.append(self._failed_rule(number, rows, table, finished))
@@ -144,15 +146,15 @@ def _passes(estimate: stats.Estimate, level: float) -> bool:
 def _tally(slot: Ints, net: Floats) -> Floats:
     """Trades, wins, the sums of wins and of losses, and of squares, at each side and step."""
     amounts = np.ones(len(net)), net > 0, np.maximum(net, 0), np.maximum(-net, 0), net**2
-    return np.array([np.bincount(slot, each, 2 * STEPS) for each in amounts])
+    return np.array([np.bincount(slot, amount, 2 * STEPS) for amount in amounts])
 
 
 def _groups(finished: Floats, settings: Book) -> tuple[Ints, pl.DataFrame]:
     """The group of each side and step, and the odds of the ten long groups and the ten short."""
     group = np.concatenate(
-        [10 * at + _nearest_filled(counts) for at, counts in enumerate(finished[0].reshape(2, STEPS))]
+        [10 * side + _nearest_filled(counts) for side, counts in enumerate(finished[0].reshape(2, STEPS))]
     )
-    trades, wins, won, lost, squares = (np.bincount(group, each, 20) for each in finished)
+    trades, wins, won, lost, squares = (np.bincount(group, tally, 20) for tally in finished)
     table = {
         "side": ["long"] * 10 + ["short"] * 10,
         "decile": np.arange(20) % 10 + 1,
@@ -177,7 +179,8 @@ def _earned_after_delay(finished: Floats) -> bool:
     """Whether the trades above each side's break-even probability made money, all costs paid."""
     total = 0.0
     for trades, wins, won, lost, _ in finished.reshape(5, 2, STEPS).swapaxes(0, 1):
-        win, loss = ratio(won.sum(), wins.sum()), ratio(lost.sum(), (trades - wins).sum())
+        win = ratio(won.sum(), wins.sum())
+        loss = ratio(lost.sum(), (trades - wins).sum())
         total += (won - lost)[np.arange(STEPS) / STEPS > loss / (win + loss)].sum()
     return total > 0
 

@@ -27,8 +27,7 @@ class BookRules:
         return np.fmax(self.market_values(forecasts), 0)
 
     def held(self, forecasts: Forecasts) -> Forecasts:
-        """A name keeps the forecast it was traded on for `hold_periods`, and then until its rank leaves the
-        `buffer`."""
+        """A name keeps the forecast it was traded on for `hold_periods`, then until its rank leaves the `buffer`."""
         if self.hold_periods == 1 and not self.buffer:
             return forecasts
         ranks = stats.centred_ranks(forecasts.value, forecasts.edges)

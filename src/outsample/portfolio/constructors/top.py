@@ -23,7 +23,9 @@ class TopBook:
         weight = np.zeros(len(forecasts))
         for rows in spans(forecasts.edges):
             count = min(self.rules.holdings, (rows.stop - rows.start) // len(sides))
-            for side in sides if count else ():
+            if count == 0:
+                continue
+            for side in sides:
                 shares = stats.top_weights(side * forecasts.value[rows], count)
                 if stakes is not None:
                     shares = shares * stakes[rows] / ((shares @ stakes[rows]) or 1.0)
