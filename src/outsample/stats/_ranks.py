@@ -247,7 +247,8 @@ def top_weights(scores: Floats, count: float) -> Floats:
     cutoff = np.partition(scores, -math.ceil(count))[-math.ceil(count)]
     above = scores > cutoff
     tied = scores == cutoff
-    return (above + tied * (count - above.sum()) / tied.sum()) / count
+    share_if_tied = (count - np.count_nonzero(above)) / np.count_nonzero(tied)
+    return (above + tied * share_if_tied) / count
 
 
 def correlation(a: ArrayLike, b: ArrayLike) -> float:
