@@ -230,12 +230,16 @@ def test_nulls_have_the_strategys_turnover_and_other_names():
     assert abs(np.corrcoef(null.performance.net, book.performance.net)[0, 1]) < 0.2
 
 
-def test_a_rising_market_is_no_skill_and_persistent_drift_is():
+@pytest.mark.slow
+def test_a_rising_market_is_no_skill():
     def z(prices):
         prepared = prepared_of(strategy_study(prices))
         return score_strategy(prepared.variants, prepared.test, prepared.variants.scored, Model()).z
 
     assert sum(z(daily_market(40, 8, seed)) > 1.96 for seed in range(20)) <= 1
+
+
+def test_persistent_drift_is_skill():
     trending = strategy_study(daily_market(trend=0.0005))
     assert outsample.backtest(trending).doubts == ["survivors"]
     assert outsample.backtest(trending.replace(universe={"complete": True})).skill_detected

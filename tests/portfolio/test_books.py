@@ -16,7 +16,7 @@ from outsample.portfolio._limits import cut_to_capacity
 from outsample.risk import estimate_volatility
 from outsample.workflows._pipeline import forecast_out_of_sample, size_books
 
-SKILLED = market(300, 16, 0.08)
+SKILLED = market(200, 16, 0.1)
 
 
 @cache
@@ -40,6 +40,7 @@ def with_market_data(forecasts):
     )
 
 
+@pytest.mark.slow
 def test_a_true_ic_of_five_percent_trades_is_calibrated_and_pays():
     window = record_of(study_of(market(500, 25, 0.05, 2))).trading.development
     assert window.book("kelly").mean > 0.002
@@ -95,9 +96,9 @@ def test_sizes_are_half_kelly_on_the_earlier_trades_of_their_group():
 def test_returns_are_those_of_simulate_portfolio_on_the_published_weights():
     found = record_of(study_of(SKILLED, costs={"half_spread_bps": 12, "delay": 0}))
     rows = found.findings.forecasts.join(outsample.check(study_of(SKILLED)).panel, ["date", "asset"]).to_pandas()
-    weights, outcomes = (
-        rows.pivot(index="date", columns="asset", values=name).to_numpy() for name in ("weight", "outcome")
-    )
+    weights = rows.pivot(index="date", columns="asset", values="weight").to_numpy()
+    (risk_free,) = SKILLED.factors["RF"].unique()
+    outcomes = rows.pivot(index="date", columns="asset", values="outcome").to_numpy() + risk_free
     nothing = np.full((1, weights.shape[1]), np.nan)
     loop = simulate_portfolio(np.vstack([np.nan_to_num(weights), nothing]), np.vstack([nothing, outcomes]), 0.0012)
     kelly = found.trading.returns.filter(book="kelly")

@@ -106,7 +106,7 @@ def test_a_month_ends_on_its_last_real_day():
     study, bars = survivors()
     bars = with_holiday(bars.sort("asset", "date"), dt.date(2019, 5, 31))
     bars = bars.filter(~pl.col("date").is_between(dt.date(2019, 12, 22), dt.date(2019, 12, 31)))
-    bars = bars.filter(pl.col("date") <= dt.date(2020, 12, 30))
+    bars = bars.filter(pl.col("date").dt.strftime("%m-%d") != "12-31")  # As on Xetra, so the file ends on the 30th.
     run = outsample.run(study.replace(returns=bars))
     book = plain_book(run).filter(pl.col("date") >= dt.date(2019, 1, 1))
     assert book["date"].to_list() == month_ends("2019-01", 24)
@@ -237,7 +237,10 @@ def test_changing_the_future_leaves_a_backtests_past_unchanged(kind):
     simulated = market(ic=0.2)
     strategy = {"kind": kind, "book": "plain", "nulls": 20, "kelly": {}, "kill_switch": {"drawdown": 0.3}}
     study = study_of(
-        simulated, strategy=strategy, costs={"delay": 0.1}, book={"weighting": "value", "participation": 0.05, "hold_months": 2}
+        simulated,
+        strategy=strategy,
+        costs={"delay": 0.1},
+        book={"weighting": "value", "participation": 0.05, "hold_months": 2},
     )
     future = {"returns": simulated.returns, "factors": simulated.factors, "characteristics": simulated.signals}
     changed = study.replace(**{key: scrambled_after(frame, last) for key, frame in future.items()})

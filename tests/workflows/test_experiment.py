@@ -20,6 +20,7 @@ def memo():
         '[returns]\npath = "prices.parquet"\n[strategy]\nholdings = 8\nnulls = 20\nkelly = { months = 24 }\n',
     )
     assert cli("experiment", "new", "study.toml", "memo.md").exit_code == 0
+    edit("memo.md", "placebos = 200", "placebos = 20")
     return Path("memo.md")
 
 

@@ -1,5 +1,5 @@
 from ._backtest import Backtest, CrossValidation, backtest_variants
-from ._construction import Construction, within_limits
+from ._construction import Construction
 from ._cpcv import Plan, cross_validate
 from ._effects import Effects, calibrated, verdict
 from ._leak import measure_leak
@@ -38,5 +38,4 @@ __all__ = [
     "read_weights",
     "score_strategy",
     "verdict",
-    "within_limits",
 ]

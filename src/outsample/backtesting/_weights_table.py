@@ -48,7 +48,7 @@ def read_weights(location: Any, bars: Bars, folder: Path, later_assets: Callable
     weight = rows["value"].to_numpy()
     unlisted = [names[place] for place in np.unique(name_of_row[(asset < 0) & (weight != 0)])]
     if unlisted:
-        places = positions(unlisted, later_assets())
+        places = positions(unlisted, later_assets())[:-1]
         unknown = [name for name, place in zip(unlisted, places, strict=True) if place < 0]
         if unknown:
             raise table.fail(

@@ -60,7 +60,9 @@ class Engine:
         delay_share[fill_bars[fill_bars < len(delay_share)]] = self.delay_share
         before_costs = np.maximum(1 + accounts.gross * (1 - delay_share) - accounts.borrow, 0)
         return Performance(
-            weights=replace(weights, weight=accounts.filled),
+            weights=replace(
+                weights, weight=weight if accounts.filled.all() else np.where(accounts.filled, weight, 0.0)
+            ),
             fill_bars=fill_bars,
             gross=accounts.gross,
             net=before_costs * np.maximum(1 - accounts.cost, 0) - 1,

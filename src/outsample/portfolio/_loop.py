@@ -1,5 +1,9 @@
-"""The one portfolio loop: holdings drift, pay for what is traded, and pay borrow while short."""
+"""The one portfolio loop: holdings drift, pay for what is traded, and pay borrow while short.
 
+Its indices are unsigned where that matters for speed, since numba checks each signed one for being negative.
+"""
+
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +13,8 @@ from outsample._core.arrays import Flags, Floats, Ints, kernel
 _WHOLE_BAR = 0
 _UNTIL_THE_FILL = 1
 _AFTER_THE_FILL = 2
+# Passing so many arrays to a function at each bar would take half of the loop's time.
+_inlined_kernel = partial(kernel, forceinline=True)
 
 
 class Grid(NamedTuple):
@@ -88,8 +94,8 @@ class Accounts(NamedTuple):
     """Longs plus shorts, as of the last fill."""
     exit_cost: Floats
     """What it would have cost to sell all of that."""
-    filled: Floats
-    """For each entry of the orders: its weight, or zero if it could not be filled."""
+    filled: Flags
+    """For each entry of the orders: whether it became a position."""
     holding_returns: Floats
     """For each entry, if asked for: its return, for its side, until the next order."""
 
@@ -114,14 +120,14 @@ def keep_accounts(orders: Orders, market: LoopInputs, *, holding_returns: bool =
     accounts = Accounts._make(
         [
             *np.zeros((7, len(market.rate_rows))),
-            np.zeros(len(orders.weight)),
+            np.zeros(len(orders.weight), bool),
             np.full(len(orders.weight) if holding_returns else 0, np.nan),
         ]
     )
     orders = Orders(
         bars=read_only(orders.bars.astype(np.int64)),
         edges=read_only(orders.edges.astype(np.int64)),
-        asset=read_only(orders.asset.astype(np.int32, copy=False)),
+        asset=read_only(orders.asset.astype(np.int32, copy=False).view(np.uint32)),
         weight=read_only(orders.weight),
     )
     market = market._replace(
@@ -175,7 +181,7 @@ def _run(orders: Orders, market: LoopInputs, holdings: _Holdings, accounts: Acco
             return
 
 
-@kernel
+@_inlined_kernel
 def _borrow_fee(assets: Ints, position: Floats, borrow: Grid, row: int) -> float:
     fees, offsets, stride, starts, stops, _ = borrow
     fee = 0.0
@@ -186,7 +192,7 @@ def _borrow_fee(assets: Ints, position: Floats, borrow: Grid, row: int) -> float
     return fee
 
 
-@kernel
+@_inlined_kernel
 def _move(assets: Ints, position: Floats, returns: Grid, overnight: Floats, bar: int, part: int) -> tuple[float, float]:
     """Lets the positions earn one `part` of a bar. Returns the profit, and the size of those that had a quote."""
     values, offsets, stride, _, stops, _ = returns
@@ -208,13 +214,14 @@ def _move(assets: Ints, position: Floats, returns: Grid, overnight: Floats, bar:
                 earned = until_fill
             else:
                 earned = (1 + earned) / (1 + until_fill) - 1 if until_fill > -1 else 0.0
-        invested += abs(position[asset])
-        profit += position[asset] * earned
-        position[asset] += position[asset] * earned
+        value = position[asset]
+        invested += abs(value)
+        profit += value * earned
+        position[asset] = value + value * earned
     return profit, invested
 
 
-@kernel
+@_inlined_kernel
 def _fill(
     orders: Orders, order: int, market: LoopInputs, holdings: _Holdings, held: int, equity: float, accounts: Accounts
 ) -> tuple[int, float, float]:
@@ -222,53 +229,60 @@ def _fill(
     returns, return_offsets, return_stride, return_starts, return_stops, _ = market.returns
     costs, cost_offsets, cost_stride, cost_starts, cost_stops, default_cost = market.cost
     assets, position, stuck_since = holdings
-    bars, edges, targets, weights = orders
     member = market.member
     overnight = market.overnight
-    filled = accounts.filled
-    bar = bars[order]
+    bar = orders.bars[order]
+    entries = slice(orders.edges[order], orders.edges[order + 1])
+    targets = orders.asset[entries]
+    weights = orders.weight[entries]
+    filled = accounts.filled[entries]
+    per_equity = 1 / equity
     quote_step = (bar - 1 if market.fills_at_start else bar) * return_stride
     cost_step = market.rate_rows[bar] * cost_stride
     needs_quote = market.longest_halt > 0
     fills_at_opens = len(overnight) > 0 and not market.fills_at_start
 
     if order and len(accounts.holding_returns):
-        for entry in range(edges[order - 1], edges[order]):
-            if filled[entry]:
-                accounts.holding_returns[entry] = (position[targets[entry]] - filled[entry]) / abs(filled[entry])
+        for entry in range(orders.edges[order - 1], orders.edges[order]):
+            if accounts.filled[entry]:
+                bought = orders.weight[entry]
+                accounts.holding_returns[entry] = (position[orders.asset[entry]] - bought) / abs(bought)
 
     # First the targets, each against what is held of it.
     paid = traded = size = exit_cost = 0.0
-    for entry in range(edges[order], edges[order + 1]):
-        asset = np.uint32(targets[entry])
-        at = return_offsets[asset] + quote_step
+    for entry in range(len(targets)):
+        asset = targets[entry]
         if needs_quote:
+            at = return_offsets[asset] + quote_step
             if not return_starts[asset] <= at < return_stops[asset]:
                 continue
+            earned = returns[np.uint64(at)]
             # At an open, nobody knows yet that the name will be worthless by the close.
-            if not (returns[at] > -1 or (fills_at_opens and returns[at] == -1 and overnight[at] > -1)):
+            if not (earned > -1 or (fills_at_opens and earned == -1 and overnight[at] > -1)):
                 continue
-            if len(member) and not member[at]:
+            if len(member) and not member[np.uint64(at)]:
                 continue
         at = cost_offsets[asset] + cost_step
-        rate = costs[at] if cost_starts[asset] <= at < cost_stops[asset] else default_cost
-        change = abs(weights[entry] - position[asset] / equity)
+        rate = costs[np.uint64(at)] if cost_starts[asset] <= at < cost_stops[asset] else default_cost
+        weight = weights[entry]
+        change = abs(weight - position[asset] * per_equity)
         paid += change * rate
         traded += change
-        size += abs(weights[entry])
-        exit_cost += abs(weights[entry]) * rate
-        filled[entry] = weights[entry]
+        size += abs(weight)
+        exit_cost += abs(weight) * rate
+        filled[entry] = weight != 0
         position[asset] = 0.0
 
     # Then the other holdings are sold, or kept if they have no quote, or written off.
     stuck = 0
     for asset in assets[:held]:
-        at = return_offsets[asset] + quote_step
         if position[asset] == 0:
-            pass
-        elif at < return_stops[asset] and not np.isnan(returns[at]):
+            stuck_since[asset] = -1
+            continue
+        at = return_offsets[asset] + quote_step
+        if at < return_stops[asset] and not np.isnan(returns[at]):
             at = cost_offsets[asset] + cost_step
-            change = abs(position[asset] / equity)
+            change = abs(position[asset] * per_equity)
             paid += change * (costs[at] if cost_starts[asset] <= at < cost_stops[asset] else default_cost)
             traded += change
         elif needs_quote and (stuck_since[asset] < 0 or bar - stuck_since[asset] < market.longest_halt):
@@ -284,10 +298,10 @@ def _fill(
             position[asset] /= equity * (1 - paid)
 
     held = stuck
-    for entry in range(edges[order], edges[order + 1]):
+    for entry in range(len(targets)):
         if filled[entry]:
-            assets[held] = targets[entry]
-            position[targets[entry]] = filled[entry]
+            assets[np.uint64(held)] = targets[entry]
+            position[targets[entry]] = weights[entry]
             held += 1
     accounts.cost[bar] = paid
     accounts.traded[bar] = traded

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from outsample._core.arrays import Floats
+from outsample._core.arrays import Floats, kernel
 from outsample._core.errors import InputError, listing
 from outsample.portfolio._loop import Grid, LoopInputs, Orders, keep_accounts
 from outsample.portfolio._weights import Weights
@@ -74,12 +74,13 @@ def simulate_portfolio(weights: Any, returns: Any, cost: Any = 0.0, borrow: Any 
     earned = _table(returns, "returns")
     if wanted.shape != earned.shape:
         raise InputError(f"The weights are {wanted.shape} and the returns {earned.shape}. Give both as dates × assets.")
-    if np.fmin.reduce(earned, None, initial=0) < -1 or np.fmax.reduce(earned, None, initial=0) == np.inf:
-        raise InputError("A return is infinite or under −100%. Give decimals, with NaN where there is none.")
     periods, assets = earned.shape
+    grid = Grid.of(earned, assets)
+    if _has_impossible_return(grid.values):
+        raise InputError("A return is infinite or under −100%. Give decimals, with NaN where there is none.")
     targets = Weights.from_table(wanted)
     inputs = LoopInputs(
-        returns=Grid.of(earned, assets),
+        returns=grid,
         overnight=np.empty(0, np.float32),
         member=np.empty(0, bool),
         cost=Grid.of(_rate(cost, "cost", returns, earned.shape), assets),
@@ -96,6 +97,14 @@ def simulate_portfolio(weights: Any, returns: Any, cost: Any = 0.0, borrow: Any 
 
         return Simulation(*(pd.Series(values, returns.index) for values in series))
     return Simulation(*series)
+
+
+@kernel
+def _has_impossible_return(returns: Floats) -> bool:
+    impossible = False
+    for at in range(len(returns)):
+        impossible |= (returns[at] < -1) | (returns[at] == np.inf)
+    return impossible
 
 
 def _wide(table: Any) -> Any:

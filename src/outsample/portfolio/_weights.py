@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from outsample._core.arrays import Flags, Floats, Ints, kernel, span_of_rows
 from outsample._core.errors import InputError
 from outsample.models import Forecasts
-from outsample.portfolio._loop import read_only
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,14 +53,15 @@ class Weights:
     @classmethod
     def from_table(cls, table: Floats) -> "Weights":
         """From formations × assets. A row of NaN is no order; in any other row, NaN is no position."""
+        table = np.asarray(table, float)
         periods = np.flatnonzero(~np.isnan(table).all(axis=1))
-        rows = np.ascontiguousarray(table if len(periods) == len(table) else table[periods])
+        most_entries = len(periods) * table.shape[1]
         edges = np.zeros(len(periods) + 1, np.int64)
-        asset = np.empty(rows.size + 1, np.int32)
-        weight = np.empty(rows.size + 1)
-        infinite = _compress(read_only(rows.ravel()), rows.shape[1], edges, asset, weight)
+        asset = np.empty(most_entries + 1, np.int32)
+        weight = np.empty(most_entries + 1)
+        infinite = _compress(table, periods, edges, asset, weight)
         if infinite >= 0:
-            raise InputError(f"A weight in row {periods[infinite]} is infinite. Give finite weights.")
+            raise InputError(f"A weight in row {infinite} is infinite. Give finite weights.")
         return cls(periods, edges, asset[: edges[-1]], weight[: edges[-1]])
 
     def __repr__(self) -> str:
@@ -117,19 +117,19 @@ class Constructor(Protocol):
 
 
 @kernel
-def _compress(table: Floats, assets: int, edges: Ints, asset: Ints, weight: Floats) -> int:
-    """Keep the weights that are neither zero nor NaN. Returns a row with an infinite one, or −1."""
+def _compress(table: Floats, rows: Ints, edges: Ints, asset: Ints, weight: Floats) -> int:
+    """Keep the weights in some `rows` that are neither zero nor NaN. Returns a row with an infinite one, or −1."""
     count = np.uint64(0)
     # Every cell is written, and the next overwrites it unless it counts. That is faster than a branch.
-    for row in range(len(edges) - 1):
-        values = table[row * assets : (row + 1) * assets]
+    for order, row in enumerate(rows):
         infinite = False
-        for at in range(len(values)):
-            asset[count] = at
-            weight[count] = values[at]
-            count += np.uint64(abs(values[at]) > 0)
-            infinite |= abs(values[at]) == np.inf
+        for column in range(table.shape[1]):
+            value = table[np.uint64(row), column]
+            asset[count] = column
+            weight[count] = value
+            count += np.uint64(abs(value) > 0)
+            infinite |= abs(value) == np.inf
         if infinite:
-            return row
-        edges[row + 1] = count
+            return int(row)
+        edges[order + 1] = count
     return -1
