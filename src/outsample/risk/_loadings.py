@@ -10,6 +10,8 @@ from outsample.risk._drift import Drift
 
 
 class LoadingMethod(NamedTuple):
+    """How loadings are estimated."""
+
     shrunk: bool = True
     """Whether least squares is shrunk towards the cross-section, and allowed to drift."""
     pooled_months: int = 14
@@ -27,7 +29,8 @@ def frozen_loadings(rows: Formations, excess: Floats, factors: Floats, method: L
     width = factors.shape[1]
     regressions = _Regressions(asset_count, width, schedule.periods_in(method.pooled_months))
     drift = Drift(asset_count, width, schedule.months_per_period)
-    starts_a_month = np.diff(schedule.month(rows.periods), prepend=np.iinfo(np.int32).min // 2) != 0
+    months = schedule.month(rows.periods)
+    starts_a_month = np.append(True, np.diff(months) != 0)
     loadings = np.empty((len(rows), width))
     for formation, span in enumerate(spans(rows.edges)):
         assets = rows.asset[span]
@@ -54,9 +57,11 @@ class _Regressions:
         self._early_scatter = np.zeros((width + 1, width + 1))
         self._slopes = np.full((asset_count, width), np.nan)
         self.typical = np.full(width, np.nan)
+        """The loadings of an asset that has no fit of its own."""
         self.any_fitted = False
 
     def solve(self, assets: Ints, shrunk: bool) -> None:
+        """Refits the `assets` that have enough history, and the typical loadings."""
         width = len(self.typical)
         work = np.empty((width + 1, width + 1))
         slopes = np.empty((len(assets), width))
@@ -73,25 +78,31 @@ class _Regressions:
         self._slopes[assets] = slopes
 
     def look_up(self, assets: Ints, loadings: Floats) -> None:
+        """Fills in `loadings` (assets × factors) from the latest fits."""
         self._slopes.take(assets, axis=0, out=loadings, mode="clip")
         loadings[np.isnan(loadings[:, 0])] = self.typical
 
     def learn(self, assets: Ints, excess: Floats, factors: Floats) -> None:
+        """Takes in one period: what each of `assets` earned, or NaN, and what each factor earned."""
         _learn(
             assets, excess, factors, self._pooled_periods, self._counts, self._means, self._scatter, self._early_scatter
         )
 
 
 def _prior(slopes: Floats, noise: Floats) -> tuple[Floats, Floats]:
-    """The mean and covariance of the true loadings: those of the estimates, less their own sampling noise."""
-    size = np.einsum("nii->n", noise)
+    """The mean and covariance of the true loadings: those of the estimates, less their own sampling noise.
+
+    `slopes` is assets × factors, and `noise` is assets × factors × factors.
+    """
+    total_noise = np.einsum("nii->n", noise)
     # The noisiest estimates would otherwise swamp the difference of the two covariances.
-    weights = 1 / (size + np.median(size) + 1e-12)
+    weights = 1 / (total_noise + np.median(total_noise) + 1e-12)
     weights /= weights.sum()
     mean = np.einsum("n,ni->i", weights, slopes)
     gaps = slopes - mean
-    spread = (gaps.T * weights) @ gaps / max(1 - float(weights @ weights), 1e-12)
-    values, vectors = np.linalg.eigh(spread - np.einsum("n,nij->ij", weights, noise))
+    of_estimates = (gaps.T * weights) @ gaps / max(1 - float(weights @ weights), 1e-12)
+    values, vectors = np.linalg.eigh(of_estimates - np.einsum("n,nij->ij", weights, noise))
+    # The difference of two covariances can have negative eigenvalues, which no covariance has.
     return mean, (vectors * np.maximum(values, 0)) @ vectors.T
 
 
@@ -104,24 +115,27 @@ def _least_squares(
     for row in range(len(asset)):
         if not fitted[row]:
             continue
-        own = asset[row]
+        place = asset[row]
         for i in range(width + 1):
             for j in range(width + 1):
-                work[i, j] = scatter[own, i, j]
+                work[i, j] = scatter[place, i, j]
         # Gauss-Jordan in place leaves the inverse, the slopes and the residual sum of squares.
         for pivot in range(width):
-            if not work[pivot, pivot] > 1e-9 * scatter[own, pivot, pivot]:
+            if not work[pivot, pivot] > 1e-9 * scatter[place, pivot, pivot]:
                 fitted[row] = False
                 break
-            reciprocal, work[pivot, pivot] = 1 / work[pivot, pivot], 1.0
+            reciprocal = 1 / work[pivot, pivot]
+            work[pivot, pivot] = 1.0
             for j in range(width + 1):
                 work[pivot, j] *= reciprocal
             for i in range(width + 1):
                 if i != pivot:
-                    amount, work[i, pivot] = work[i, pivot], 0.0
+                    amount = work[i, pivot]
+                    work[i, pivot] = 0.0
                     for j in range(width + 1):
                         work[i, j] -= amount * work[pivot, j]
-        variance = max(float(work[width, width]), 0.0) / max(int(counts[own]) - width - 1, 1)
+        degrees = max(int(counts[place]) - width - 1, 1)
+        variance = max(float(work[width, width]), 0.0) / degrees
         for i in range(width):
             slopes[row, i] = work[i, width]
             for j in range(width):
@@ -132,7 +146,8 @@ def _least_squares(
 def _shrink(mean: Floats, covariance: Floats, fitted: Flags, noise: Floats, work: Floats, slopes: Floats) -> None:
     """slopes ← mean + covariance (covariance + noise)⁻¹ (slopes − mean). An estimate with no noise stays."""
     width = len(mean)
-    system, pull = np.empty((width, width + 1)), np.empty(width)
+    system = np.empty((width, width + 1))
+    pull = np.empty(width)
     for row in range(len(slopes)):
         if not fitted[row]:
             continue
@@ -156,7 +171,7 @@ def _learn(
     counts: Ints,
     means: Floats,
     scatter: Floats,
-    early: Floats,
+    early_scatter: Floats,
 ) -> None:
     """Add one period to each asset's running means and cross-products (Welford's update)."""
     width = len(factors)
@@ -164,15 +179,16 @@ def _learn(
     for row in range(len(asset)):
         if np.isnan(excess[row]):
             continue
-        own = asset[row]
-        counts[own] += 1
-        share = 1 / counts[own]
+        place = asset[row]
+        counts[place] += 1
+        share = 1 / counts[place]
         for i in range(width + 1):
-            step[i] = (factors[i] if i < width else excess[row]) - means[own, i]
-            means[own, i] += step[i] * share
+            value = factors[i] if i < width else excess[row]
+            step[i] = value - means[place, i]
+            means[place, i] += step[i] * share
         for i in range(width + 1):
             for j in range(width + 1):
                 added = step[i] * step[j] * (1 - share)
-                scatter[own, i, j] += added
-                if counts[own] <= pooled_periods:
-                    early[i, j] += added
+                scatter[place, i, j] += added
+                if counts[place] <= pooled_periods:
+                    early_scatter[i, j] += added

@@ -15,10 +15,11 @@ class Residuals:
     """By row of a panel. Warm-up rows, from before any fit exists, are NaN."""
 
     loadings: Floats
+    """Rows × factors."""
     residual: Floats
     """The outcome less loadings · factors, and less the sector's mean if neutral. Nobody can trade an intercept."""
     sector_means: Floats | None
-    """Formations × sectors: that mean."""
+    """Formations × sectors: that mean. None unless the panel is sector-neutral."""
 
 
 def estimate_loadings(panel: Panel, method: LoadingMethod) -> Floats:
@@ -38,9 +39,11 @@ def residualize(panel: Panel, loadings: Floats) -> Residuals:
     for rows, earned in zip(spans(panel.edges), factors, strict=True):
         residual[rows] -= np.einsum("ni,i->n", loadings[rows], earned)
     if not (panel.sector_neutral and panel.sectors):
-        return Residuals(loadings, residual, None)
-    # Shorting the sector's equal-weighted residual is a hedge that someone could hold.
+        return Residuals(loadings, residual, sector_means=None)
+    # Shorting the sector's equal-weighted residual is a hedge that someone could hold. Nobody knows at the
+    # formation which names will have no outcome, so they count as earning zero.
     groups = panel.sectors.groups
-    size = len(factors) * len(panel.sectors.names)
-    means = or_zero(ratio(np.bincount(groups, or_zero(residual), size), np.bincount(groups, minlength=size)))
-    return Residuals(loadings, residual - means[groups], means.reshape(len(factors), -1))
+    group_count = len(factors) * len(panel.sectors.names)
+    totals = np.bincount(groups, or_zero(residual), group_count)
+    means = or_zero(ratio(totals, np.bincount(groups, minlength=group_count)))
+    return Residuals(loadings, residual - means[groups], sector_means=means.reshape(len(factors), -1))

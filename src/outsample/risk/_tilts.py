@@ -1,15 +1,16 @@
 """The part of each loading that the characteristics foretell, and the asset's own history does not."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from outsample._core.arrays import Floats, or_zero, ratio, run_edges, spans, summing_kernel
+from outsample._core.arrays import Floats, Ints, or_zero, ratio, run_edges, spans, summing_kernel
 from outsample._core.threads import in_threads, serial_blas
 from outsample.features import Panel
 
+# Beyond one for each factor. It is a sample size for a regression, so it is the same on every schedule.
 _FEWEST_PERIODS = 24
 # In standard deviations of the chi-square, so that a column with no exposure almost never moves a loading.
 _SIGNIFICANT = 4
@@ -19,11 +20,14 @@ _ROWS_FOR_CORRELATIONS = 5000
 
 
 class _Year(NamedTuple):
-    books: Floats
+    """What one year of outcomes says about the columns."""
+
+    book_returns: Floats
     """Formations × columns: the mean of each column's standard scores times the residuals."""
-    products: Floats
-    """Of the scores of some rows."""
-    rows: int
+    score_products: Floats
+    """Columns × columns: the summed products of the scores, over the year's first formations."""
+    sampled_rows: int
+    """How many rows those formations have."""
 
 
 def add_tilts(panel: Panel, excess: Floats, factors: Floats, loadings: Floats) -> None:
@@ -34,37 +38,49 @@ def add_tilts(panel: Panel, excess: Floats, factors: Floats, loadings: Floats) -
     been exposed so far move the loadings by that exposure.
     """
     years = list(spans(run_edges(panel.schedule.year(panel.formations.periods + 1))))
-    width = len(panel.columns)
 
     def measure(formations: slice) -> _Year:
-        books = []
-        products = np.zeros((width, width))
-        sampled = 0
-        for (rows, scores), earned in zip(_scores(panel, formations, range(width)), factors[formations], strict=True):
-            residual = excess[rows] - loadings[rows] @ earned
-            known = ~np.isnan(residual)
-            # Clipped scores need not sum to zero, so the period's common residual is taken out.
-            centred = or_zero(residual - ratio(residual[known].sum(), known.sum()))
-            books.append(ratio(scores @ centred, known.sum()))
-            if sampled < _ROWS_FOR_CORRELATIONS:
-                products += scores @ scores.T
-                sampled += scores.shape[1]
-        return _Year(np.array(books), products, sampled)
+        return _measure_year(panel, formations, excess, factors, loadings)
 
     def tilt(number: int) -> None:
-        earlier = measured[:number]
-        exposed, slopes = _exposures(np.vstack([year.books for year in earlier]), factors[: years[number].start])
-        if not len(exposed):
-            return
-        products = np.sum([year.products[np.ix_(exposed, exposed)] for year in earlier], axis=0)
-        correlations = products / sum(year.rows for year in earlier)
-        tilts = np.linalg.solve(correlations + _RIDGE * np.eye(len(exposed)), slopes)
-        for rows, scores in _scores(panel, years[number], exposed):
-            loadings[rows] += scores.T @ tilts
+        formations = years[number]
+        exposed, tilts = _fit_tilts(measured[:number], factors[: formations.start])
+        if len(exposed):
+            for rows, scores in _scores(panel, formations, exposed):
+                loadings[rows] += scores.T @ tilts
 
     with serial_blas():
+        # Every year is measured before any is tilted, so the exposures are those of the loadings as they came.
         measured = list(in_threads(measure, years[:-1]))
         list(in_threads(tilt, range(1, len(years))))
+
+
+def _measure_year(panel: Panel, formations: slice, excess: Floats, factors: Floats, loadings: Floats) -> _Year:
+    width = len(panel.columns)
+    book_returns = []
+    score_products = np.zeros((width, width))
+    sampled_rows = 0
+    for (rows, scores), earned in zip(_scores(panel, formations, range(width)), factors[formations], strict=True):
+        residual = excess[rows] - loadings[rows] @ earned
+        known = ~np.isnan(residual)
+        # Clipped scores need not sum to zero, so the period's common residual is taken out.
+        centred = or_zero(residual - ratio(residual[known].sum(), known.sum()))
+        book_returns.append(ratio(scores @ centred, known.sum()))
+        if sampled_rows < _ROWS_FOR_CORRELATIONS:
+            score_products += scores @ scores.T
+            sampled_rows += scores.shape[1]
+    return _Year(np.array(book_returns), score_products, sampled_rows)
+
+
+def _fit_tilts(years: Sequence[_Year], factors: Floats) -> tuple[Ints, Floats]:
+    """The exposed columns, and those columns × factors: how far one standard score moves each loading."""
+    exposed, slopes = _exposures(np.vstack([year.book_returns for year in years]), factors)
+    if not len(exposed):
+        return exposed, slopes
+    # Correlated columns share an exposure, which must move the loadings only once.
+    products = np.sum([year.score_products[np.ix_(exposed, exposed)] for year in years], axis=0)
+    correlations = products / sum(year.sampled_rows for year in years)
+    return exposed, np.linalg.solve(correlations + _RIDGE * np.eye(len(exposed)), slopes)
 
 
 def _scores(panel: Panel, formations: slice, columns: Iterable[int]) -> Iterator[tuple[slice, Floats]]:
@@ -75,30 +91,42 @@ def _scores(panel: Panel, formations: slice, columns: Iterable[int]) -> Iterator
         yield rows, scores
 
 
-def _exposures(books: Floats, factors: Floats) -> tuple[np.ndarray, Floats]:
-    """The columns whose books have moved with the factors beyond chance, and their shrunk slopes on them."""
-    known, count = ~np.isnan(books[:, 0]), factors.shape[1]
-    if known.sum() < _FEWEST_PERIODS + count:
-        return np.empty(0, int), np.empty((0, count))
+def _exposures(book_returns: Floats, factors: Floats) -> tuple[Ints, Floats]:
+    """The columns whose books have moved with the factors beyond chance, and their shrunk slopes on them.
+
+    Both arguments have a row for each formation. The slopes are exposed columns × factors.
+    """
+    known = ~np.isnan(book_returns[:, 0])
+    factor_count = factors.shape[1]
+    if known.sum() < _FEWEST_PERIODS + factor_count:
+        return np.empty(0, int), np.empty((0, factor_count))
     # Both are demeaned, or a true alpha would be taken for an exposure to factors with premia.
-    y, x = (each[known] - each[known].mean(axis=0) for each in (books, factors))
+    y = book_returns[known] - book_returns[known].mean(axis=0)
+    x = factors[known] - factors[known].mean(axis=0)
     slopes = np.linalg.lstsq(x, y)[0]
-    explained, left = ((x @ slopes) ** 2).sum(axis=0), ((y - x @ slopes) ** 2).sum(axis=0)
-    chi_square = or_zero(ratio(explained * (len(y) - count - 1), left))
-    exposed = np.flatnonzero(chi_square > count + _SIGNIFICANT * math.sqrt(2 * count))
-    return exposed, (slopes[:, exposed] * (1 - count / chi_square[exposed])).T
+    fitted = x @ slopes
+    explained = (fitted**2).sum(axis=0)
+    unexplained = ((y - fitted) ** 2).sum(axis=0)
+    chi_square = or_zero(ratio(explained * (len(y) - factor_count - 1), unexplained))
+    exposed = np.flatnonzero(chi_square > factor_count + _SIGNIFICANT * math.sqrt(2 * factor_count))
+    share_beyond_chance = 1 - factor_count / chi_square[exposed]
+    return exposed, (slopes[:, exposed] * share_beyond_chance).T
 
 
 @summing_kernel
 def _standardise(values: Floats, scores: Floats) -> None:
+    """Fills in `scores` from `values`, both columns × rows. A value equals itself unless it is NaN."""
     for column in range(len(values)):
-        x, z = values[column], scores[column]
+        x = values[column]
+        z = scores[column]
         level = 0.0  # A value that the column takes, so that a constant one centres to exactly zero.
         for value in x:
             if value == value:
                 level = value
                 break
-        count, total, squares = 0.0, 0.0, 0.0
+        count = 0.0
+        total = 0.0
+        squares = 0.0
         for at in range(len(x)):
             gap = x[at] - level if x[at] == x[at] else 0.0
             count += 1.0 if x[at] == x[at] else 0.0
@@ -108,4 +136,5 @@ def _standardise(values: Floats, scores: Floats) -> None:
         variance = squares / max(count, 1.0) - mean * mean
         scale = 1 / np.sqrt(variance) if variance > 0 else 0.0
         for at in range(len(x)):
-            z[at] = min(max((x[at] - level - mean) * scale, -_CLIPPED_AT), _CLIPPED_AT) if x[at] == x[at] else 0.0
+            score = (x[at] - level - mean) * scale
+            z[at] = min(max(score, -_CLIPPED_AT), _CLIPPED_AT) if x[at] == x[at] else 0.0
