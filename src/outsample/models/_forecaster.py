@@ -101,17 +101,18 @@ class FoldData:
         if self.folds[-1].role == "holdout":
             years[earned > self.folds[-1].train_end] = HOLDOUT_YEAR
         usable = panel.complete & ~np.isnan(self.residuals.loadings[:, 0])
-        by_year = {}
+        by_year: dict[int, Ints] = {}
         for formations in spans(run_edges(years)):
             first = panel.edges[formations.start]
-            rows = first + np.flatnonzero(usable[first : panel.edges[formations.stop]])
+            stop = panel.edges[formations.stop]
+            rows = first + np.flatnonzero(usable[first:stop])
             if len(rows):
                 by_year[int(years[formations.start])] = rows
         return by_year
 
     @cached_property
     def trainable(self) -> dict[int, Ints]:
-        """Those of them whose outcome is known."""
+        """The forecastable rows whose outcome is known, by the year of that outcome."""
         known = {year: rows[~np.isnan(self.panel.outcome[rows])] for year, rows in self.forecastable.items()}
         return {year: rows for year, rows in known.items() if len(rows)}
 

@@ -13,6 +13,7 @@ FORECASTERS: dict[str, Callable[[Model], Forecaster]] = {
 
 
 def named_forecaster(settings: Model) -> Forecaster:
+    """A new forecaster of the kind that the settings name."""
     if settings.kind not in FORECASTERS:
         raise InputError(f"in 'model': there is no kind '{settings.kind}'. {suggest(settings.kind, FORECASTERS)}")
     return FORECASTERS[settings.kind](settings)

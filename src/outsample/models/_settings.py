@@ -61,15 +61,16 @@ class Model(Section):
     @field_validator("penalty", mode="before")
     @classmethod
     def _number_or_rule(cls, penalty: Any) -> Any:
-        number = isinstance(penalty, int | float) and not isinstance(penalty, bool)
-        if not (0 < penalty < 1e6 if number else penalty in ("keep-rate", "validation")):
+        is_number = isinstance(penalty, int | float) and not isinstance(penalty, bool)
+        valid = 0 < penalty < 1e6 if is_number else penalty in ("keep-rate", "validation")
+        if not valid:
             raise ValueError(f'{penalty!r} is not a penalty. Give a number above 0, "keep-rate" or "validation".')
         return penalty
 
     @model_validator(mode="after")
-    def _own_model(self) -> Self:
-        named = isinstance(self.estimator, str) and ".py:" in self.estimator
-        if not (self.estimator is None or named or callable(self.estimator) or hasattr(self.estimator, "fit")):
+    def _names_one_model(self) -> Self:
+        names_a_file = isinstance(self.estimator, str) and ".py:" in self.estimator
+        if not (self.estimator is None or names_a_file or callable(self.estimator) or hasattr(self.estimator, "fit")):
             raise ValueError(f'estimator = {self.estimator!r} names no model. Write "file.py:make_model".')
         if not (isinstance(self.kind, str) or hasattr(self.kind, "forecast")):
             raise ValueError(f"kind = {self.kind!r} has no method forecast(data). A regressor goes under 'estimator'.")

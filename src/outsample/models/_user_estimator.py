@@ -28,9 +28,19 @@ class _Rows(NamedTuple):
 
 
 class _Task(NamedTuple):
+    """One fold, as spans of the shared rows."""
+
     train: slice
     test: slice
     description: str
+
+
+class _Matrices(NamedTuple):
+    """What the estimator is given. Matrices are rows × usable characteristics."""
+
+    X_train: Floats
+    y_train: Floats
+    X_test: Floats
 
 
 @dataclass(frozen=True)
@@ -49,54 +59,75 @@ class EstimatorForecaster:
             target=data.target[rows],
         )
 
-        def stretch(some: Ints) -> slice:
-            return slice(rows.searchsorted(some[0]), rows.searchsorted(some[-1]) + 1)
+        def span_of(panel_rows: Ints) -> slice:
+            return slice(rows.searchsorted(panel_rows[0]), rows.searchsorted(panel_rows[-1]) + 1)
 
         tasks = [
-            _Task(stretch(data.training_rows(fold)), stretch(data.forecastable[fold.test_year]), data.describe(fold))
+            _Task(
+                train=span_of(data.training_rows(fold)),
+                test=span_of(data.forecastable[fold.test_year]),
+                description=data.describe(fold),
+            )
             for fold in data.folds
         ]
+        task_bytes = 8 * shared.characteristics.size
         work = partial(self._forecast_fold, shared, panel.rival_places)
         values: list[Floats] = []
         data.progress("Fitting your model", 0, len(tasks))
         # Processes, since a user's model may hold the interpreter's lock or seed a global generator.
-        for fold_values in spread(work, tasks, 8 * shared.characteristics.size, "loky"):
+        for fold_values in spread(work, tasks, task_bytes, "loky"):
             values.append(fold_values)
             data.progress("Fitting your model", len(values), len(tasks))
         return data.forecasts(values)
 
     def _forecast_fold(self, rows: _Rows, rivals: list[tuple[int, int, float]], task: _Task) -> Floats:
-        known = task.train.start + np.flatnonzero(~np.isnan(rows.target[task.train]))
-        controls = np.asarray(rows.controls[:, known])
-        X = np.asarray(rows.characteristics[:, known], float)
-        y = np.asarray(rows.target[known])
-        mean = X.mean(axis=1, keepdims=True)
-        X -= mean
-        variance_before = np.einsum("ij,ij->i", X, X) / len(y)
-        usable = np.ptp(X, axis=1) > 0
-        for column, rival, limit in rivals:
-            usable[column] &= not abs(stats.correlation(X[column], X[rival])) > limit
-        to_slopes = np.linalg.pinv(controls @ controls.T, hermitian=True) @ controls
-        for values in (*X, y):
-            values -= (to_slopes @ values) @ controls
-        variance = np.einsum("ij,ij->i", X, X) / len(y)
-        usable &= variance > _NO_VARIANCE * variance_before
-        scale = np.sqrt(variance[usable, None])
-        later = (np.asarray(rows.characteristics[usable, task.test]) - mean[usable]) / scale
-        X = X[usable]
-        X /= scale
+        matrices = _prepare(rows, rivals, task)
         try:
             estimator = self._seeded_estimator()
-            estimator.fit(X.T, y)
-            return np.asarray(estimator.predict(later.T), float)
+            estimator.fit(matrices.X_train, matrices.y_train)
+            return np.asarray(estimator.predict(matrices.X_test), float)
         except Exception as error:
             raise StrategyError.of(f"Your model failed {task.description}", error) from error
 
     def _seeded_estimator(self) -> Any:
-        """An unseeded one would give other numbers at each run."""
+        """A new estimator, seeded wherever it has no seed, so that every run gives the same numbers."""
         estimator = self.make_estimator()
-        settings: dict[str, Any] = getattr(estimator, "get_params", dict)()
+        settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
         unseeded = [key for key, value in settings.items() if key.endswith("random_state") and value is None]
         if unseeded:
             estimator.set_params(**dict.fromkeys(unseeded, self.seed))
         return estimator
+
+
+def _prepare(rows: _Rows, rivals: list[tuple[int, int, float]], task: _Task) -> _Matrices:
+    """Centres, partials and scales one fold. Leaves out columns that have no variance left or repeat their rival."""
+    known = task.train.start + np.flatnonzero(~np.isnan(rows.target[task.train]))
+    controls = np.asarray(rows.controls[:, known])
+    X = np.asarray(rows.characteristics[:, known], float)
+    y = np.asarray(rows.target[known])
+    mean = X.mean(axis=1, keepdims=True)
+    X -= mean
+
+    usable = np.ptp(X, axis=1) > 0
+    for column, rival, limit in rivals:
+        if abs(stats.correlation(X[column], X[rival])) > limit:
+            usable[column] = False
+
+    variance_before = _mean_squares(X)
+    to_slopes = np.linalg.pinv(controls @ controls.T, hermitian=True) @ controls
+    # In place and one column at a time, so that the fold's matrix is never in memory twice.
+    for values in (*X, y):
+        values -= (to_slopes @ values) @ controls
+    variance = _mean_squares(X)
+    usable &= variance > _NO_VARIANCE * variance_before
+
+    scale = np.sqrt(variance[usable, None])
+    X = X[usable]
+    X /= scale
+    # The test rows are not partialled, because the factors' returns are not known at a formation.
+    X_test = (np.asarray(rows.characteristics[usable, task.test]) - mean[usable]) / scale
+    return _Matrices(X_train=X.T, y_train=y, X_test=X_test.T)
+
+
+def _mean_squares(columns: Floats) -> Floats:
+    return np.einsum("ij,ij->i", columns, columns) / columns.shape[1]

@@ -14,7 +14,7 @@ from outsample.models._forecaster import FoldData
 from outsample.models._settings import Model
 from outsample.models.elastic_net import draws
 from outsample.models.elastic_net.coefficient_tests import PeriodProducts
-from outsample.models.elastic_net.moments import PERCENT, Moments, robust_centre
+from outsample.models.elastic_net.moments import CONSTANT, PERCENT, TARGET, Moments, robust_centre, thinned
 from outsample.schedule import HOLDOUT_YEAR
 
 
@@ -26,7 +26,7 @@ class YearSums:
     signs: Floats
     """Repeats × periods."""
     by_period: Floats
-    """Each period's cross-products, with the unclipped residual as the target."""
+    """Periods × columns × columns: each period's cross-products, with the unclipped residual as the target."""
     products: PeriodProducts
 
 
@@ -45,6 +45,9 @@ class Design:
         self.panel = data.panel
         self.settings = settings
         self.controls = 1 + len(self.panel.factors.names)
+        """How many columns are partialled out: the constant and the factors."""
+        self.characteristics = slice(self.controls, TARGET)
+        """Their places among the columns."""
         self.width = self.controls + len(self.panel.columns) + 1
         self.to_monthly_percent = PERCENT / self.panel.schedule.months_per_period
         """In these units a penalty has the same strength on every schedule."""
@@ -63,38 +66,41 @@ class Design:
         edges = run_edges(self.panel.period[rows])
         for formations in spans(run_edges(edges[:-1] // ROWS_AT_A_TIME)):
             batch = rows[edges[formations.start] : edges[formations.stop]]
-            yield (
-                batch,
-                ColumnBlock(batch[0], [column[batch[0] : batch[-1] + 1] for column in self.panel.columns.values()]),
-            )
+            columns = [column[batch[0] : batch[-1] + 1] for column in self.panel.columns.values()]
+            yield batch, ColumnBlock(first=batch[0], columns=columns)
 
     def centre(self, rows: Ints, block: ColumnBlock) -> Floats:
         """A typical value of each column, to subtract so that no digits are lost."""
-        sample = rows[:: max(1, len(rows) // 31)] - block.first
-        typical = [robust_centre(column[sample]) for column in block.columns]
-        return np.array([0.0] * self.controls + typical + [0.0])
+        sample = thinned(rows) - block.first
+        centre = np.zeros(self.width)
+        centre[self.characteristics] = [robust_centre(column[sample]) for column in block.columns]
+        return centre
 
     def matrix(self, block: ColumnBlock, centre: Floats, target: Floats, rows: Ints) -> Floats:
         """Columns × rows, less the `centre`. `target` is by row of the panel, in decimals."""
         matrix = np.empty((self.width, len(rows)))
-        matrix[0] = 1.0
+        matrix[CONSTANT] = 1.0
         matrix[1 : self.controls] = self.panel.factors.at(self.panel.period[rows] + 1).T
         places = rows - block.first
         for at, column in enumerate(block.columns, self.controls):
             _take_centred(column, places, centre[at], matrix[at])
-        matrix[-1] = self.to_monthly_percent * target[rows]
+        matrix[TARGET] = self.to_monthly_percent * target[rows]
         return matrix
 
     def year_sums(self, year: int) -> YearSums | None:
-        """None for the periods of a live forecast, if none of their outcomes is known."""
+        """The sums of one year. None if it has no known outcome, as the year of a live forecast may not."""
         if year not in self.data.trainable:
             return None
         residuals = self.data.residuals
         by_bucket = BucketSums(self, year)
         centre = None
-        formed, by_period, with_loadings = [], [], []
+        formed = []
+        by_period = []
+        with_loadings = []
         for rows, block in self.batches(year):
-            centre = self.centre(rows, block) if centre is None else centre
+            if centre is None:
+                centre = self.centre(rows, block)
+            # Models train on the winsorized target, and are tested on the residual as it was.
             by_bucket.add(rows, partial(self.matrix, block, centre, self._target))
             whole = self.matrix(block, centre, residuals.residual, rows)
             for span in spans(run_edges(self.panel.period[rows])):
@@ -113,10 +119,11 @@ class Design:
         )
 
     def _demeaned_products(self, earned: Ints, sums: Floats, with_loadings: Floats) -> PeriodProducts:
-        """From periods × columns × columns, and periods × columns × factors. The first column is the constant."""
-        both = np.concatenate([sums[:, :, -1:], self.to_monthly_percent * with_loadings], axis=2)
-        means = sums[:, self.controls : -1, :1] / sums[:, :1, :1]
-        centred = both[:, self.controls : -1] - means * both[:, :1]
+        """From `sums` (periods × columns × columns) and `with_loadings` (periods × columns × factors)."""
+        # Periods × columns × [residual, loadings].
+        products = np.concatenate([sums[:, :, TARGET, None], self.to_monthly_percent * with_loadings], axis=2)
+        means = sums[:, self.characteristics, CONSTANT] / sums[:, CONSTANT, CONSTANT, None]
+        centred = products[:, self.characteristics] - means[:, :, None] * products[:, None, CONSTANT]
         factors = self.panel.factors.at(earned)
         return PeriodProducts(
             periods=earned,
@@ -155,25 +162,26 @@ class BucketSums:
         if year == HOLDOUT_YEAR:
             self._first_month = schedule.month(design.data.folds[-1].train_end + 1)
         last_earned = design.panel.period[design.data.trainable[year][-1]] + 1
-        months = max(12, int(self.month_of(last_earned)) + 1)
-        self.signs = draws.signs(design.settings.seed, year, design.settings.sign_flips, months)
+        month_count = max(12, int(self.month_of(last_earned)) + 1)
+        self.signs = draws.signs(design.settings.seed, year, design.settings.sign_flips, month_count)
         """Repeats × months."""
         self._gram = np.zeros((draws.BUCKETS, design.width, design.width))
-        self._with_target = np.zeros((draws.BUCKETS, months, design.width))
+        self._with_target = np.zeros((draws.BUCKETS, month_count, design.width))
 
     def month_of(self, periods: Ints) -> Ints:
-        """Counted from the year's first."""
+        """The month in which each of some periods ends, counted from the year's first."""
         return self._panel.schedule.month(periods) - self._first_month
 
     def add(self, rows: Ints, matrix_of: Callable[[Ints], Floats]) -> None:
-        """`matrix_of` gives columns × rows for some of `rows`."""
+        """Adds some rows of the panel. `matrix_of` gives their columns × rows, in whatever order it is asked for."""
         bucket = self._bucket_of_asset[self._panel.asset[rows]]
         rows = rows[stable_order(bucket)]
         matrix = matrix_of(rows)
         month = self.month_of(self._panel.period[rows] + 1)
         months = slice(month.min(), month.max() + 1)
+        # Each row's target stands in its own month and is zero elsewhere, so one product sums every month.
         target_by_month = np.zeros((months.stop - months.start, len(rows)))
-        target_by_month[month - months.start, np.arange(len(rows))] = matrix[-1]
+        target_by_month[month - months.start, np.arange(len(rows))] = matrix[TARGET]
         edges = np.append(0, np.bincount(bucket, minlength=draws.BUCKETS).cumsum())
         for at, span in enumerate(spans(edges)):
             part = matrix[:, span]
@@ -181,10 +189,12 @@ class BucketSums:
             self._with_target[at, months] += target_by_month[:, span] @ part.T
 
     def moments(self, centre: Floats) -> Moments:
-        return Moments(centre, self._gram, self.signs @ self._with_target)
+        """The sums so far, whose rows had `centre` subtracted."""
+        return Moments(centre=centre, gram=self._gram, signed=self.signs @ self._with_target)
 
 
 @kernel
 def _take_centred(column: Floats, rows: Ints, centre: float, out: Floats) -> None:
+    """out = column[rows] − centre. An unsigned index spares numba its check for a negative one."""
     for at in range(len(rows)):
         out[at] = column[np.uint64(rows[at])] - centre

@@ -1,6 +1,6 @@
 """The elastic net of one fold, with scikit-learn's conventions."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from outsample._core.arrays import Floats
 from outsample._core.errors import InputError
 from outsample._core.labels import align, features_and_target, is_wide
-from outsample.models.elastic_net.moments import PERCENT, partial_out, robust_centre
+from outsample.models.elastic_net.moments import CONSTANT, PERCENT, TARGET, partial_out, robust_centre
 from outsample.models.elastic_net.path import cross_products
 from outsample.models.elastic_net.solver import solve
 
@@ -95,20 +95,17 @@ class ResidualElasticNet(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self._fitted_on_wide = is_wide(X) and not is_wide(features)
         features, y, factors = align({"X": features, "y": y, "factors": factors}, shared=["factors"])
         matrix, target = validate_data(self, features, y, dtype=[np.float64, np.float32], y_numeric=True)
-        hedged = np.empty((len(target), 0)) if factors is None else check_array(factors, ensure_2d=False)
-        if len(hedged) != len(target):
-            raise InputError(f"factors has {len(hedged)} rows and y {len(target)}. Give one for each y.")
+        factor_returns = np.empty((len(target), 0)) if factors is None else check_array(factors, ensure_2d=False)
+        if len(factor_returns) != len(target):
+            raise InputError(f"factors has {len(factor_returns)} rows and y {len(target)}. Give one for each y.")
 
-        controls = np.column_stack([np.ones(len(target)), hedged])
+        controls = np.column_stack([np.ones(len(target)), factor_returns])
         # Cross-products lose precision on columns that lie far from zero.
         centre = np.array([robust_centre(column) for column in matrix.T])
-        blocks = (slice(start, start + _BLOCK_ROWS) for start in range(0, len(target), _BLOCK_ROWS))
-        sums: Any = sum(
-            cross_products(np.hstack([controls[rows], matrix[rows] - centre]), PERCENT * target[rows].astype(float))
-            for rows in blocks
-        )
-        width = controls.shape[1]
-        problem = partial_out(sums, sums[-1:], width, np.diag(sums)[width:-1])
+        sums = _summed_products(controls, matrix, centre, target)
+        characteristics = slice(controls.shape[1], TARGET)
+        problem = partial_out(sums, sums[None, TARGET], controls.shape[1], squares=np.diag(sums)[characteristics])
+        # The tolerance is for returns of an ordinary size, and grows with a target that is far larger.
         limit = self.tolerance * max(1.0, np.sqrt(problem.variance) / 10)
         fitted, kkt = solve(
             problem.gram, problem.targets, np.array([[self.penalty]]), self.l1_ratio, limit, self.max_iterations
@@ -116,7 +113,7 @@ class ResidualElasticNet(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if np.isnan(fitted).any():
             raise InputError(f"The fit did not converge (KKT residual {kkt.item():.1e}). Raise max_iterations.")
 
-        self.mean_ = centre + sums[0, width:-1] / len(target)
+        self.mean_ = centre + sums[CONSTANT, characteristics] / len(target)
         self.scale_ = problem.scale
         self.scaled_coef_ = fitted[0, 0]
         self.kkt_ = kkt.item()
@@ -144,3 +141,13 @@ class ResidualElasticNet(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             return (np.asarray(X, float) - self.mean_[0]) * self.coef_[0]
         features, _ = features_and_target(X, None)
         return (validate_data(self, features, reset=False) - self.mean_) @ self.coef_
+
+
+def _summed_products(controls: Floats, matrix: Floats, centre: Floats, target: Floats) -> Floats:
+    """The cross-products of [controls, matrix − centre, target in percent], with no copy of the whole matrix."""
+    width = controls.shape[1] + matrix.shape[1] + 1
+    sums = np.zeros((width, width))
+    for start in range(0, len(target), _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        sums += cross_products(np.hstack([controls[rows], matrix[rows] - centre]), PERCENT * target[rows].astype(float))
+    return sums

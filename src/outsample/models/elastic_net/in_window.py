@@ -8,7 +8,7 @@ import numpy as np
 from outsample._core.arrays import Floats, Ints, kernel
 from outsample._core.threads import in_threads
 from outsample.models.elastic_net.design import BucketSums, ColumnBlock, Design
-from outsample.models.elastic_net.moments import Moments
+from outsample.models.elastic_net.moments import CONSTANT, Moments
 
 
 def in_window_moments(design: Design, years: Sequence[int]) -> Moments:
@@ -16,14 +16,18 @@ def in_window_moments(design: Design, years: Sequence[int]) -> Moments:
     panel = design.panel
     excess = panel.winsorized_outcome()
     centre = design.centre(*next(design.batches(years[0])))
+
+    def rows_by_columns(block: ColumnBlock, rows: Ints) -> Floats:
+        return np.ascontiguousarray(design.matrix(block, centre, excess, rows).T)
+
     sums = np.zeros((len(panel.assets), design.controls, design.width))
     for year in years:
         for rows, block in design.batches(year):
-            _add_by_asset(np.ascontiguousarray(design.matrix(block, centre, excess, rows).T), panel.asset[rows], sums)
+            _add_by_asset(rows_by_columns(block, rows), panel.asset[rows], sums)
     slopes = _slopes(sums, design.controls, panel.schedule.periods_in(design.settings.pooled_months))
 
     def residuals(block: ColumnBlock, rows: Ints) -> Floats:
-        matrix = np.ascontiguousarray(design.matrix(block, centre, excess, rows).T)
+        matrix = rows_by_columns(block, rows)
         _subtract_fits(matrix, panel.asset[rows], slopes)
         return matrix.T
 
@@ -33,40 +37,49 @@ def in_window_moments(design: Design, years: Sequence[int]) -> Moments:
             by_bucket.add(rows, partial(residuals, block))
         return by_bucket.moments(centre)
 
-    each_year = in_threads(moments_of, years, design.year_bytes)
-    total = next(each_year)
-    for later in each_year:
+    by_year = in_threads(moments_of, years, design.year_bytes)
+    total = next(by_year)
+    for later in by_year:
         total.add(later)
     return total
 
 
 def _slopes(sums: Floats, controls: int, pooled_periods: int) -> Floats:
-    """Assets × controls × columns. Short histories share factor slopes and keep an intercept."""
-    counts = sums[:, 0, 0]
-    means = sums[:, 0] / np.maximum(counts, 1)[:, None]
-    scatter = sums[:, 1:] - sums[:, 1:, :1] * means[:, None]
+    """Assets × controls × the other columns, from `sums` of assets × controls × all columns.
+
+    Short histories share their slopes on the factors, and each keeps its own intercept.
+    """
+    factors = slice(1, controls)
+    others = slice(controls, None)
+    counts = sums[:, CONSTANT, CONSTANT]
+    means = (sums[:, CONSTANT] / np.maximum(counts, 1)[:, None])[:, None]  # Assets × 1 × columns.
+    scatter = sums[:, factors] - sums[:, factors, CONSTANT, None] * means
     short = counts <= pooled_periods
     scatter[short] = scatter[short].sum(axis=0)
-    slopes = np.linalg.pinv(scatter[:, :, 1:controls], 1e-11, hermitian=True) @ scatter[:, :, controls:]
-    intercepts = means[:, None, controls:] - means[:, None, 1:controls] @ slopes
+    slopes = np.linalg.pinv(scatter[:, :, factors], 1e-11, hermitian=True) @ scatter[:, :, others]
+    intercepts = means[:, :, others] - means[:, :, factors] @ slopes
     return np.concatenate([intercepts, slopes], axis=1)
 
 
 @kernel
-def _add_by_asset(rows: Floats, asset: Ints, sums: Floats) -> None:
-    for row in range(len(rows)):
+def _add_by_asset(matrix: Floats, asset: Ints, sums: Floats) -> None:
+    """Adds each row's products of controls and columns to its asset's `sums`. `matrix` is rows × columns."""
+    for row in range(len(matrix)):
         for control in range(sums.shape[1]):
-            total, weight = sums[asset[row], control], rows[row, control]
+            total = sums[asset[row], control]
+            weight = matrix[row, control]
             for column in range(len(total)):
-                total[column] += weight * rows[row, column]
+                total[column] += weight * matrix[row, column]
 
 
 @kernel
-def _subtract_fits(rows: Floats, asset: Ints, slopes: Floats) -> None:
+def _subtract_fits(matrix: Floats, asset: Ints, slopes: Floats) -> None:
+    """Replaces all but the controls of `matrix` (rows × columns) by their residuals from each asset's `slopes`."""
     controls = slopes.shape[1]
-    for row in range(len(rows)):
-        left = rows[row, controls:]
+    for row in range(len(matrix)):
+        residuals = matrix[row, controls:]
         for control in range(controls):
-            own, weight = slopes[asset[row], control], rows[row, control]
-            for column in range(len(left)):
-                left[column] -= weight * own[column]
+            asset_slopes = slopes[asset[row], control]
+            weight = matrix[row, control]
+            for column in range(len(residuals)):
+                residuals[column] -= weight * asset_slopes[column]

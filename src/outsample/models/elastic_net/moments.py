@@ -1,8 +1,10 @@
 """Cross-products of [1, factors, characteristics, target], and the fits that follow from them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from outsample._core.arrays import Flags, Floats, kernel, subtract
 
@@ -13,15 +15,27 @@ PERCENT = 100.0
 _NO_VARIANCE = 1e-11
 
 
+# The first and last columns of the cross-products. The constant's products are plain sums, and its square is a count.
+CONSTANT = 0
+TARGET = -1
+_ROWS_FOR_A_CENTRE = 31
+
+
 @dataclass(frozen=True)
 class Moments:
     """Sums over the rows of each bucket, with `centre` subtracted so that no digits are lost."""
 
     centre: Floats
+    """By column."""
     gram: Floats
     """Buckets × columns × columns."""
     signed: Floats
     """Buckets × repeats × columns: products with the target under each repeat's signs."""
+
+    @property
+    def bucket_rows(self) -> Floats:
+        """How many rows each bucket has."""
+        return self.gram[:, CONSTANT, CONSTANT]
 
     def copy(self) -> "Moments":
         return Moments(self.centre, self.gram.copy(), self.signed.copy())
@@ -33,17 +47,22 @@ class Moments:
 
 @kernel
 def _add_shifted(gram: Floats, signed: Floats, more_gram: Floats, more_signed: Floats, shift: Floats) -> None:
+    """Adds the products of columns x + `shift` to `gram` and `signed`, given those of x. The target has no shift."""
     width = len(shift)
     for bucket in range(len(gram)):
-        sums = more_gram[bucket, 0]
+        sums = more_gram[bucket, CONSTANT]
+        rows = sums[CONSTANT]
         for i in range(width):
-            total, more, moved = gram[bucket, i], more_gram[bucket, i], sums[i] + sums[0] * shift[i]
+            total = gram[bucket, i]
+            more = more_gram[bucket, i]
+            shifted_sum = sums[i] + rows * shift[i]
             for j in range(width):
-                total[j] += more[j] + shift[i] * sums[j] + moved * shift[j]
+                total[j] += more[j] + shift[i] * sums[j] + shifted_sum * shift[j]
         for repeat in range(signed.shape[1]):
-            total, more = signed[bucket, repeat], more_signed[bucket, repeat]
+            total = signed[bucket, repeat]
+            more = more_signed[bucket, repeat]
             for j in range(width):
-                total[j] += more[j] + more[0] * shift[j]
+                total[j] += more[j] + more[CONSTANT] * shift[j]
 
 
 @dataclass(frozen=True)
@@ -52,6 +71,7 @@ class Problem:
 
     rows: int
     gram: Floats
+    """Characteristics × characteristics: their correlations."""
     targets: Floats
     """Repeats × characteristics: each one's mean product with the partialled target."""
     scale: Floats
@@ -59,46 +79,80 @@ class Problem:
     variance: float
     """Of the partialled target."""
 
+    @property
+    def usable(self) -> Flags:
+        """The characteristics that a fit may use."""
+        return np.isfinite(self.scale)
+
     def r_squared(self, coefficients: Floats) -> Floats:
-        fitted = np.einsum("...i,...i", coefficients @ self.gram, coefficients)
-        explained: Floats = (2 * coefficients @ self.targets[0] - fitted) / (self.variance or np.nan)
-        return explained
+        """In sample and on the data, for each row of `coefficients`. NaN if the target is constant."""
+        fitted_variance = np.einsum("...i,...i", coefficients @ self.gram, coefficients)
+        explained = 2 * coefficients @ self.targets[0] - fitted_variance
+        return explained / (self.variance or np.nan)
 
 
-def partial_out(gram: Floats, signed: Floats, controls: int, spread: Floats, barred: Flags | None = None) -> Problem:
+def partial_out(gram: Floats, signed: Floats, controls: int, squares: Floats, barred: Flags | None = None) -> Problem:
     """Frisch-Waugh-Lovell on summed cross-products, whose first `controls` columns are removed.
 
-    `spread` is each characteristic's sum of squares before, against which "none left" is judged.
+    `gram` is columns × columns, and `signed` is repeats × columns. `squares` is each characteristic's sum of
+    squares before, against which "no variance left" is judged. A `barred` one is treated as having none.
     """
-    left = np.vstack([gram, signed])
-    width = len(spread)
-    scale, scaled = np.empty(width), np.empty((len(left) - controls, width))
-    floor = _NO_VARIANCE * spread if barred is None else np.where(barred, np.inf, _NO_VARIANCE * spread)
-    _partial_out(left, np.diag(gram)[:controls] * _NO_VARIANCE, floor, scale, scaled)
-    variance = max(left[len(gram) - 1, -1], 0.0) / max(gram[0, 0], 1.0)
-    return Problem(round(gram[0, 0]), scaled[:width], scaled[width + 1 :], scale, variance)
+    width = len(squares)
+    rows = gram[CONSTANT, CONSTANT]
+    control_floor = _NO_VARIANCE * np.diag(gram)[:controls]
+    floor = _NO_VARIANCE * squares
+    if barred is not None:
+        floor[barred] = np.inf
+    products = np.vstack([gram, signed])
+    scale = np.empty(width)
+    scaled = np.empty((len(products) - controls, width))  # The characteristics, the target, and then each repeat.
+    _partial_out(products, control_floor, floor, scale, scaled)
+    target_squares = products[len(gram) - 1, TARGET]
+    return Problem(
+        rows=round(rows),
+        gram=scaled[:width],
+        targets=scaled[width + 1 :],
+        scale=scale,
+        variance=max(target_squares, 0.0) / max(rows, 1.0),
+    )
 
 
 @kernel
-def _partial_out(left: Floats, control_floor: Floats, floor: Floats, scale: Floats, scaled: Floats) -> None:
-    """Eliminate each control from the rows below it, passing over one that repeats the others."""
-    controls, width, rows = len(control_floor), len(floor), max(left[0, 0], 1.0)
+def _partial_out(products: Floats, control_floor: Floats, floor: Floats, scale: Floats, scaled: Floats) -> None:
+    """Eliminate each control from the rows below it, passing over one that repeats the others. Then scale the rest."""
+    controls = len(control_floor)
+    width = len(floor)
+    rows = max(products[CONSTANT, CONSTANT], 1.0)
     for control in range(controls):
-        if left[control, control] > control_floor[control]:
-            for below in range(control + 1, len(left)):
-                subtract(left[below], left[below, control] / left[control, control], left[control])
+        pivot = products[control, control]
+        if pivot > control_floor[control]:
+            for below in range(control + 1, len(products)):
+                subtract(products[below], products[below, control] / pivot, products[control])
+    # Until the last loop, `scale` holds its reciprocal.
     for j in range(width):
-        squares = left[controls + j, controls + j]
+        squares = products[controls + j, controls + j]
         scale[j] = 1 / np.sqrt(squares / rows) if squares > floor[j] else 0.0
     for i in range(len(scaled)):
-        row, own = left[controls + i, controls:], (scale[i] if i < width else 1.0) / rows
+        row = products[controls + i, controls:]
+        row_factor = (scale[i] if i < width else 1.0) / rows
         for j in range(width):
-            scaled[i, j] = row[j] * own * scale[j]
+            scaled[i, j] = row[j] * row_factor * scale[j]
     for j in range(width):
         scale[j] = 1 / scale[j]
 
 
+def scatter_of(gram: Floats) -> Floats:
+    """The cross-products about the means, from summed cross-products (columns × columns)."""
+    sums = gram[CONSTANT]
+    return gram - np.outer(sums, sums) / sums[CONSTANT]
+
+
+def thinned(values: NDArray[Any]) -> NDArray[Any]:
+    """A few evenly spaced values, which are enough to find a centre."""
+    return values[:: max(1, len(values) // _ROWS_FOR_A_CENTRE)]
+
+
 def robust_centre(values: Floats) -> float:
     """A typical value that the column really takes, so that a constant one centres to zero."""
-    sample = np.sort(values[:: max(1, len(values) // 31)])
+    sample = np.sort(thinned(values))
     return float(sample[len(sample) // 2])

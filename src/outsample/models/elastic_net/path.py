@@ -21,6 +21,7 @@ class ElasticNetPath:
     """What `elastic_net_path` returns."""
 
     penalties: Floats
+    """The values of λ, in the order given."""
     coefficients: Floats
     """Penalties × columns. A fit that hit the iteration cap is a row of NaN."""
     kkt: Floats
@@ -28,6 +29,7 @@ class ElasticNetPath:
 
     @property
     def converged(self) -> Flags:
+        """Whether each fit finished."""
         return np.asarray(~np.isnan(self.coefficients).any(axis=1))
 
 
@@ -111,32 +113,35 @@ def elastic_net_path(
 
 def log_grid(covariances: Floats, l1_ratio: float, steps: int) -> Floats:
     """Penalties from the one at which the first column enters down to a thousandth of it."""
-    top = float(np.abs(covariances).max()) / max(l1_ratio, 1e-3) or 1.0
+    top = float(np.abs(covariances).max()) / max(l1_ratio, 1e-3)
+    if top == 0:  # No column ever enters, so any grid will do.
+        top = 1.0
     return np.geomspace(top, top / 1000, steps)
 
 
 def cross_products(matrix: Floats, target: Floats) -> Floats:
     """[X y]′[X y] in float64, in one pass, with blocks of rows small enough to stay in cache."""
     rows, width = matrix.shape
-    block = max(_BLOCK_BYTES // (8 * width), 2 * width)
+    block_rows = max(_BLOCK_BYTES // (8 * width), 2 * width)
+    task_rows = block_rows * _BLOCKS_PER_TASK
 
-    def part(first: int) -> Floats:
+    def sum_from(first: int) -> Floats:
         total = np.zeros((width + 1, width + 1))
-        for start in range(first, min(rows, first + block * _BLOCKS_PER_TASK), block):
-            x = matrix[start : start + block].astype(float, copy=False)
-            y = target[start : start + block].astype(float, copy=False)
+        for start in range(first, min(rows, first + task_rows), block_rows):
+            x = matrix[start : start + block_rows].astype(float, copy=False)
+            y = target[start : start + block_rows].astype(float, copy=False)
             with np.errstate(invalid="ignore", over="ignore"):
                 total[:-1, :-1] += x.T @ x
                 total[-1, :-1] += y @ x
                 total[-1, -1] += y @ y
         return total
 
-    starts = range(0, rows, block * _BLOCKS_PER_TASK)
+    starts = range(0, rows, task_rows)
     if len(starts) == 1:
-        products = part(0)
+        products = sum_from(0)
     else:
         with serial_blas():
-            products = sum(in_threads(part, starts), np.zeros((width + 1, width + 1)))
+            products = sum(in_threads(sum_from, starts), np.zeros((width + 1, width + 1)))
     bad = np.flatnonzero(~np.isfinite(np.diag(products)))
     if len(bad):
         where = "y" if bad[0] == width else f"Column {bad[0]} of X"

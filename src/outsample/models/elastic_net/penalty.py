@@ -1,4 +1,4 @@
-"""Picking the penalty of a cut from earlier cuts alone, for the data and for each repeat."""
+"""Picking the penalty of a fold from earlier folds alone, for the data and for each repeat."""
 
 import numpy as np
 
@@ -9,35 +9,49 @@ _UNTIL_THERE_IS_EVIDENCE = 0.02
 
 
 class PenaltyPicker:
+    """Applies a study's `penalty`, be it a number or a rule. Call `pick` and then `learn` at each fold."""
+
     def __init__(self, settings: Model) -> None:
         self._settings = settings
-        fixed = [] if isinstance(settings.penalty, str) else [settings.penalty]
-        self.grid: Floats = np.unique(settings.penalties + fixed)[::-1]
-        self._default = int(np.abs(np.log(self.grid / (fixed or [_UNTIL_THERE_IS_EVIDENCE])[0])).argmin())
+        penalties = list(settings.penalties)
+        default = _UNTIL_THERE_IS_EVIDENCE
+        if not isinstance(settings.penalty, str):
+            default = settings.penalty
+            penalties.append(default)
+        self.grid: Floats = np.unique(penalties)[::-1]
+        """The penalties at which every fold is fitted, from the largest down."""
+        self._default_place = int(np.abs(np.log(self.grid / default)).argmin())
+        self._last_live: Flags | None = None
+        # Repeats × grid, summed over the folds so far.
         shape = (1 + settings.sign_flips, len(self.grid))
-        self._kept, self._at_risk, self._error = np.zeros((3, *shape))
-        self._live: Flags | None = None
+        self._were_live = np.zeros(shape)
+        self._stayed_live = np.zeros(shape)
+        self._errors = np.zeros(shape)
 
     @property
     def needs_errors(self) -> bool:
         return self._settings.penalty == "validation"
 
     def pick(self) -> Ints:
-        """For each repeat, a place in `grid`, which runs from the largest penalty down."""
-        picks = np.full(len(self._error), self._default)
-        if self.needs_errors and self._live is not None:
-            return self._error.argmin(axis=1)
+        """For each repeat, a place in `grid`."""
+        if self.needs_errors and self._last_live is not None:
+            return self._errors.argmin(axis=1)
         if self._settings.penalty == "keep-rate":
-            passes = ratio(self._kept, self._at_risk) >= self._settings.min_keep_rate - 1e-12
-            smallest = (passes * np.arange(len(self.grid))).max(axis=1)  # The largest if none passes.
-            return np.where(self._at_risk.any(axis=1), smallest, picks)
-        return picks
+            return self._pick_by_keep_rate()
+        return np.full(len(self._errors), self._default_place)
 
     def learn(self, live: Flags, errors: Floats | None) -> None:
-        """Take in a finished cut: repeats × penalties × columns, and the forward squared errors."""
-        if self._live is not None:
-            self._kept += (self._live & live).sum(axis=2)
-            self._at_risk += self._live.sum(axis=2)
-        self._live = live
+        """Takes in a fold: `live` is repeats × grid × columns, and its test `errors` are repeats × grid."""
+        if self._last_live is not None:
+            self._were_live += self._last_live.sum(axis=2)
+            self._stayed_live += (self._last_live & live).sum(axis=2)
+        self._last_live = live
         if errors is not None:
-            self._error += errors
+            self._errors += errors
+
+    def _pick_by_keep_rate(self) -> Ints:
+        """The smallest penalty whose keep-rate is high enough, or the largest if there is none."""
+        passes = ratio(self._stayed_live, self._were_live) >= self._settings.min_keep_rate - 1e-12
+        last_to_pass = np.where(passes, np.arange(len(self.grid)), 0).max(axis=1)
+        has_evidence = self._were_live.any(axis=1)
+        return np.where(has_evidence, last_to_pass, self._default_place)

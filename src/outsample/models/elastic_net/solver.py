@@ -1,14 +1,26 @@
 """The elastic net on cross-products: coordinate descent with a certificate of optimality."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from outsample._core.arrays import Floats, Ints, kernel, subtract
+from outsample.models._settings import Model
 
 # Descent crawls between correlated columns, so a Newton step follows every so many sweeps.
 _FEWEST_SWEEPS_BETWEEN_STEPS = 8
 _ORDERS = 64
+_NO_COLUMN = -1
+
+
+class Solution(NamedTuple):
+    """The fits of `solve`."""
+
+    coefficients: Floats
+    """Targets × steps × columns. A fit that hit the iteration cap is NaN."""
+    kkt: Floats
+    """Targets × steps: the largest violation of optimality, for columns of unit second moment."""
 
 
 def solve(
@@ -20,23 +32,22 @@ def solve(
     max_iterations: int,
     start: Floats | None = None,
     without: Ints | None = None,
-) -> tuple[Floats, Floats]:
+) -> Solution:
     """Minimise b′Gb/2 − c′b + λ(α‖b‖₁ + (1−α)‖b‖²/2) for each row c of `targets`.
 
     `gram` is G = X′X/n, and `penalties` is targets × steps, each step starting from the last.
+    The first step starts from `start` (targets × columns), or from zero.
     `without` names for each target a column that its fit must do without.
-    Returns coefficients (targets × steps × columns; NaN where a fit hit `max_iterations`) and
-    each fit's KKT residual, measured for columns of unit second moment.
     """
     width = len(gram)
     coefficients = np.empty((*penalties.shape, width))
-    residuals = np.empty(penalties.shape)
+    kkt = np.empty(penalties.shape)
     diagonal = np.diag(gram)
     unit = 1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))
     gram = np.ascontiguousarray(gram)
     duplicates = np.empty(width, np.int64)
     _find_duplicates(gram, duplicates)
-    barred = np.full(len(targets), -1) if without is None else without
+    barred = np.full(len(targets), _NO_COLUMN) if without is None else without
     starts = np.zeros(targets.shape) if start is None else np.where(np.isnan(start), 0.0, start)
     work = np.empty((width + 2, width))
     live = np.empty(width, np.int64)
@@ -55,10 +66,31 @@ def solve(
         work,
         live,
         coefficients,
-        residuals,
+        kkt,
     )
-    coefficients[~(residuals <= tolerance)] = np.nan
-    return coefficients, residuals
+    coefficients[~(kkt <= tolerance)] = np.nan
+    return Solution(coefficients, kkt)
+
+
+def solve_with(
+    settings: Model,
+    gram: Floats,
+    targets: Floats,
+    penalties: Floats,
+    start: Floats | None = None,
+    without: Ints | None = None,
+) -> Solution:
+    """`solve`, with a study's `l1_ratio`, `tolerance` and `max_iterations`."""
+    return solve(
+        gram,
+        targets,
+        penalties,
+        l1_ratio=settings.l1_ratio,
+        tolerance=settings.tolerance,
+        max_iterations=settings.max_iterations,
+        start=start,
+        without=without,
+    )
 
 
 @cache
@@ -94,13 +126,13 @@ def _descend_paths(
     work: Floats,
     live: Ints,
     coefficients: Floats,
-    residuals: Floats,
+    kkt: Floats,
 ) -> None:
-    """Fill `coefficients` and `residuals`. `work` and `live` are scratch space, and `unit` is 1/√diag(G)."""
+    """Fill `coefficients` and `kkt`. `work` and `live` are scratch space, and `unit` is 1/√diag(G)."""
     width = len(gram)
     gradient = work[width]
     for fit in range(len(targets)):
-        b = starts[fit]
+        b = starts[fit]  # The coefficients, as in the formula of `solve`.
         barred = without[fit]
         _refresh(gram, targets[fit], b, gradient)
         for step in range(penalties.shape[1]):
@@ -112,7 +144,7 @@ def _descend_paths(
                 since_newton += 1
                 if _violation(b, gradient, unit, lasso, ridge, barred) <= tolerance:
                     # The running gradient gathers rounding errors, so the certificate gets a new one.
-                    if barred < 0:
+                    if barred == _NO_COLUMN:
                         _share_among_duplicates(gram, duplicates, b)
                     _refresh(gram, targets[fit], b, gradient)
                     if _violation(b, gradient, unit, lasso, ridge, barred) <= tolerance:
@@ -121,7 +153,7 @@ def _descend_paths(
                     _newton_step(gram, lasso, ridge, b, gradient, live[:count], work)
                     _refresh(gram, targets[fit], b, gradient)
                     since_newton = 0
-            residuals[fit, step] = _violation(b, gradient, unit, lasso, ridge, barred)
+            kkt[fit, step] = _violation(b, gradient, unit, lasso, ridge, barred)
             for j in range(width):
                 coefficients[fit, step, j] = b[j]
 
@@ -161,7 +193,8 @@ def _violation(b: Floats, gradient: Floats, unit: Floats, lasso: float, ridge: f
     worst = 0.0
     for j in range(len(b)):
         if_live = abs(gradient[j] - ridge * b[j] - (lasso if b[j] > 0 else -lasso))
-        worst = max(worst, (j != barred) * unit[j] * (abs(gradient[j]) - lasso if b[j] == 0 else if_live))
+        violation = abs(gradient[j]) - lasso if b[j] == 0 else if_live
+        worst = max(worst, unit[j] * violation if j != barred else 0.0)
     return worst
 
 

@@ -1,14 +1,14 @@
 """Refitting on complementary halves of a training window."""
 
-from functools import partial
+from collections.abc import Callable
 
 import numpy as np
 
 from outsample._core.arrays import Flags, Floats, ratio
 from outsample._core.threads import in_threads
 from outsample.models._settings import Model
-from outsample.models.elastic_net.moments import Moments, partial_out
-from outsample.models.elastic_net.solver import solve
+from outsample.models.elastic_net.moments import Moments, Problem
+from outsample.models.elastic_net.solver import solve_with
 
 _TASK_BYTES = 1 << 21
 
@@ -16,9 +16,7 @@ _TASK_BYTES = 1 << 21
 def live_in_halves(
     moments: Moments,
     first_halves: Flags,
-    controls: int,
-    spread: Floats,
-    barred: Flags,
+    problem_of: Callable[[Floats, Floats], Problem],
     penalty: Floats,
     start: Floats,
     settings: Model,
@@ -26,26 +24,32 @@ def live_in_halves(
     """Repeats × columns: the share of finished half-fits in which each column is live.
 
     The data is fitted on every pair. Each repeat without skill takes one pair, in turn.
+
+    `first_halves` is pairs × buckets. `problem_of` partials a half's summed `gram` and `signed` products.
+    `penalty` is by repeat, and each fit starts from the whole window's coefficients in `start` (repeats × columns).
     """
-    pairs, repeats = len(first_halves), len(penalty)
-    flat, whole = moments.gram.reshape(len(moments.gram), -1), moments.gram.sum(axis=0)
-    fit = partial(
-        solve, l1_ratio=settings.l1_ratio, tolerance=settings.tolerance, max_iterations=settings.max_iterations
-    )
-    chunk = max(4, _TASK_BYTES // whole.nbytes)
+    pair_count = len(first_halves)
+    whole_gram = moments.gram.sum(axis=0)
+    flat_grams = moments.gram.reshape(len(moments.gram), -1)
+    pairs_per_task = max(4, _TASK_BYTES // whole_gram.nbytes)
 
-    def some_pairs(first: int) -> Floats:
-        tally = np.zeros((2, *start.shape))  # Live, and finished.
-        masks = first_halves[first : first + chunk].astype(float)
-        for pair, (mask, gram) in enumerate(zip(masks, masks @ flat, strict=True), first):
-            users = np.append(0, np.arange(1 + pair, repeats, pairs))
-            signed = np.tensordot([mask, 1 - mask], moments.signed[:, users], 1)
-            half = gram.reshape(whole.shape)
-            for sums, products in zip((half, whole - half), signed, strict=True):
-                problem = partial_out(sums, products, controls, spread, barred)
-                sizes = np.abs(fit(problem.gram, problem.targets, penalty[users, None], start=start[users])[0][:, 0])
-                tally[:, users] += [sizes > 0, sizes >= 0]
-        return tally
+    def count_fits(first_pair: int) -> tuple[Floats, Floats]:
+        """Repeats × columns, over one task's pairs: the fits in which each is live, and the fits that finished."""
+        live = np.zeros(start.shape)
+        finished = np.zeros(start.shape)
+        masks = first_halves[first_pair : first_pair + pairs_per_task].astype(float)
+        first_grams = (masks @ flat_grams).reshape(len(masks), *whole_gram.shape)
+        for pair, (mask, first_gram) in enumerate(zip(masks, first_grams, strict=True), first_pair):
+            repeats = np.append(0, np.arange(1 + pair, len(penalty), pair_count))
+            grams = (first_gram, whole_gram - first_gram)
+            signed_products = np.tensordot([mask, 1 - mask], moments.signed[:, repeats], 1)
+            for gram, signed in zip(grams, signed_products, strict=True):
+                problem = problem_of(gram, signed)
+                solution = solve_with(settings, problem.gram, problem.targets, penalty[repeats, None], start[repeats])
+                coefficients = solution.coefficients[:, 0]
+                live[repeats] += np.abs(coefficients) > 0
+                finished[repeats] += ~np.isnan(coefficients)
+        return live, finished
 
-    tally = np.sum(list(in_threads(some_pairs, range(0, pairs, chunk))), axis=0)
-    return ratio(*tally)
+    live, finished = np.sum(list(in_threads(count_fits, range(0, pair_count, pairs_per_task))), axis=0)
+    return ratio(live, finished)

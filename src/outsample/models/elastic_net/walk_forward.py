@@ -3,38 +3,41 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from outsample._core.arrays import Flags, Floats, Ints, ratio
 from outsample._core.threads import in_threads, serial_blas, thread_count
-from outsample.features import Panel
 from outsample.models._forecaster import FoldData
 from outsample.models._settings import Model
 from outsample.models.elastic_net import draws
 from outsample.models.elastic_net.coefficient_tests import CoefficientTests, PeriodProducts, assess_coefficients
 from outsample.models.elastic_net.design import Design, YearSums
 from outsample.models.elastic_net.in_window import in_window_moments
-from outsample.models.elastic_net.moments import Moments, Problem, partial_out
+from outsample.models.elastic_net.moments import CONSTANT, Moments, Problem, partial_out, scatter_of
 from outsample.models.elastic_net.penalty import PenaltyPicker
-from outsample.models.elastic_net.solver import solve
+from outsample.models.elastic_net.scoring import YearScorer
+from outsample.models.elastic_net.solver import Solution, solve_with
 from outsample.models.elastic_net.stability import live_in_halves
 from outsample.schedule import Fold
 
 
 @dataclass(frozen=True)
 class FoldFit:
-    """One fold. Repeat 0 is the data; the others have each month's targets flipped at random."""
+    """One fold. Repeat 0 is the data; in the others, the sign of each calendar month's targets is random."""
 
     fold: Fold
     problem: Problem
     raw_products: Floats
     """The summed cross-products of the training rows, before partialling."""
     mean: Floats
+    """Of each characteristic, in the training rows."""
     barred: Flags
     """Columns left out for repeating their rival."""
     grid: Floats
+    """The penalties, from the largest down."""
     live: Flags
     """Repeats × grid × columns."""
     r2_in: Floats
@@ -44,11 +47,13 @@ class FoldFit:
     coefficients: Floats
     """Repeats × columns, in percent a month for one training scale. NaN if the fit failed."""
     kkt: float
+    """The violation of optimality, for the data at its own penalty."""
     halves: Flags
     """Pairs × buckets: which buckets made the first half."""
     frequencies: Floats
     """Repeats × columns: the share of half-fits in which each is live."""
     forecast: Floats
+    """For each forecastable row of the test year, in decimals for one period."""
     period_ic: Floats
     """Repeats × test periods."""
     ic_without: Floats
@@ -57,19 +62,27 @@ class FoldFit:
     training_years: list[PeriodProducts]
 
     @property
-    def frequency(self) -> Floats:
-        return self.frequencies[0]
+    def penalty(self) -> float:
+        """The one picked for the data."""
+        return self.grid[self.picks[0]]
 
-    def coefficient_tests(self, some: Ints | slice = slice(None)) -> CoefficientTests:
-        return assess_coefficients(self.training_years, self.problem.gram, self.problem.scale, self.problem.rows, some)
+    @property
+    def frequency(self) -> Floats:
+        """By column: the share of the data's half-fits in which it is live."""
+        return self.frequencies[0]
 
     @property
     def null_frequency(self) -> Floats:
+        """By column: that share, averaged over the repeats without skill."""
         flipped = self.frequencies[1:]
         return ratio(np.nansum(flipped, axis=0), (~np.isnan(flipped)).sum(axis=0))
 
+    def coefficient_tests(self, columns: Ints | slice = slice(None)) -> CoefficientTests:
+        return assess_coefficients(self.training_years, self.problem, columns)
+
 
 def walk_forward(data: FoldData, settings: Model) -> list[FoldFit]:
+    """Fits every fold, in order of time."""
     design = Design(data, settings)
     picker = PenaltyPicker(settings)
     fits: list[FoldFit] = []
@@ -82,30 +95,33 @@ def walk_forward(data: FoldData, settings: Model) -> list[FoldFit]:
 
 
 class _Window(NamedTuple):
+    """All the sums that one fold needs."""
+
     fold: Fold
     moments: Moments
     """Of its training years."""
     training_years: list[PeriodProducts]
     test: YearSums | None
+    """None if no outcome of the test year is known yet."""
 
 
 def _windows(design: Design, folds: Sequence[Fold]) -> Iterator[_Window]:
     """Each fold with the sums of its training years and of its test year, reading rows once."""
-    by_year = {fold.test_year: fold for fold in folds}
+    fold_of_year = {fold.test_year: fold for fold in folds}
     rolls = folds[-1].train_years[0] != min(design.data.trainable)
+    # A rolling window keeps its years apart. An expanding one keeps only their running total.
     recent: deque[Moments] = deque(maxlen=max(len(fold.train_years) for fold in folds))
-    years = [year for year in design.data.forecastable if year <= folds[-1].test_year]
     products: dict[int, PeriodProducts] = {}
+    years = [year for year in design.data.forecastable if year <= folds[-1].test_year]
     for year, sums in zip(years, in_threads(design.year_sums, years, design.year_bytes), strict=True):
-        if fold := by_year.get(year):
-            window = list(recent)[-len(fold.train_years) :]
+        if year in fold_of_year:
+            fold = fold_of_year[year]
             # A rolling window is summed afresh: subtracting old years would leave their rounding.
-            total = window[0].copy() if rolls else window[0]
-            for later in window[1:]:
-                total.add(later)
-            yield _Window(fold, total, [products[each] for each in fold.train_years], sums)
+            moments = _total(list(recent)[-len(fold.train_years) :]) if rolls else recent[0]
+            yield _Window(fold, moments, [products[train_year] for train_year in fold.train_years], test=sums)
         if sums is None:
             continue
+        # Only now may the year be trained on.
         products[year] = sums.products
         if rolls or not recent:
             recent.append(sums.moments)
@@ -113,34 +129,52 @@ def _windows(design: Design, folds: Sequence[Fold]) -> Iterator[_Window]:
             recent[0].add(sums.moments)
 
 
+def _total(years: Sequence[Moments]) -> Moments:
+    total = years[0].copy()
+    for later in years[1:]:
+        total.add(later)
+    return total
+
+
 def _fit(design: Design, window: _Window, picker: PenaltyPicker) -> FoldFit:
-    fold, moments, training_years, test = window
+    """Fits one fold, scores it on its test year, and lets the `picker` learn from it."""
+    fold = window.fold
     settings = design.settings
-    controls = design.controls
+    characteristics = design.characteristics
+
+    moments = window.moments
     raw = moments.gram.sum(axis=0)
-    mean = (moments.centre + raw[0] / raw[0, 0])[controls:-1]
-    spread = np.diag(raw)[controls:-1]
-    barred = _repeats_its_rival(raw, controls, design.panel)
+    mean = (moments.centre + raw[CONSTANT] / raw[CONSTANT, CONSTANT])[characteristics]
+    barred = _repeats_its_rival(design, raw)
+    problem_of = partial(partial_out, controls=design.controls, squares=np.diag(raw)[characteristics], barred=barred)
     if settings.residuals == "in-window":
         moments = in_window_moments(design, fold.train_years)
-    problem = partial_out(moments.gram.sum(axis=0), moments.signed.sum(axis=0), controls, spread, barred)
+    problem = problem_of(moments.gram.sum(axis=0), moments.signed.sum(axis=0))
 
     paths, kkt = _paths(problem, picker.grid, settings)
+    live = np.abs(paths) > 0
     picks = picker.pick()
+    penalties = picker.grid[picks]
     coefficients = paths[np.arange(len(picks)), picks]
-    halves = draws.halves(settings.seed, fold.test_year, settings.pairs, moments.gram[:, 0, 0])
-    frequencies = live_in_halves(moments, halves, controls, spread, barred, picker.grid[picks], coefficients, settings)
+    halves = draws.halves(settings.seed, fold.test_year, settings.pairs, moments.bucket_rows)
+    frequencies = live_in_halves(moments, halves, problem_of, penalties, start=coefficients, settings=settings)
+    # A failed fit forecasts zero.
+    weights = np.nan_to_num(coefficients[0]) / problem.scale / design.to_monthly_percent
 
-    def as_forecasts(fitted: Floats) -> Floats:
-        """Weights on the columns of the test year's sums. A failed fit forecasts nothing."""
-        weights = np.zeros((*fitted.shape[:-1], len(raw)))
-        weights[..., controls:-1] = np.nan_to_num(fitted) / problem.scale
-        weights[..., 0] = weights[..., controls:-1] @ ((test.moments if test else moments).centre[controls:-1] - mean)
-        return weights
+    errors = None
+    if window.test is None:
+        test_periods = np.empty(0, int)
+        period_ic = np.empty((len(picks), 0))
+        ic_without = np.empty((len(mean), 0))
+    else:
+        scorer = YearScorer(window.test, characteristics, mean, problem.scale)
+        test_periods = scorer.periods
+        period_ic = scorer.ic_of_repeats(coefficients)
+        ic_without = scorer.ic(_refit_without_each(problem, coefficients[0], penalties[0], settings))
+        if picker.needs_errors:
+            errors = scorer.squared_errors(paths)
+    picker.learn(live, errors)
 
-    without = _without_each(problem, coefficients[0], picker.grid[picks[0]], settings)
-    live, weights = np.abs(paths) > 0, as_forecasts(coefficients)
-    picker.learn(live, _squared_errors(as_forecasts(paths), test) if test and picker.needs_errors else None)
     return FoldFit(
         fold=fold,
         problem=problem,
@@ -155,61 +189,47 @@ def _fit(design: Design, window: _Window, picker: PenaltyPicker) -> FoldFit:
         kkt=float(kkt[0, picks[0]]),
         halves=halves,
         frequencies=frequencies,
-        forecast=design.forecast(fold.test_year, mean, weights[0, controls:-1] / design.to_monthly_percent),
-        period_ic=_period_ic(weights, test) * test.signs if test else np.empty((len(picks), 0)),
-        ic_without=_period_ic(as_forecasts(without), test) if test else np.empty((len(without), 0)),
-        test_periods=test.products.periods if test else np.empty(0, int),
-        training_years=training_years,
+        forecast=design.forecast(fold.test_year, mean, weights),
+        period_ic=period_ic,
+        ic_without=ic_without,
+        test_periods=test_periods,
+        training_years=window.training_years,
     )
 
 
-def _paths(problem: Problem, grid: Floats, settings: Model) -> tuple[Floats, Floats]:
-    penalties = np.broadcast_to(grid, (len(problem.targets), len(grid)))
-    return _solve_in_threads(problem.gram, settings, problem.targets, penalties)
+def _paths(problem: Problem, grid: Floats, settings: Model) -> Solution:
+    """Every repeat's fit at every penalty of the grid."""
+
+    def solve_share(targets: Floats) -> Solution:
+        return solve_with(settings, problem.gram, targets, np.broadcast_to(grid, (len(targets), len(grid))))
+
+    solutions = list(in_threads(solve_share, np.array_split(problem.targets, thread_count())))
+    return Solution(
+        coefficients=np.concatenate([solution.coefficients for solution in solutions]),
+        kkt=np.concatenate([solution.kkt for solution in solutions]),
+    )
 
 
-def _without_each(problem: Problem, fitted: Floats, penalty: float, settings: Model) -> Floats:
-    """Columns × coefficients. Leaving out a column that is not live changes nothing."""
-    refitted, live = np.tile(fitted, (len(fitted), 1)), np.flatnonzero(np.abs(fitted) > 0)
-    targets, penalties = np.tile(problem.targets[0], (len(live), 1)), np.full((len(live), 1), penalty)
-    refitted[live] = _solve_in_threads(problem.gram, settings, targets, penalties, refitted[live], live)[0][:, 0]
+def _refit_without_each(problem: Problem, fitted: Floats, penalty: float, settings: Model) -> Floats:
+    """Columns × coefficients: the data's fit without each column. Leaving out one that is not live changes nothing."""
+
+    def solve_share(left_out: Ints) -> Floats:
+        targets = np.tile(problem.targets[0], (len(left_out), 1))
+        penalties = np.full((len(left_out), 1), penalty)
+        start = np.tile(fitted, (len(left_out), 1))
+        return solve_with(settings, problem.gram, targets, penalties, start, without=left_out).coefficients[:, 0]
+
+    live = np.flatnonzero(np.abs(fitted) > 0)
+    refitted = np.tile(fitted, (len(fitted), 1))
+    refitted[live] = np.concatenate(list(in_threads(solve_share, np.array_split(live, thread_count()))))
     return refitted
 
 
-def _solve_in_threads(gram: Floats, settings: Model, *by_target: Any) -> tuple[Floats, Floats]:
-    """`by_target` are the arguments of `solve` that have a row for each target."""
-
-    def some(parts: tuple[Any, ...]) -> tuple[Floats, Floats]:
-        return solve(
-            gram, parts[0], parts[1], settings.l1_ratio, settings.tolerance, settings.max_iterations, *parts[2:]
-        )
-
-    shares = zip(*(np.array_split(each, thread_count()) for each in by_target), strict=True)
-    coefficients, kkt = zip(*in_threads(some, shares), strict=True)
-    return np.concatenate(coefficients), np.concatenate(kkt)
-
-
-def _repeats_its_rival(raw: Floats, controls: int, panel: Panel) -> Flags:
-    scatter = (raw - np.outer(raw[0], raw[0]) / raw[0, 0])[controls:-1, controls:-1]
-    barred = np.zeros(len(panel.columns), bool)
-    for i, j, limit in panel.rival_places:
-        barred[i] = scatter[i, j] ** 2 > limit**2 * scatter[i, i] * scatter[j, j] > 0
+def _repeats_its_rival(design: Design, raw: Floats) -> Flags:
+    """By characteristic: whether its correlation with its rival, in the training rows, is beyond the limit."""
+    scatter = scatter_of(raw)[design.characteristics, design.characteristics]
+    barred = np.zeros(len(scatter), bool)
+    for column, rival, limit in design.panel.rival_places:
+        most_allowed = limit**2 * scatter[column, column] * scatter[rival, rival]
+        barred[column] = scatter[column, rival] ** 2 > most_allowed > 0
     return barred
-
-
-def _squared_errors(weights: Floats, test: YearSums) -> Floats:
-    """Repeats × penalties, leaving out the residuals' own squares, which all of them share."""
-    squares = np.einsum("rli,rli->rl", weights @ test.by_period.sum(axis=0), weights)
-    errors: Floats = squares - 2 * np.einsum("rli,ri->rl", weights, test.signs @ test.by_period[:, -1])
-    return errors
-
-
-def _period_ic(weights: Floats, test: YearSums) -> Floats:
-    sums = test.by_period
-    products = weights @ sums  # Periods × repeats × columns.
-    rows, total, residual = sums[:, 0, :1], products[:, :, 0], sums[:, 0, -1:]
-    squares = np.einsum("mri,ri->mr", products, weights)
-    scatter = squares - total**2 / rows
-    spread = np.where(scatter > 1e-10 * squares, scatter, 0) * np.maximum(sums[:, -1, -1:] - residual**2 / rows, 0)
-    ic: Floats = np.nan_to_num(ratio(products[:, :, -1] - total * residual / rows, np.sqrt(spread)))
-    return ic.T
