@@ -5,6 +5,7 @@ coefficient is not zero, and a keep-rate is the share of one fold's live columns
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,8 +63,8 @@ def fold_table(fits: Sequence[FoldFit], names: Sequence[str], settings: Model) -
                 "k_over_n": usable_count / problem.rows,
                 # About the largest covariance with the target that so many columns of noise reach.
                 "noise_level": np.sqrt(problem.variance * 2 * np.log(max(usable_count, 1)) / problem.rows),
-                "dropped": [names[column] for column in np.flatnonzero(dropped)],
-                "barred": [names[column] for column in np.flatnonzero(fit.barred)],
+                "dropped": list(compress(names, dropped)),
+                "barred": list(compress(names, fit.barred)),
                 **null_band("live", live_count.astype(float)),
                 **null_band("stable", stable_count.astype(float)),
                 **null_band("keep_rate", keep_rate),

@@ -161,6 +161,8 @@ def _fit(design: Design, window: _Window, picker: PenaltyPicker) -> FoldFit:
     # A failed fit forecasts zero.
     weights = np.nan_to_num(coefficients[0]) / problem.scale / design.to_monthly_percent
 
+    period_ic: Floats
+    ic_without: Floats
     errors = None
     if window.test is None:
         test_periods = np.empty(0, int)
