@@ -8,6 +8,10 @@ from outsample._core.arrays import Flags, Floats, Ints, kernel, solve_small, spa
 from outsample.market import Formations
 from outsample.risk._drift import Drift
 
+# Shrinking trusts each fit's estimate of its own noise. With fewer degrees of freedom that estimate is often near
+# zero, and a wild fit would be kept whole. It matters on a quarterly schedule, and with many factors.
+_FEWEST_DEGREES = 8
+
 
 class LoadingMethod(NamedTuple):
     """How loadings are estimated."""
@@ -27,7 +31,10 @@ def frozen_loadings(rows: Formations, excess: Floats, factors: Floats, method: L
     schedule = rows.history.schedule
     asset_count = len(rows.history.assets)
     width = factors.shape[1]
-    regressions = _Regressions(asset_count, width, schedule.periods_in(method.pooled_months))
+    pooled_periods = schedule.periods_in(method.pooled_months)
+    if method.shrunk:
+        pooled_periods = max(pooled_periods, width + _FEWEST_DEGREES)
+    regressions = _Regressions(asset_count, width, pooled_periods)
     drift = Drift(asset_count, width, schedule.months_per_period)
     months = schedule.month(rows.periods)
     starts_a_month = np.append(True, np.diff(months) != 0)
