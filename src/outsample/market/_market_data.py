@@ -15,6 +15,7 @@ from outsample.market._factors import FactorReturns, FactorSeries
 from outsample.market._history import History
 from outsample.market._periods import build_histories
 from outsample.market._source import ReturnsSource
+from outsample.market._week_dates import require_dates_at_close
 from outsample.market.bars.bars import Bars
 from outsample.schedule import Schedule
 
@@ -136,6 +137,9 @@ def read_market_data(
         schedule = read.histories.history.schedule
         series.require_pace(schedule, read.bars.frequency)
         on_schedule = series.on(schedule)
+        if read.bars.frequency == "week" and series.frequency != "month":
+            weekly = read.histories if schedule.every == "week" else build_histories(read.bars, "week")
+            require_dates_at_close(weekly.history, series, read.notes.name)
         last_read = read.bars.calendar.last_month
         # Months past the holdout are none of this run's business, unless the factors cut it short.
         last = last_read if sealed and series.last_month > sealed[1] else last_in_file
