@@ -103,6 +103,33 @@ def test_sectors_by_asset():
     assert not np.allclose(from_series["signal"], panel_of(RETURNS, SIGNAL)["signal"])
 
 
+def test_sectors_as_dates_by_assets():
+    grid = pd.DataFrame([["Energy", "Banks", "Tech"] * 5] * 40, DATES, ASSETS)
+    grid.iloc[20:, 0] = "Tech"
+    changes = pl.DataFrame(
+        {"date": [DATES[0]] * 15 + [DATES[20]], "asset": [*ASSETS, "ID"], "sector": [*grid.iloc[0], "Tech"]}
+    )
+    from_grid, from_series, from_table = (
+        checked(RETURNS, SIGNAL, universe={"sectors": given}, model={"sector_neutral": True}).panel
+        for given in (grid, grid.stack(), changes)
+    )
+    assert_same(from_grid, from_table)
+    assert_same(from_series, from_table)
+
+
+@pytest.mark.parametrize("form", [lambda grid: grid, pd.DataFrame.stack, lambda grid: grid.stack()[lambda flag: flag]])
+def test_membership_as_flags(form):
+    member = SIGNAL.rolling(3, min_periods=1).mean() > -0.5
+    panel = panel_of(RETURNS, SIGNAL, universe={"membership": form(member)})
+    expected = member.iloc[:-1].stack()
+    assert set(zip(pd.to_datetime(panel["date"]), panel["asset"], strict=True)) == set(expected[expected].index)
+
+
+def test_membership_flags_must_be_true_or_false():
+    with pytest.raises(InputError, match="not all true or false"):
+        panel_of(RETURNS, SIGNAL, universe={"membership": SIGNAL})
+
+
 def test_weights_as_a_series():
     weights = (SIGNAL > 0.5).div(15).where(lambda weight: weight > 0)
 

@@ -9,7 +9,7 @@ import numpy as np
 from outsample._core.arrays import Ints
 from outsample._core.errors import InputError, counted
 from outsample.features.sources.identifiers import labels_by_cell
-from outsample.io import SECTOR, SourceNotes, open_tables, source_name
+from outsample.io import SECTOR, SourceNotes, is_grid, open_tables, source_name, stacked_labels
 from outsample.market import Formations, Universe
 
 MOST_SECTORS = 500
@@ -31,6 +31,8 @@ class Sectors:
 
 def read_sectors(settings: Universe, rows: Formations, folder: Path) -> tuple[Sectors, SourceNotes]:
     tables = open_tables(settings.sectors, settings, folder)
+    if tables[0].role("sector", *SECTOR) is None and all(map(is_grid, tables)):
+        tables = [stacked_labels(table, "sector") for table in tables]
     notes = SourceNotes("sectors", source_name(tables), "sectors")
     column = tables[0].require("sector", *SECTOR)
     labels, label_of_cell = labels_by_cell(tables, column, rows.history, notes)

@@ -8,6 +8,7 @@ from ._settings import Characteristics, Factors, Location, Returns, Source, is_f
 from ._spells import date_fields, read_spells
 from ._units import LooksLikePercent, check_units, marked_as_missing, missing_marks
 from .tables.containers import files_in, open_tables
+from .tables.grids import is_grid, spells_of_flags, stacked_labels
 from .tables.keys import collapse, conflict, date_column
 from .tables.spellings import ASSET, DATE, END, FIRM, KNOWN, PERIOD, SECTOR, START
 from .tables.table import Field, Fields, Table, header_key, read_all, read_batches
@@ -63,6 +64,7 @@ __all__ = [
     "in_decimals",
     "is_frame",
     "is_french",
+    "is_grid",
     "joined_values",
     "link_kinds",
     "locate",
@@ -85,6 +87,8 @@ __all__ = [
     "recognise_returns",
     "reliable_links",
     "source_name",
+    "spells_of_flags",
+    "stacked_labels",
     "vintage",
     "with_keys",
 ]

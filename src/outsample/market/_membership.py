@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Flags, Ints
+from outsample._core.dates import as_date
 from outsample._core.errors import InputError, counted, listing
 from outsample.io import (
     ASSET,
@@ -18,10 +19,12 @@ from outsample.io import (
     Table,
     date_fields,
     factorize,
+    is_grid,
     locate,
     open_tables,
     read_spells,
     source_name,
+    spells_of_flags,
 )
 from outsample.market._history import History
 from outsample.market._settings import Universe
@@ -60,7 +63,7 @@ class Membership:
 
 def read_membership(settings: Universe, monthly: History, folder: Path) -> tuple[Membership, pl.DataFrame, SourceNotes]:
     """The spells; and by `year`, the `members` and the `share` of them with a price."""
-    tables = open_tables(settings.membership, settings, folder)
+    tables = [_as_spells(table, monthly.schedule) for table in open_tables(settings.membership, settings, folder)]
     notes = SourceNotes("membership", source_name(tables), "spells")
     spells = read_spells([(table, _fields(table)) for table in tables])
     membership = Membership(spells, locate(spells["asset"], monthly.assets, notes.name))
@@ -106,6 +109,16 @@ def _coverage(membership: Membership, monthly: History, settings: Universe, note
             "names that died, so some bias from survival remains."
         )
     return coverage
+
+
+def _as_spells(table: Table, months: Schedule) -> Table:
+    is_series_of_flags = (
+        table.series_column is not None and len(table.columns) == 3 and table.holds_numbers(table.series_column)
+    )
+    if is_series_of_flags or (table.role("end", *END) is None and is_grid(table)):
+        closes = {as_date(end): as_date(close) for end, close in zip(months.ends, months.closes, strict=True)}
+        return spells_of_flags(table, closes)
+    return table
 
 
 def _fields(table: Table) -> Fields:
