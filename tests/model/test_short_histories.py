@@ -49,5 +49,6 @@ def test_an_assets_first_own_fit_is_not_far_worse_than_the_typical_loadings(ever
     # Giving every asset the true mean would miss by `true_spread`.
     errors = np.sqrt(((loadings - true) ** 2).mean(axis=(1, 2)))
     # The first two pooled fits of a sample are nearly exact in time, and noisy whatever the method.
+    assert np.nanmax(errors) < 2.5 * true_spread
     assert errors[factor_count + 3 :].max() < 1.2 * true_spread
     assert errors[-1] < true_spread
