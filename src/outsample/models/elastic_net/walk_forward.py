@@ -108,7 +108,8 @@ class _Window(NamedTuple):
 def _windows(design: Design, folds: Sequence[Fold]) -> Iterator[_Window]:
     """Each fold with the sums of its training years and of its test year, reading rows once."""
     fold_of_year = {fold.test_year: fold for fold in folds}
-    rolls = folds[-1].train_years[0] != min(design.data.trainable)
+    first_year = min(design.data.trainable)
+    rolls = any(fold.train_years[0] != first_year for fold in folds)
     # A rolling window keeps its years apart. An expanding one keeps only their running total.
     recent: deque[Moments] = deque(maxlen=max(len(fold.train_years) for fold in folds))
     products: dict[int, PeriodProducts] = {}
