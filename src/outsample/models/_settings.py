@@ -32,7 +32,8 @@ class Model(Section):
     loadings: Literal["shrunk", "least-squares"] = "shrunk"
     """`shrunk` pulls each asset's loadings towards the cross-section's, by how noisy they are, and lets them drift."""
     pooled_months: int = Field(default=14, ge=2, le=600)
-    """An asset with this many months or fewer gets the typical asset's loadings."""
+    """An asset with this many months or fewer gets the typical asset's loadings. If they are shrunk, so does one with
+    no more than eight periods beyond the number of factors."""
     pairs: int = Field(default=50, ge=1, le=1000)
     """Pairs of complementary halves in each training window."""
     stable_share: float = Field(default=0.5, gt=0, le=1)

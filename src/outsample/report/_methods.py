@@ -67,7 +67,7 @@ def _target(facts: RunFacts, universe: Universe) -> Iterator[str]:
         f"The target is the next {unit}'s excess return less the asset's loadings on "
         f"{listing(facts.found.factors.columns, 20)} times those factors' returns. Loadings are estimated on the "
         f"asset's earlier {plural(unit)} only, {_LOADINGS[model.loadings]} (an asset with {model.pooled_months} months "
-        "or fewer gets the typical asset's), and no intercept is subtracted."
+        "or fewer, or with too few periods for its factors, gets the typical asset's), and no intercept is subtracted."
     )
     if facts.found.fill != "same close":
         yield "That return runs from an order's fill to the next fill."
