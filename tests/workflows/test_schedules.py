@@ -233,6 +233,16 @@ def test_the_ic_and_the_plain_book_agree_with_pandas(every, opens):
     np.testing.assert_allclose(books["ret_unhedged"], books["gross_unhedged"], atol=1e-12)
 
 
+def test_bars_can_be_simulated_on_given_daily_factors():
+    factors = bars().factors.filter(pl.col("date").dt.day() != 13)
+    market = simulate_bars(100, 1, factors=factors)
+    assert_same(market.factors, factors.filter(pl.col("date").dt.year() == 2024))
+    average = market.returns.select("date", ret=LAST_DAY).group_by("date").mean().join(market.factors, "date")
+    assert average.drop_nulls().select(pl.corr("ret", "Mkt-RF")).item() > 0.9
+    with pytest.raises(InputError, match="needs every month from 2020"):
+        simulate_bars(10, 5, factors=factors)
+
+
 class FirstColumn:
     def forecast(self, data):
         return data.forecasts(0.001 * data.test_set(fold)[:, 0] for fold in data.folds)
