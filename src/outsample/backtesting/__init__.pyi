@@ -1,10 +1,9 @@
 from ._backtest import Backtest, CrossValidation, backtest_variants
-from ._construction import Construction, within_limits
+from ._construction import Construction
 from ._cpcv import Plan, cross_validate
 from ._effects import Effects, calibrated, verdict
 from ._leak import measure_leak
 from ._market import BacktestMarket
-from ._nulls import null_of
 from ._scores import StrategyScores, score_strategy
 from ._settings import BUILT_IN, Cpcv, Strategy
 from ._signals import Signal, from_class, from_scores, from_table, function_scores, past_returns
@@ -35,10 +34,8 @@ __all__ = [
     "from_table",
     "function_scores",
     "measure_leak",
-    "null_of",
     "past_returns",
     "read_weights",
     "score_strategy",
     "verdict",
-    "within_limits",
 ]
