@@ -16,7 +16,8 @@ from outsample.portfolio._limits import cut_to_capacity
 from outsample.risk import estimate_volatility
 from outsample.workflows._pipeline import forecast_out_of_sample, size_books
 
-SKILLED = market(200, 16, 0.1)
+SKILLED = market(300, 16, 0.08)
+SMALLER = market(200, 16, 0.1)
 
 
 @cache
@@ -73,7 +74,7 @@ def test_the_kelly_book_keeps_every_limit_and_follows_the_forecast():
 
 def test_sizes_are_half_kelly_on_the_earlier_trades_of_their_group():
     free = {"gross": 1e6, "name_cap": 1e6, "net": 1e6, "capital": 1e-9, "names": 10**6}
-    rows = record_of(study_of(SKILLED, book=free)).findings.forecasts.drop_nulls("probability")
+    rows = record_of(study_of(SMALLER, book=free)).findings.forecasts.drop_nulls("probability")
     longs = rows.filter(pl.col("forecast") > 0).with_columns(net=pl.col("residual") - pl.col("cost"))
     earlier, now = (
         longs.filter(pl.col("date") < dt.date(2018, 12, 1)).drop_nulls("net"),
@@ -141,7 +142,7 @@ def test_changing_the_future_leaves_earlier_probabilities_costs_and_weights_unch
     last, sections = dt.date(2017, 5, 31), {"classifier": {"strip_reader": True}}
 
     def past(change):
-        changed = replace(SKILLED, **{key: change(getattr(SKILLED, key)) for key in ("returns", "factors", "signals")})
+        changed = replace(SMALLER, **{key: change(getattr(SMALLER, key)) for key in ("returns", "factors", "signals")})
         study = study_of(changed, cuts={"holdout": False}, **sections)
         return record_of(study).findings.forecasts.drop("residual").filter(pl.col("date") <= last)
 
@@ -238,7 +239,7 @@ def test_a_guessed_cost_keeps_the_book_out_and_borrow_is_paid_while_short():
 
 
 def test_a_delay_that_eats_the_edge_empties_the_book():
-    assert record_of(study_of(SKILLED, costs={"delay": 1.2})).findings.cuts["emptied"][-1] == "died of delay"
+    assert record_of(study_of(SMALLER, costs={"delay": 1.2})).findings.cuts["emptied"][-1] == "died of delay"
 
 
 def test_the_haircut_is_linear_and_the_hurdle_is_the_worked_one():
