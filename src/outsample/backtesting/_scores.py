@@ -69,7 +69,7 @@ def score_strategy(
     evidence = strategy_evidence(book, market, test, bars, settings)
     inside = test.periods_of(bars)
     by_period = test.hedge.returns(book.performance)
-    unhedged = (by_period.gross - by_period.financing)[inside]
+    unhedged = (by_period.unhedged - by_period.financing)[inside]
     textbook = stats.alpha(unhedged, test.controls[inside])
     days = market.days[bars].astype("datetime64[D]")
     net = book.performance.net[bars]

@@ -21,7 +21,7 @@ def asset_loadings(universe: TradableUniverse, method: LoadingMethod) -> AssetLo
     """Of every name with a close, since a table of weights may hold names outside the universe."""
     history = universe.history
     factors = universe.factors
-    rows = Formations.of(history, history.fields["closes"] == 1)
+    rows = Formations.of(history, history.has_close)
     excess = rows.by_row(history.next_period(history.fields["ret"])) - factors.risk_free_at(rows.period + 1)
     earned = or_zero(factors.at(rows.periods + 1))
     values = frozen_loadings(rows, winsorize(excess, rows.edges, _WINSORIZED_SHARE), earned, method)

@@ -26,13 +26,13 @@ def strategy_evidence(
     changes = {}
     for name, table in _stressed_returns(book, market, bars, settings):
         stressed = replace(book, engine=market.with_returns(table).engine).performance
-        changes[name] = (test.hedge.compounded(stressed.gross) - returns.gross)[inside, None]
+        changes[name] = (test.hedge.compounded(stressed.gross) - returns.unhedged)[inside, None]
     fills = market.engine.fills
     if fills.bars.overnight is not None and not fills.may_get_own_close:
         # An order that got an open equal to the signal's close waits for that bar's close instead.
         overnight = np.where(fills.repeats_close(), np.float32(np.nan), fills.bars.overnight)
         stressed = replace(book, engine=market.engine.with_bars(replace(fills.bars, overnight=overnight))).performance
-        changes["own close"] = (test.hedge.compounded(stressed.gross) - returns.gross)[inside, None]
+        changes["own close"] = (test.hedge.compounded(stressed.gross) - returns.unhedged)[inside, None]
     ((evidence, alpha),) = examine(
         returns.hedged[inside, None],
         test.controls[inside],

@@ -33,9 +33,9 @@ class Benchmark(NamedTuple):
 class HedgedReturns:
     """One book, by test period."""
 
-    gross: Floats
-    """Before costs and unhedged."""
-    net: Floats
+    unhedged: Floats
+    """Before costs."""
+    unhedged_net: Floats
     financing: Floats
     """The risk-free rate on its net position."""
     hedged: Floats
@@ -78,8 +78,8 @@ class Hedge:
         # The hedge is as late as the book, and on the capital that its costs have left.
         kept = (1 - self._summed(performance.delay_share)) * (1 + self.compounded(-performance.cost))
         return HedgedReturns(
-            gross=gross,
-            net=net,
+            unhedged=gross,
+            unhedged_net=net,
             financing=financing,
             hedged=gross - hedge,
             hedged_net=net - kept * hedge,

@@ -125,7 +125,10 @@ class OutOfSample:
         )
 
     def book_table(self, weights: Weights) -> pl.DataFrame:
-        """What a book with an order at each formation earned in the period after it, which bears that order's cost."""
+        """What a book with an order at each formation earned in the period after it, which bears that order's cost.
+
+        `ret` is after costs and `gross` before them. Both are hedged, and each has an unhedged twin.
+        """
         performance = self.engine.trade(weights)
         returns = self.hedge.returns(performance)
         filled = performance.weights
@@ -137,9 +140,9 @@ class OutOfSample:
             *hedge_columns(earned(returns.hedge_returns), self.panel.factors),
             role=pl.Series([fold.role for fold in self.data.folds]).gather(self.fold_of_formation),
             ret=earned(returns.hedged_net),
-            ret_unhedged=earned(returns.net),
+            ret_unhedged=earned(returns.unhedged_net),
             gross=earned(returns.hedged),
-            gross_unhedged=earned(returns.gross),
+            gross_unhedged=earned(returns.unhedged),
             financing=earned(returns.financing),
             traded=earned(returns.traded),
             liquidation=performance.exit_cost.take(performance.fill_bars, mode="clip"),
@@ -165,7 +168,10 @@ class OutOfSample:
 
     @cached_property
     def periods(self) -> pl.DataFrame:
-        """For the period after each formation: the scores, its `role` and `cut`, and the plain book's returns."""
+        """For the period after each formation: the scores, its `role` and `cut`, and the plain book's returns.
+
+        `book` is that book's hedged return before costs, on which skill is tested. Reading this trades the book.
+        """
         book = self.plain_table
         return self.forecast_scores(np.arange(book.height)).hstack(
             book.select(

@@ -75,7 +75,7 @@ def _score_formations(
 ) -> list[SignalPeriods]:
     start = max(formations[0] - 1, 0)  # The formation before the first is needed for its turnover.
     place_before = np.full(len(panel.assets), -1)
-    weights_before = np.empty((len(panel.columns), 0))
+    weights_before: Floats = np.empty((len(panel.columns), 0))
     scores = []
     for formation, (rows, values) in enumerate(panel.cross_sections(slice(start, formations[-1] + 1)), start):
         assets = panel.asset[rows]

@@ -44,7 +44,7 @@ def yearly_borrow_fees(location: Any, universe: TradableUniverse, folder: Path) 
 
     The fee is NaN for a name that is hard to borrow and has none.
     """
-    rows = Formations.of(universe.history, universe.history.fields["closes"] == 1)
+    rows = Formations.of(universe.history, universe.history.has_close)
     context = PanelContext.of(universe, rows, folder)
     borrow, notes = read_borrow(location, context)
     return rows.by_cell(np.where(borrow["hard_to_borrow"] == 1, borrow["borrow_fee"], 0.0), missing=0.0), notes

@@ -41,7 +41,7 @@ class PanelBuild:
     """The file behind each of `digests`."""
     origins: dict[str, Origin]
     feature_rows: Formations
-    """The same rows, on the history from which characteristics were derivation."""
+    """The same rows, on the history from which characteristics were derived."""
 
 
 @dataclass

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Floats, Ints
-from outsample._core.dates import as_date
+from outsample._core.dates import Frequency, as_date
 from outsample.io._names import factorize
 from outsample.io._settings import Location, Source
 from outsample.io._units import check_units, marked_as_missing, missing_marks
@@ -38,7 +38,7 @@ def read_return_table(location: Location, units: str) -> tuple[Ints, list[str], 
     returns = np.full((len(days), len(names)), np.nan)
     returns[day_of_row, name_of_row] = rows["value"].to_numpy() / (100 if units == "percent" else 1)
 
-    frequency = "day" if np.median(np.diff(days)) <= _DAILY_GAP else "month"
+    frequency: Frequency = "day" if np.median(np.diff(days)) <= _DAILY_GAP else "month"
     check_units(returns.ravel(), frequency, units, first.label, "--units {}")
     marks = missing_marks(returns, units)
     if len(marks):

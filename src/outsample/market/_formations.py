@@ -15,11 +15,11 @@ class Formations:
 
     history: History
     periods: Ints
-    """Each formation's."""
+    """By formation: its period in the schedule."""
     edges: Ints
     """Where each formation's rows start, and the number of rows."""
     row_of_cell: Ints
-    """The number of rows, for a cell that has none."""
+    """By cell: its row, or `len(self)` if it has none."""
 
     @classmethod
     def of(cls, history: History, inside: Flags) -> "Formations":

@@ -95,7 +95,7 @@ class History:
     @cached_property
     def vanishing(self) -> Ints:
         """The cell of the last close of each name that then leaves with no delisting return."""
-        closed = np.flatnonzero(self.fields["closes"] == 1)
+        closed = np.flatnonzero(self.has_close)
         last = closed[run_edges(self.asset[closed])[1:] - 1]
         # A return after that close is earned. One that comes after a gap is nobody's outcome.
         follows = self.delisted[self.age[self.delisted] > 0] - 1
@@ -137,6 +137,11 @@ class History:
         flagged = np.empty(self.edges[-1], bool)
         _in_periods(flags, self.edges, self.first - self.first_period, flagged)
         return flagged
+
+    @property
+    def has_close(self) -> Flags:
+        """By cell: whether the asset has a good quote at the period's close."""
+        return self.fields["closes"] == 1
 
     def next_period(self, values: Floats) -> Floats:
         """For each cell, the value a period later; NaN once the asset has gone."""

@@ -91,7 +91,7 @@ def _coverage(membership: Membership, monthly: History, settings: Universe, note
     by_month = {
         "year": schedule.year(np.arange(start, stop)).astype(np.int64),
         "members": listed.sum(axis=0),
-        "priced": monthly.count_by_period(member & (monthly.fields["closes"] == 1))[:-1],
+        "priced": monthly.count_by_period(member & monthly.has_close)[:-1],
     }
     coverage = (
         pl.DataFrame(by_month)

@@ -33,7 +33,7 @@ def screens_at_close(history: History, settings: Universe, member: Flags | None,
     if barred.any():
         screens["No recent break"] = ~barred
     if largest := settings.largest:
-        passes = _among_largest(history, largest, [fields["closes"] == 1, *screens.values()])
+        passes = _among_largest(history, largest, [history.has_close, *screens.values()])
         amount = f"{largest:.0%}" if largest < 1 else f"{largest:,.0f}"
         screens[f"Among the largest {amount} by {SIZES.get(history.size_field or '')}"] = passes
     return screens
@@ -73,7 +73,7 @@ def select_cells(
     has_returns = history.count_by_period(~np.isnan(history.fields["ret"])) > 0
     followed = history.in_periods(np.append(has_returns[1:], live))
     cells = "Asset-periods" if isinstance(history.schedule.every, int) else f"Asset-{unit}s"
-    steps = {f"{cells} with a close, and a {unit} after it": (history.fields["closes"] == 1) & followed} | screens
+    steps = {f"{cells} with a close, and a {unit} after it": history.has_close & followed} | screens
     if factors is not None:
         has_factors = ~np.isnan(factors.risk_free_at(np.arange(history.first_period, history.last_period) + 1))
         steps[f"Factors for the next {unit}"] = history.in_periods(np.append(has_factors, live))

@@ -119,7 +119,7 @@ def select_universe(market: MarketData, settings: Universe, folder: Path) -> Tra
     screens = screens_at_close(history, settings, member, barred)
     inside, funnel = select_cells(history, screens, market.factors, market.live)
     require_rows(funnel, history.schedule.unit, notes)
-    screened = history.fields["closes"] == 1
+    screened = history.has_close
     for step, passes in screens.items():
         if step != MEMBER:
             screened &= passes

@@ -40,7 +40,7 @@ class CostModel:
             settings=settings,
         )
         # A name with no close, because it is halted or leaving, is sold at its last known cost.
-        gaps = np.flatnonzero((history.fields["closes"] != 1) & (history.age > 0))
+        gaps = np.flatnonzero(~history.has_close & (history.age > 0))
         starts = run_edges(gaps - np.arange(len(gaps)))
         half_spread[gaps] = half_spread[np.repeat(gaps[starts[:-1]] - 1, np.diff(starts))]
         return cls(history, settings, half_spread, source, borrow_fee)
