@@ -25,6 +25,12 @@ class Simulation:
         The difference.
     turnover : Series or ndarray
         Everything bought and sold, as a share of equity.
+
+    Examples
+    --------
+    >>> from outsample import simulate_portfolio
+    >>> simulate_portfolio([[0.5], [0.0]], [[0.0], [0.0]]).turnover.tolist()
+    [0.5, 0.5]
     """
 
     returns: Any
