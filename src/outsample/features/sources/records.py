@@ -189,10 +189,12 @@ def date_rows(
         monthly = dating.one_date_a_month(rows["known"])
         if timing != "filed" and (monthly or (timing == "formation" and schedule.every == "month")):
             notes.facts.append('timing = "formation": no lag, and a row counts for its own month only.')
+            _warn_of_idle_months(settings, notes)
             months = month_of(dating.days(rows["known"])) - shape.months_late
             return dating.date_by_month(rows, months, schedule), True, False
         if timing == "formation" or (timing is None and _dated_by_formation(rows, str(shape.known), schedule)):
             notes.facts.append(f'timing = "formation": no lag, and a row counts for its own {schedule.unit} only.')
+            _warn_of_idle_months(settings, notes)
             return dating.date_by_period(rows, schedule), False, False
         notes.facts.append(f"timing = \"filed\": a row is usable from the day after '{shape.known}'.")
         return dating.date_by_filing(rows, schedule, 0, settings.stale_months), False, False
@@ -224,6 +226,12 @@ def _on_period_ends(rows: pl.DataFrame, column: str) -> bool:
         known = dating.days(rows["known"]) - _DAYS_LATE
         at_month_ends = np.mean(month_end(month_of(known)) - known < _DAYS_LATE + _DAYS_EARLY) > _MOST
     return at_month_ends and dating.months_between(rows, "known") >= 3
+
+
+def _warn_of_idle_months(settings: Characteristics, notes: SourceNotes) -> None:
+    for key in ("lag_months", "stale_months"):
+        if getattr(settings, key):
+            notes.warn(f"{key} has no effect here: each row counts for its own date only. See 'timing'.")
 
 
 def _check_filing_dates(rows: pl.DataFrame, notes: SourceNotes) -> None:
