@@ -2,7 +2,7 @@ from ._calendars import BarCalendar, is_coarser
 from ._folds import Fold, plan_folds
 from ._schedule import HOLDOUT_YEAR, MONTHS_IN, Every, Schedule
 from ._settings import Cuts, ScheduleSettings
-from ._trading_days import find_calendar
+from ._trading_days import find_calendar, trading_days_per_year
 from .splitters.dates import Calendar, column_of, comparable, dates_in
 from .splitters.splits import Split, assemble_paths, combinatorial_splits, training_dates
 from .splitters.splitters import (
@@ -39,5 +39,6 @@ __all__ = [
     "find_calendar",
     "is_coarser",
     "plan_folds",
+    "trading_days_per_year",
     "training_dates",
 ]

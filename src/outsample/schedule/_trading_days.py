@@ -38,14 +38,20 @@ def _daily(days: Ints, quotes: Ints, sessions: Sessions | None) -> BarCalendar:
     days = days[trading & (quotes > 0)]
     if not len(days):
         return BarCalendar(days, "day", until=0)
-    days_a_week = int(_trading_weekdays(days[days < days[0] + 365]).sum())
+    days_a_year = trading_days_per_year(days)
     return BarCalendar(
         days,
         "day",
         until=_next_session(days, sessions) - 1,
-        days_per_year=_DAYS_PER_YEAR.get(days_a_week, 252),
-        last_weekday=6 if days_a_week > 5 else 4,
+        days_per_year=days_a_year,
+        last_weekday=6 if days_a_year > 252 else 4,
     )
+
+
+def trading_days_per_year(days: Ints) -> int:
+    """252, 302 or 365, by how many days of the week were traded in the first year of `days`."""
+    days_a_week = int(_trading_weekdays(days[days < days[0] + 365]).sum())
+    return _DAYS_PER_YEAR.get(days_a_week, 252)
 
 
 def _weekly(days: Ints, quotes: Ints, sessions: Sessions | None) -> BarCalendar:
