@@ -3,6 +3,7 @@ from ._borrow import yearly_borrow_fees
 from ._build import PanelBuild, build_panel
 from ._builtins import BUILTINS, market_betas
 from ._completeness import costliest
+from ._origin import Origin
 from ._panel import ROWS_AT_A_TIME, Panel, winsorize
 from ._traded import as_traded
 from ._windows import Windows
@@ -14,6 +15,7 @@ __all__ = [
     "FUNCTIONS",
     "ROWS_AT_A_TIME",
     "Audit",
+    "Origin",
     "Panel",
     "PanelBuild",
     "Windows",

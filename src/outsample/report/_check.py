@@ -19,13 +19,14 @@ def check_page(
     holdout: Span | None,
     has_factors: bool,
     unit: str = "month",
+    warnings: Sequence[str] = (),
 ) -> Page:
     """`rows` counts the complete rows, and `formed` gives the months of the first and the last."""
     headline = f"{counted(rows, 'row')} with {counted(len(columns), 'characteristic')}, formed {span_label(*formed)}."
     findings = [f"Characteristics: {listing(columns, 15)}."]
     if holdout:
         findings.append(f"The holdout, {span_label(*holdout)}, was cut off while loading.")
-    cautions = list(audit.warnings)
+    cautions = [*audit.warnings, *warnings]
     cautions += [f"The column '{name}' is constant, so the model drops it." for name in constant_columns]
     if not has_factors:
         cautions.append(

@@ -130,7 +130,10 @@ def bench(
     ['bounce']
     """
     _check_count(markets, seed)
-    cases = [(flaw, seed + at) for flaw in dict.fromkeys(flaws or FLAWS) if flaw_named(flaw) for at in range(markets)]
+    chosen = list(dict.fromkeys(flaws or FLAWS))
+    for flaw in chosen:
+        flaw_named(flaw)  # Refuses an unknown name before the work.
+    cases = [(flaw, market_seed) for flaw in chosen for market_seed in range(seed, seed + markets)]
     shape = {"names": names, "years": years, "ic": ic, "betas": betas, "factors": factors, "last_year": last_year}
     outcomes = spread(partial(_on_hostile_market, shape), cases, locally="loky")
     table = _tabulate(cases, outcomes, progress)
@@ -180,7 +183,8 @@ def placebo(
     """
     _check_count(runs, seed)
     study = Study.of(study)
-    market_data, seeds = open_market(study, progress=progress).market_data, range(seed, seed + runs)
+    market_data = open_market(study, progress=progress).market_data
+    seeds = range(seed, seed + runs)
     if study.strategy is None or study.is_the_runs_book:
         universe = gather_inputs(study, market_data, progress).universe  # What `run` would refuse is refused here too.
         judge_one: Callable[[Study, MarketData], Outcome] = first_trial
@@ -188,8 +192,8 @@ def placebo(
         universe = universe_of(study, market_data)
         judge_one = _first_backtest
     placebos = Placebos(universe)
-    outcomes = (judge_one(study, placebos.market(each)) for each in seeds)
-    table = _tabulate([("placebo", each) for each in seeds], outcomes, progress)
+    outcomes = (judge_one(study, placebos.market(number)) for number in seeds)
+    table = _tabulate([("placebo", number) for number in seeds], outcomes, progress)
     rates = _rates(table)
     return _result(placebo_page(rates, table, study.model.skill_level), table, rates, out, study.input_files())
 
@@ -220,15 +224,23 @@ def without_books(study: Study, market_data: MarketData | None = None) -> tuple[
 
 def first_trial(study: Study, market_data: MarketData | None = None) -> Outcome:
     """The verdict and marks that `run` would give on an empty ledger."""
-    inputs, found, signals = without_books(study, market_data)
+    inputs, findings, signals = without_books(study, market_data)
     flaws = inputs.built.audit.flaws
     tries = dict.fromkeys(signals.names, Search({}, 0, shown_in(signals, "")).signals)
-    alone = SignalFacts(signals, found.factors.columns, study.model, flaws, trials=1, shown=len(tries), tries=tries)
+    alone = SignalFacts(
+        signals=signals,
+        factors=findings.factors.columns,
+        model=study.model,
+        flaws=flaws,
+        trials=1,
+        shown=len(tries),
+        tries=tries,
+    )
     return Outcome(
-        verdict=judge(found.evidence, flaws, study.model, 1, 1.0),
-        t=found.evidence.t,
-        signal=any(each.skill_detected for each in alone.verdicts.values()),
-        coefficient=found.is_elastic_net and found.columns["beyond_luck"].any(),
+        verdict=judge(findings.evidence, flaws, study.model, trials=1, tries=1.0),
+        t=findings.evidence.t,
+        signal=any(verdict.skill_detected for verdict in alone.verdicts.values()),
+        coefficient=findings.is_elastic_net and findings.columns["beyond_luck"].any(),
     )
 
 
@@ -240,11 +252,13 @@ def _first_backtest(study: Study, market_data: MarketData) -> Outcome:
     prepared = StrategyRunner(study, market_data).prepare(study, run)
     tested = prepared.tested()
     scores = score_strategy(prepared.variants, prepared.test, prepared.variants.scored, study.model)
-    return Outcome(verdict_on(scores, prepared.flaws, study, len(tested), Search(tested, 0, []).trials), scores.z)
+    tries = Search(tested, 0, []).trials
+    return Outcome(verdict_on(scores, prepared.flaws, study, trials=len(tested), tries=tries), scores.z)
 
 
 def _on_hostile_market(shape: dict[str, Any], case: tuple[str, int]) -> Outcome:
-    return first_trial(study_of_market(hostile_market(case[0], seed=case[1], **shape)))
+    flaw, seed = case
+    return first_trial(study_of_market(hostile_market(flaw, seed=seed, **shape)))
 
 
 def _check_count(markets: int, seed: int) -> None:
@@ -267,17 +281,18 @@ def _tabulate(cases: Sequence[tuple[str, int]], outcomes: Iterable[Outcome], pro
 
 def _rates(table: pl.DataFrame) -> pl.DataFrame:
     rows = []
-    for (market,), some in table.group_by("market", maintain_order=True):
-        counts, doubts = Counter(some["verdict"]), Counter(some["doubts"].explode().drop_nulls())
+    for (market,), verdicts in table.group_by("market", maintain_order=True):
+        counts = Counter(verdicts["verdict"])
+        doubts = Counter(verdicts["doubts"].explode().drop_nulls())
         rows.append(
             {
                 "market": market,
-                "markets": some.height,
+                "markets": verdicts.height,
                 "skill": counts["skill"],
                 "in_doubt": counts["in doubt"],
                 "no_skill": counts["no skill"],
-                "signal": int(some["signal"].sum()),
-                "coefficient": int(some["coefficient"].sum()),
+                "signal": int(verdicts["signal"].sum()),
+                "coefficient": int(verdicts["coefficient"].sum()),
                 "doubts": ", ".join(f"{name} ({times})" for name, times in doubts.most_common()),
             }
         )

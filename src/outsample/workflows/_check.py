@@ -23,6 +23,7 @@ from outsample.workflows._opening import LoadedMarket, open_market, panel_of, un
 from outsample.workflows._pipeline import with_stacked_rows
 from outsample.workflows._result import FromSummary, Result, delivered, summary_of
 from outsample.workflows._study import PathLike, Study
+from outsample.workflows._unused import unused_settings
 
 
 @dataclass(frozen=True, repr=False)
@@ -122,7 +123,9 @@ def check(
     built, _ = side_by_side(
         lambda: panel_of(study, universe_of(study, loaded.market_data), progress), loaded.market_data.keep
     )
-    panel, audit, holdout = built.panel, built.audit, loaded.market_data.holdout
+    panel = built.panel
+    audit = built.audit
+    holdout = loaded.market_data.holdout
     residuals = cache(lambda: residualize(panel, estimate_loadings(panel, study.model.loading_method)))
     if study.factors:
         audit = with_stacked_rows(audit, panel, residuals())
@@ -142,6 +145,7 @@ def check(
         holdout=holdout,
         has_factors=study.factors is not None,
         unit=panel.schedule.unit,
+        warnings=unused_settings(study, "check", loaded.market_data),
     )
     summary = summary_of(
         page,
@@ -174,9 +178,10 @@ def _never_varies(values: Floats) -> bool:
 
 def _table(panel: Panel, residuals: Callable[[], Residuals], loaded: LoadedMarket) -> pl.DataFrame:
     """Whoever holds the outcomes has seen those months, so they can never be a clean holdout."""
-    if events := HoldoutState(loaded.market).see(loaded.months):
+    events = HoldoutState(loaded.market).see(loaded.months)
+    if events:
         with open_ledger(write=True) as ledger:
             ledger.add_event(loaded.sample, *events)
     rows = np.flatnonzero(panel.complete)
     values: dict[str, Column] = {"outcome": panel.outcome, "residual": residuals().residual, **panel.columns}
-    return panel.keys(rows).hstack([pl.Series(name, each[rows], nan_to_null=True) for name, each in values.items()])
+    return panel.keys(rows).hstack([pl.Series(name, column[rows], nan_to_null=True) for name, column in values.items()])

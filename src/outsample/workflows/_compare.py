@@ -11,14 +11,14 @@ from outsample._core.arrays import Floats
 from outsample._core.dates import end_dates
 from outsample._core.errors import InputError
 from outsample.evaluation import HEDGE
-from outsample.record import Stored, find_stored, open_ledger
+from outsample.record import MarketRecord, Stored, Trial, find_stored, open_ledger
 from outsample.report import comparison_page, plain
 from outsample.workflows._folder import ResultFolder, result_folder
 from outsample.workflows._opening import identify
 from outsample.workflows._result import FromSummary, Result, delivered, summary_of
 from outsample.workflows._study import PathLike, Study
 
-_FEWEST_MONTHS = 12
+_FEWEST_PERIODS = 12
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,35 +106,30 @@ def compare(
     """
     study = Study.of(study)
     _, sample, market = identify(study)
-    named = [market.trial(tag) for tag in (first, second) if tag is not None]
-    others = [trial for trial in market.trials if trial.identity.command == "run" and trial not in named]
-    if len(pair := named + others[len(others) + len(named) - 2 :]) < 2:
-        raise InputError("This market has fewer than two runs to compare. Change a setting, and run the study again.")
-    a, b = pair
-    if other := next((trial for trial in (a, b) if trial.identity.command != "run"), None):
-        raise InputError(
-            f"{other.tag} is a {other.identity.command}, and compare takes two runs of the model. List strategies as "
-            "variants of one grid instead."
-        )
-    runs = [find_stored(trial.tag, "run") for trial in (a, b)]
+    earlier, later = _two_runs(market, first, second)
+    runs = [find_stored(trial.tag, "run") for trial in (earlier, later)]
     unit, per_year = _common_period(runs)
-    both = [_quoted(run, which, per_year) for run, which in zip(runs, ("first", "second"), strict=True)]
-    months = both[0].join(both[1], "date").sort("date")
-    if months.height < _FEWEST_MONTHS:
+    of_first = _quoted(runs[0], "first", per_year)
+    of_second = _quoted(runs[1], "second", per_year)
+    periods = of_first.join(of_second, "date").sort("date")
+    if periods.height < _FEWEST_PERIODS:
         raise InputError(
-            f"{a.tag} and {b.tag} share {months.height} development {unit}s. A paired test needs {_FEWEST_MONTHS}."
+            f"{earlier.tag} and {later.tag} share {periods.height} development {unit}s. A paired test "
+            f"needs {_FEWEST_PERIODS}."
         )
     # Both runs' factors are taken out, or the run that hedged fewer would gain their premium.
-    factors = {name.removesuffix("_right"): months[name] for name in months.columns if name.startswith("factor ")}
-    alpha = stats.skill_test(months["book_right"] - months["book"], pl.DataFrame(factors).to_numpy(), _hedges(months))
-    ic = stats.mean_test(months["ic_right"] - months["ic"])
+    factors = {name.removesuffix("_right"): periods[name] for name in periods.columns if name.startswith("factor ")}
+    alpha = stats.skill_test(
+        periods["book_right"] - periods["book"], pl.DataFrame(factors).to_numpy(), _hedges(periods)
+    )
+    ic = stats.mean_test(periods["ic_right"] - periods["ic"])
     with open_ledger() as ledger:
         bar = stats.critical_t(study.model.skill_level, alpha.degrees, ledger.search(sample, market.declared).trials)
     paired = {
-        "first": f"{months['date'][0]:%Y-%m}",
-        "last": f"{months['date'][-1]:%Y-%m}",
-        "months": months["month"].n_unique(),
-        "periods": months.height,
+        "first": f"{periods['date'][0]:%Y-%m}",
+        "last": f"{periods['date'][-1]:%Y-%m}",
+        "months": periods["month"].n_unique(),
+        "periods": periods.height,
         "alpha": alpha.value,
         "alpha_t": alpha.t,
         "ic": ic.value,
@@ -142,33 +137,50 @@ def compare(
         "bar": bar,
         "differs": abs(alpha.t) > bar,
     }
-    differences = list(map(str, a.identity.differences(b.identity)))
+    differences = list(map(str, earlier.identity.differences(later.identity)))
     if runs[0].method != runs[1].method:
         differences.append("the method, since they were stored by different versions of outsample")
     parts = plain(
         {
-            "tags": [a.tag, b.tag],
-            "descriptions": [a.description, b.description],
+            "tags": [earlier.tag, later.tag],
+            "descriptions": [earlier.description, later.description],
             "differences": differences,
             "development": [run.content["findings"]["development"] for run in runs],
             "paired": paired,
         }
     )
-    page = comparison_page(parts | {"trials": market.count}, months, unit)
-    summary = summary_of(page, b.tag, market.count, **parts)
-    folder = result_folder(out, b.tag, f"compare-{a.tag}", study.folder)
+    page = comparison_page(parts | {"trials": market.count}, periods, unit)
+    summary = summary_of(page, later.tag, market.count, **parts)
+    folder = result_folder(out, later.tag, f"compare-{earlier.tag}", study.folder)
     files = ResultFolder.of(folder, page, summary, inputs=study.input_files())
     return delivered(CompareResult(summary, page, files), study, out)
 
 
-def _hedges(months: pl.DataFrame) -> Floats:
+def _two_runs(market: MarketRecord, first: str | None, second: str | None) -> list[Trial]:
+    """Those that are named, and then as many of the latest runs as make two."""
+    pair = [market.trial(tag) for tag in (first, second) if tag is not None]
+    others = [trial for trial in market.trials if trial.identity.command == "run" and trial not in pair]
+    missing = 2 - len(pair)
+    if len(others) < missing:
+        raise InputError("This market has fewer than two runs to compare. Change a setting, and run the study again.")
+    pair += others[len(others) - missing :]
+    for trial in pair:
+        if trial.identity.command != "run":
+            raise InputError(
+                f"{trial.tag} is a {trial.identity.command}, and compare takes two runs of the model. List strategies "
+                "as variants of one grid instead."
+            )
+    return pair
+
+
+def _hedges(periods: pl.DataFrame) -> Floats:
     """The second book's hedge returns less the first's. A run has none for a factor that it did not hedge."""
-    by_factor: dict[str, Floats] = defaultdict(lambda: np.zeros(months.height))
-    for name in months.columns:
+    by_factor: dict[str, Floats] = defaultdict(lambda: np.zeros(periods.height))
+    for name in periods.columns:
         for prefix, sign in ((f"first {HEDGE}", -1), (f"second {HEDGE}", 1)):
             if name.startswith(prefix):
-                by_factor[name.removeprefix(prefix)] += sign * months[name].to_numpy()
-    return np.column_stack([np.empty((months.height, 0)), *by_factor.values()])
+                by_factor[name.removeprefix(prefix)] += sign * periods[name].to_numpy()
+    return np.column_stack([np.empty((periods.height, 0)), *by_factor.values()])
 
 
 def _common_period(runs: list[Stored]) -> tuple[str, float]:

@@ -11,10 +11,11 @@ from outsample._core.arrays import Ints
 from outsample._core.dates import month_label, parse_month, span_label
 from outsample._core.errors import InputError, suggest
 from outsample._core.progress import Progress, silent
-from outsample.features import PanelBuild
+from outsample.features import Origin, PanelBuild
 from outsample.io import positions
 from outsample.record import stored_folder
 from outsample.report import explanation_page, overview_page
+from outsample.schedule import Schedule
 from outsample.workflows._folder import ResultFolder, folder_name, result_folder
 from outsample.workflows._opening import LoadedMarket, open_market
 from outsample.workflows._pipeline import gather_inputs
@@ -111,70 +112,52 @@ def explain(
         raise InputError(f"'{month}' is not a month. Write it as 2020-03, or give worst or best.")
     loaded = open_market(study, progress=progress)
     inputs = gather_inputs(study, loaded.market_data, progress)
-    tag, trials = inputs.identity.tag, loaded.market.count
-    if not (any(trial.tag == tag for trial in loaded.market.trials) and is_stored(study, inputs)):
+    tag = inputs.identity.tag
+    market = loaded.market
+    if not (any(trial.tag == tag for trial in market.trials) and is_stored(study, inputs)):
         run = counted_run(study, loaded, inputs, progress)
-        tag, trials = run.record.identity.tag, run.market.count
-    schedule = inputs.built.panel.schedule
-    periods = _stored(tag, "periods").select("role", "period", profit="book", earned="month").collect()
-    periods = periods.with_columns(
-        date=schedule.date(periods["period"].to_numpy() - 1),
-        earned=pl.Series(map(month_label, periods["earned"]), dtype=pl.String),
-    )
+        tag = run.record.identity.tag
+        market = run.market
+    periods = _periods(tag, inputs.built.panel.schedule)
     by_month = periods.filter(role="development").group_by("earned", maintain_order=True)
-    quoted = by_month.agg(pl.col("profit").sum()).sort("profit", maintain_order=True)
-
-    def with_month(forecasts: pl.LazyFrame) -> pl.LazyFrame:
-        return forecasts.join(periods.lazy().select("date", "earned"), "date")
-
+    months = by_month.agg(pl.col("profit").sum()).sort("profit", maintain_order=True)
     forecasts = pl.concat([_stored(tag, "forecasts"), _stored(tag, "profits")], how="horizontal").select(
         "date", "asset", "role", "forecast", "plain_weight", "residual", "profit", kelly_weight="weight"
     )
+    forecasts = forecasts.join(periods.lazy().select("date", "earned"), "date")
+
     if month is None and asset is None:
-        names = (
-            with_month(forecasts.filter(role="development"))
-            .group_by("asset")
-            .agg(pl.col("profit").sum(), months=pl.col("earned").n_unique())
+        by_asset = forecasts.filter(role="development").group_by("asset")
+        rows = (
+            by_asset.agg(pl.col("profit").sum(), months=pl.col("earned").n_unique()).sort("profit", "asset").collect()
         )
-        rows, values = names.sort("profit", "asset").collect(), pl.DataFrame()
-        page, files = (
-            overview_page(quoted, rows, tag),
-            {"names.csv": rows, "months.csv": quoted.select("earned", "profit")},
-        )
+        values = pl.DataFrame()
+        page = overview_page(months, rows, tag)
+        files = {"names.csv": rows, "months.csv": months}
     else:
         subject = []
         if month is not None:
-            month = {"worst": quoted["earned"][0], "best": quoted["earned"][-1]}.get(month, month[:7])
-            forecasts, subject = (
-                forecasts.filter(pl.col("date").is_in(_formations(month, periods, loaded))),
-                [f"in {month}"],
-            )
+            month = {"worst": months["earned"][0], "best": months["earned"][-1]}.get(month, month[:7])
+            forecasts = forecasts.filter(pl.col("date").is_in(_formations(month, periods, loaded)))
+            subject.append(f"in {month}")
         if asset is not None:
             asset = _spelled(asset, inputs.built)
-            forecasts, subject = forecasts.filter(asset=asset), [f"on {asset}", *subject]
-        rows = with_month(forecasts).sort("profit", "date", "asset").collect()
+            forecasts = forecasts.filter(asset=asset)
+            subject.insert(0, f"on {asset}")
+        rows = forecasts.sort("profit", "date", "asset").collect()
         if rows.is_empty():
             raise InputError(
                 f"Nothing was forecast {' '.join(subject)}: it was outside the universe or lacked a characteristic. "
                 "`outsample check` shows what removes rows."
             )
-        values = _values(
-            rows, inputs.built, None if not study.model.is_elastic_net else _stored(tag, "coefficients").collect()
-        )
-        drivers = (
-            values.drop_nulls("share")
-            .filter(pl.col("share") != 0)
-            .group_by("date", "asset")
-            .agg(driver=pl.col("column").get(pl.col("share").abs().arg_max()))
-        )
-        rows = rows.join(drivers, ["date", "asset"], "left", maintain_order="left")
-        page = explanation_page(
-            rows, values, subject=" ".join(subject), by_users_model=not study.model.is_elastic_net is not None, tag=tag
-        )
+        coefficients = _stored(tag, "coefficients").collect() if study.model.is_elastic_net else None
+        values = _values(rows, inputs.built, coefficients)
+        rows = rows.join(_drivers(values), ["date", "asset"], "left", maintain_order="left")
+        page = explanation_page(rows, values, subject=" ".join(subject), by_users_model=coefficients is None, tag=tag)
         files = {"rows.csv": rows, "values.csv": values}
     extremes = rows.sort(pl.col("profit").abs(), descending=True, maintain_order=True).head(_IN_THE_SUMMARY)
     summary = summary_of(
-        page, tag, trials, month=month, asset=asset, profit=rows["profit"].sum(), largest=extremes.to_dicts()
+        page, tag, market.count, month=month, asset=asset, profit=rows["profit"].sum(), largest=extremes.to_dicts()
     )
     folder = result_folder(out, tag, folder_name("explain", month, asset), study.folder)
     contents = ResultFolder.of(folder, page, summary, files, study.input_files())
@@ -185,10 +168,25 @@ def _stored(tag: str, name: str) -> pl.LazyFrame:
     return pl.scan_parquet(stored_folder(tag, "run") / f"findings.{name}.parquet", glob=False)
 
 
+def _periods(tag: str, schedule: Schedule) -> pl.DataFrame:
+    """For each formation `date`: its `role`, the plain book's `profit`, and the month in which that was `earned`."""
+    periods = _stored(tag, "periods").select("role", "period", profit="book", earned="month").collect()
+    return periods.with_columns(
+        date=schedule.date(periods["period"].to_numpy() - 1),
+        earned=pl.Series(map(month_label, periods["earned"]), dtype=pl.String),
+    )
+
+
+def _drivers(values: pl.DataFrame) -> pl.DataFrame:
+    """The column with the largest share of each forecast."""
+    by_forecast = values.filter(pl.col("share") != 0).group_by("date", "asset")
+    return by_forecast.agg(driver=pl.col("column").get(pl.col("share").abs().arg_max()))
+
+
 def _formations(month: str, months: pl.DataFrame, loaded: LoadedMarket) -> list[Any]:
     """The dates of those whose outcomes were earned in a month."""
-    holdout, earned = loaded.market_data.holdout, parse_month(month)
-    if holdout and earned >= holdout[0]:
+    holdout = loaded.market_data.holdout
+    if holdout and parse_month(month) >= holdout[0]:
         raise InputError(
             f"{month} is not before the holdout ({span_label(*holdout)}), which only `reveal` reads. Name an earlier "
             "month."
@@ -202,7 +200,8 @@ def _formations(month: str, months: pl.DataFrame, loaded: LoadedMarket) -> list[
 
 def _spelled(asset: str, built: PanelBuild) -> str:
     assets = built.panel.assets
-    if (place := positions([asset], assets)[0]) < 0:
+    place = positions([asset], assets)[0]
+    if place < 0:
         raise InputError(f"The returns have no asset '{asset}' before the holdout. {suggest(asset, assets)}")
     return assets[place]
 
@@ -212,43 +211,45 @@ def _panel_rows(rows: pl.DataFrame, built: PanelBuild) -> Ints:
     formation = np.searchsorted(
         panel.formations.periods, panel.schedule.period_of(rows["date"].to_physical().to_numpy())
     )
-    first, stop = panel.edges[formation], panel.edges[formation + 1]
+    starts = panel.edges[formation]
+    stops = panel.edges[formation + 1]
     assets = positions(rows["asset"].to_list(), panel.assets)[:-1]
-    return first + [panel.asset[a:b].searchsorted(asset) for a, b, asset in zip(first, stop, assets, strict=True)]
+    return starts + [
+        panel.asset[start:stop].searchsorted(asset) for start, stop, asset in zip(starts, stops, assets, strict=True)
+    ]
 
 
 def _values(rows: pl.DataFrame, built: PanelBuild, coefficients: pl.DataFrame | None) -> pl.DataFrame:
-    panel, some, keys = built.panel, _panel_rows(rows, built), rows.select("date", "asset")
+    """Each characteristic of some forecasts, and each input of a derived one, with its origin."""
+    panel = built.panel
+    panel_rows = _panel_rows(rows, built)
     formations = built.feature_rows
+    keys = rows.select("date", "asset")
+    # The columns of one file share an origin, so it is looked up once.
+    dated: dict[int, pl.DataFrame] = {}
+
+    def part(column: str, input_of: str | None, origin: Origin, values: np.ndarray) -> pl.DataFrame:
+        if id(origin) not in dated:
+            dated[id(origin)] = keys.with_columns(**origin.at(formations, panel_rows))
+        return dated[id(origin)].with_columns(
+            column=pl.lit(column),
+            input_of=pl.lit(input_of, pl.String),
+            value=pl.Series(values, dtype=pl.Float64, nan_to_null=True),
+        )
+
     parts = []
-    stamps = {id(each): each for each in built.origins.values()}
-    dated = {key: keys.with_columns(**origin.at(formations, some)) for key, origin in stamps.items()}
     for name, origin in built.origins.items():
-        own: list[tuple[str, str | None, pl.DataFrame, np.ndarray]] = [
-            (name, None, dated[id(origin)], panel.columns[name][some])
-        ]
-        for leaf, (values, source) in origin.inputs.items():
-            own.append((leaf, name, keys.with_columns(**source.at(formations, some)), values[formations.cell[some]]))
-        parts += [
-            table.with_columns(
-                column=pl.lit(column),
-                input_of=pl.lit(parent, pl.String),
-                value=pl.Series(values, dtype=pl.Float64, nan_to_null=True),
-            )
-            for column, parent, table, values in own
-        ]
+        parts.append(part(name, None, origin, panel.columns[name][panel_rows]))
+        for input_name, (by_cell, source) in origin.inputs.items():
+            parts.append(part(input_name, name, source, by_cell[formations.cell[panel_rows]]))
     table = pl.concat(parts).select("date", "asset", "column", "input_of", "value", "known", "period_end", "file")
     if coefficients is None:
         return table.with_columns(share=pl.lit(None, pl.Float64))
     # Each forecast is from the last cut that had finished training by its formation.
     ends = coefficients["train_end"].unique().sort()
     table = table.with_columns(train_end=ends.gather(ends.search_sorted(table["date"], "right") - 1))
-    share = (
-        (pl.col("value") - pl.col("mean"))
-        / pl.col("scale")
-        * pl.col("coefficient")
-        * panel.schedule.months_per_period
-        / 100
-    )
+    standardized = (pl.col("value") - pl.col("mean")) / pl.col("scale")
+    # Coefficients are in percent a month, and forecasts in decimals a period.
+    share = standardized * pl.col("coefficient") * panel.schedule.months_per_period / 100
     joined = table.join(coefficients, ["train_end", "column"], "left", maintain_order="left")
     return joined.select(*table.columns[:-1], share=pl.when(pl.col("input_of").is_null()).then(share.fill_null(0)))

@@ -102,26 +102,30 @@ def forecast(
     True
     """
     study = Study.of(study)
-    trial = run_trial(study, False, False, progress)
-    tag, frozen_at = trial.record.identity.tag, trial.loaded.months[1]
+    trial = run_trial(study, force=False, golden=False, progress=progress)
+    tag = trial.record.identity.tag
+    frozen_at = trial.loaded.months[1]
     with scratch_home():  # Nothing of the sealed months may stay in the cache.
         market_data = read_market_data(returns_source(study), study.factors, None, live=True)
-        given = gather_inputs(study, market_data, progress)
-    built, latest = given.built, market_data.history.last_period
+        inputs = gather_inputs(study, market_data, progress)
+    panel = inputs.built.panel
+    latest = market_data.history.last_period
     schedule = market_data.schedule
-    held = None if holdings is None else read_holdings(holdings, built.panel.assets, study.book.capital)
-    if not built.panel.complete[built.panel.period == latest].any():
+    held = None if holdings is None else read_holdings(holdings, panel.assets, study.book.capital)
+    if not panel.complete[panel.period == latest].any():
         raise InputError(
             f"No name has every characteristic at the latest close, {schedule.label(latest)}. Extend the "
-            "characteristics "
-            "and the membership to that date, or end the returns earlier."
+            "characteristics and the membership to that date, or end the returns earlier."
         )
-    decisions = size_books(study, forecast_out_of_sample(study, given, progress, frozen_at + 1)[0])
+    sample, _ = forecast_out_of_sample(study, inputs, progress, holdout_from=frozen_at + 1)
+    decisions = size_books(study, sample)
     table = _with_trades(_latest(decisions), held, study.book.capital)
+    month = int(schedule.month(latest))
     with open_ledger(write=True) as ledger:
-        ledger.add_event(trial.loaded.sample, Event("forecast", tag, (int(schedule.month(latest)),) * 2))
+        ledger.add_event(trial.loaded.sample, Event("forecast", tag, (month, month)))
 
-    emptied, weights = decisions.sizes.emptied[-1], table["weight"].to_numpy()
+    emptied = decisions.sizes.emptied[-1]
+    weights = table["weight"].to_numpy()
     page = forecast_page(
         table,
         tag=tag,
@@ -145,11 +149,11 @@ def forecast(
         emptied=emptied,
     )
     target = result_folder(out, tag, "forecast", study.folder)
-    inputs = study.input_files() | resolved_files(holdings)
+    input_files = study.input_files() | resolved_files(holdings)
     if target.suffix.lower() in (".csv", ".parquet"):
-        publish_file(target, table, inputs)
+        publish_file(target, table, input_files)
         return delivered(ForecastResult(summary, page, table=table), study, out)
-    folder = ResultFolder.of(target, page, summary, {"forecast.csv": table, "forecast.parquet": table}, inputs)
+    folder = ResultFolder.of(target, page, summary, {"forecast.csv": table, "forecast.parquet": table}, input_files)
     return delivered(ForecastResult(summary, page, folder, table=table), study, out)
 
 

@@ -74,25 +74,30 @@ def open_market(study: Study, force: bool = False, progress: Progress = silent, 
     progress("Reading returns", 0, 1)
     source = returns_source(study)
     market_data, sample, market = identify(study, source)
-    state, (first, last) = HoldoutState(market), market_data.covered
-    holdout = state.current or market_data.holdout if study.cuts.holdout is True else market_data.holdout
-    advice = (
-        state.how_to_renew(holdout, last, study.cuts.holdout_months) if holdout and holdout == state.current else None
-    )
+    state = HoldoutState(market)
+    first, last = market_data.covered
+    holdout = market_data.holdout
+    if study.cuts.holdout is True and state.current:
+        holdout = state.current
+    advice = ""
+    if holdout and holdout == state.current:
+        advice = state.how_to_renew(holdout, last, study.cuts.holdout_months) or ""
     until = min(last, holdout[0] - 1) if holdout else last
-    state.develop((first, until), holdout, force)
+    state.develop((first, until), holdout, force)  # Refuses to develop on sealed months.
     if (holdout, until) != (market_data.holdout, market_data.last_month):
         try:
             market_data = read_market_data(source, study.factors, holdout)
         except InputError as error:
-            raise InputError(f"{error} {advice or ''}".rstrip()) from None
+            raise InputError(f"{error} {advice}".rstrip()) from None
         sample = _sample(market_data)
     if keep:
         market_data.keep()
     progress("Reading returns", 1, 1)
-    return LoadedMarket(market_data, sample, market, advice or "")
+    return LoadedMarket(market_data, sample, market, advice)
 
 
 def _sample(market_data: MarketData) -> Sample:
     first, last = market_data.covered
-    return Sample.of(market_data.monthly, (first, min(last, market_data.holdout[1]) if market_data.holdout else last))
+    if market_data.holdout:
+        last = min(last, market_data.holdout[1])
+    return Sample.of(market_data.monthly, (first, last))

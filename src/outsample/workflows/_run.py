@@ -160,7 +160,7 @@ def run(
     ('no skill', 1)
     """
     study = Study.of(study)
-    counted = run_trial(study, force, golden, progress)
+    counted = run_trial(study, force=force, golden=golden, progress=progress)
     facts = facts_of(study, counted)
     folder = result_folder(out, facts.tag, "run", study.folder)
     result = report_run(
@@ -170,27 +170,32 @@ def run(
 
 
 def facts_of(study: Study, counted: CountedRun) -> RunFacts:
-    record, holdout, state = (counted.record, counted.loaded.market_data.holdout, HoldoutState(counted.market))
+    """The stored numbers of a run, judged as the ledger stands now."""
+    record = counted.record
     tag = record.identity.tag
-    signals, search, found = record.signals, counted.search, record.findings
+    holdout = counted.loaded.market_data.holdout
+    state = HoldoutState(counted.market)
+    search = counted.search
+    findings = record.findings
+    if findings.is_elastic_net:
+        # The columns may have been picked from any table that was shown.
+        findings = replace(findings, columns=mark_columns(findings.columns, study.model, search.signals))
+    signals = record.signals
     assert signals is not None
     tries = signal_tries(signals, counted.shown, search, study.model.skill_level)
     return RunFacts(
         tag=tag,
-        # The columns may have been picked from any table that was shown.
-        found=replace(found, columns=mark_columns(found.columns, study.model, search.signals))
-        if found.is_elastic_net
-        else found,
-        unit=found.unit,
+        found=findings,
+        unit=findings.unit,
         signals=SignalFacts(
             signals=signals,
-            factors=found.factors.columns,
+            factors=findings.factors.columns,
             model=study.model,
             flaws=record.audit.flaws,
             trials=counted.market.count,
             shown=len(search.shown),
             tries=tries,
-            unit=found.unit,
+            unit=findings.unit,
         ),
         trading=record.trading,
         revenue=record.revenue,
@@ -204,7 +209,7 @@ def facts_of(study: Study, counted: CountedRun) -> RunFacts:
         spent=state.why_spent(holdout, tag) if holdout else None,
         was_read=bool(holdout and state.was_read(holdout)),
         warnings=[*counted.warnings, *unused_settings(study, "run", counted.loaded.market_data)],
-        cut_short=counted.loaded.cut_short(found.development.months),
+        cut_short=counted.loaded.cut_short(findings.development.months),
     )
 
 
@@ -233,23 +238,27 @@ def report_run(
     lasting_files: Callable[[], Files] = dict,
 ) -> RunResult:
     """Make the report and summary afresh from the numbers in `stored`. Nothing is drawn or written yet."""
-    found, page = facts.found, run_page(facts, methods_of(study, facts), first_sections)
+    findings = facts.found
+    page = run_page(facts, methods_of(study, facts), first_sections)
+    sealed = None
+    if facts.holdout:
+        sealed = {"months": list(map(month_label, facts.holdout)), "spent": facts.spent is not None}
+    development = scores_summary(findings.development, findings.evidence, facts.verdict, facts.trading.development)
+    development |= findings.selection | facts.trading.risk
+    development |= {"loadings": findings.book_loadings, "picked_from": facts.picked_from}
     parts = {
-        "sealed": facts.holdout and {"months": list(map(month_label, facts.holdout)), "spent": facts.spent is not None},
-        "development": scores_summary(found.development, found.evidence, facts.verdict, facts.trading.development)
-        | found.selection
-        | facts.trading.risk
-        | {"loadings": found.book_loadings, "picked_from": facts.picked_from},
-        "without_largest": asdict(found.without_largest),
-        "periods_per_year": found.periods_per_year,
-        "fill": found.fill,
-        "cuts": found.cuts.to_dicts(),
-        "columns": found.columns.drop("tries", strict=False).to_dicts(),
+        "sealed": sealed,
+        "development": development,
+        "without_largest": asdict(findings.without_largest),
+        "periods_per_year": findings.periods_per_year,
+        "fill": findings.fill,
+        "cuts": findings.cuts.to_dicts(),
+        "columns": findings.columns.drop("tries", strict=False).to_dicts(),
         "signals": facts.signals.table.to_dicts(),
-        "parts": judged_parts(found.slices, facts.verdict).to_dicts(),
-        "concentration": found.slices.concentration,
+        "parts": judged_parts(findings.slices, facts.verdict).to_dicts(),
+        "concentration": findings.slices.concentration,
         "methods": page.methods,
-        "penalties": found.penalties.to_dicts(),
+        "penalties": findings.penalties.to_dicts(),
         "costs": facts.trading.costs.to_dicts(),
         "capacity": facts.trading.capacity.to_dicts(),
         "funnel": facts.audit.funnel.to_dicts(),
@@ -263,7 +272,7 @@ def report_run(
         for name in _TABLES:
             # Copying is faster than writing, but the store may be gone by the time that the folder is wanted.
             copy = stored / f"findings.{name}.parquet"
-            contents[f"{name}.parquet"] = copy if copy.exists() else getattr(found, name)
+            contents[f"{name}.parquet"] = copy if copy.exists() else getattr(findings, name)
         progress("Writing the report", 1, 1)
         return contents | {"returns.parquet": _returns(facts.trading), "signal_table.csv": facts.signals.table}
 
@@ -272,7 +281,7 @@ def report_run(
         page,
         ResultFolder(folder, files, study.input_files(), lasting_files),
         list(filter(None, notices)),
-        findings=found,
+        findings=findings,
         trading=facts.trading,
         signals=facts.signals.table,
     )
@@ -281,7 +290,8 @@ def report_run(
 def scores_summary(scores: Scores, evidence: Evidence, verdict: Verdict, window: Window) -> dict[str, Any]:
     tables = {"books": [asdict(book) for book in window.books]}
     areas: dict[str, float] = {}
-    if classifier := window.classifier:
+    classifier = window.classifier
+    if classifier:
         tables |= {name: getattr(classifier, name).to_dicts() for name in ("decisions", "calibration")}
         tables["classifier"] = classifier.auc.to_dicts()
         areas = dict(classifier.auc.filter(side="long").select("model", "auc").iter_rows())

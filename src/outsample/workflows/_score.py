@@ -14,6 +14,7 @@ from outsample._core.errors import InputError
 from outsample.evaluation import MARGIN, largest_outcomes
 from outsample.io import read_return_table
 from outsample.report import CONFIDENCE, score_page
+from outsample.schedule import trading_days_per_year
 from outsample.workflows._folder import ResultFolder, result_folder
 from outsample.workflows._result import FromSummary, Result, VerdictName, delivered, summary_of
 from outsample.workflows._study import PathLike, resolved_files
@@ -21,7 +22,7 @@ from outsample.workflows._study import PathLike, resolved_files
 _FILLED = 0.9
 # In a shorter series, ten returns are not few.
 _FEWEST_TO_TRIM = 50
-_PERIODS = {1: 252, 7: 52, 30: 12, 91: 4, 365: 1}
+_PERIODS_BY_GAP = {7: 52, 30: 12, 91: 4, 365: 1}
 
 
 @dataclass(frozen=True, repr=False)
@@ -165,9 +166,9 @@ def score(
 
 def _periods_a_year(days: Ints) -> float:
     gap = float(np.median(np.diff(days)))
-    if gap <= 1.5 and len(days) > 30 and len(days) > 0.95 * np.ptp(days):
-        return 365
-    for usual, per_year in _PERIODS.items():
+    if gap <= 3:
+        return trading_days_per_year(days)
+    for usual, per_year in _PERIODS_BY_GAP.items():
         if abs(gap - usual) <= max(2, 0.15 * usual):
             return per_year
     raise InputError(

@@ -20,6 +20,13 @@ from outsample.workflows._study import PathLike, Study
 from outsample.workflows._trial import counted_run
 
 _PERIODS = (1, 3, 6, 12)
+_SUMMARY_KEY_OF_FIGURE = {
+    "ic": "decay",
+    "book": "return_by_month",
+    "decile": "deciles",
+    "ic_by_year": "ic_by_year",
+    "coverage_by_year": "coverage_by_year",
+}
 _SHAPES_OF_A_BOOK = ("weighting", "long_only", "hold_months", "buffer")
 
 
@@ -140,12 +147,8 @@ def signal(
     by_step = table.select("figure", "step", "value", "low", "high", "t").partition_by(
         "figure", as_dict=True, include_key=False
     )
-    names = {
-        "ic": "decay",
-        "book": "return_by_month",
-        "decile": "deciles",
-        "ic_by_year": "ic_by_year",
-        "coverage_by_year": "coverage_by_year",
+    figures = {
+        key: by_step[figure,].to_dicts() for figure, key in _SUMMARY_KEY_OF_FIGURE.items() if (figure,) in by_step
     }
     row = run.signals.table.row(by_predicate=pl.col("signal") == name, named=True)
     verdict = verdict_summary(run.signals.verdicts[name], run.signals.evidence(name))
@@ -157,7 +160,7 @@ def signal(
         **(row | verdict),
         first=run.signals.signals.first,
         last=run.signals.signals.last,
-        **{names[figure]: steps.to_dicts() for (figure,), steps in by_step.items() if figure in names},
+        **figures,
         raw={key: getattr(raw, key).to_dicts() for key in ("periods", "quantiles", "groups")},
     )
     folder = result_folder(out, run.tag, folder_name("signal", name), study.folder)
@@ -169,27 +172,42 @@ def _lopsided(panel: Panel, name: str) -> int:
     """In how many periods one name makes over half of a side of the signal's book."""
     size = or_zero(np.abs(demeaned(panel.columns[name][:], panel.formations.formation)))
     side = np.add.reduceat(size, panel.edges[:-1]) / 2
-    return int(((np.maximum.reduceat(size, panel.edges[:-1]) > side / 2) & (np.diff(panel.edges) >= 20)).sum())
+    largest = np.maximum.reduceat(size, panel.edges[:-1])
+    has_many_names = np.diff(panel.edges) >= 20
+    return int(((largest > side / 2) & has_many_names).sum())
 
 
 def _on_raw_returns(panel: Panel, name: str, quoted: pl.Series) -> TearSheet:
     """From close to close. `quoted` are the dates of the periods whose outcomes may be quoted."""
     earned_in = panel.schedule.period_of(quoted.to_physical().to_numpy())
     formations = panel.formations.periods.searchsorted(earned_in - 1)
+    # By formation and horizon: whether every period up to it may be quoted.
     whole = np.zeros((len(panel.edges) - 1, HORIZONS), bool)
     whole[formations] = whole_horizons(earned_in, HORIZONS)
-    values, formation = panel.columns[name][:], panel.formations.formation
+    values = panel.columns[name][:]
+    formation = panel.formations.formation
     rows = np.flatnonzero(whole[formation, 0] & ~np.isnan(values))
     if not len(rows):
         raise InputError(f"'{name}' has no value in any period that may be quoted. Check its dates, and first_test.")
-    edges, periods = run_edges(formation[rows]), np.array(_PERIODS) - 1
+    edges = run_edges(formation[rows])
+    horizons = np.array(_PERIODS) - 1
 
     def forward(dates: slice) -> list[Floats]:
-        some = rows[edges[dates.start] : edges[dates.stop]]
-        later = panel.formations.history.onward(panel.returns, panel.formations.cell[some], HORIZONS)
+        formed = rows[edges[dates.start] : edges[dates.stop]]
+        later = panel.formations.history.onward(panel.returns, panel.formations.cell[formed], HORIZONS)
         growth = np.cumprod(1 + or_zero(later), axis=1)  # A name that leaves keeps what it had earned.
-        return list(np.where(whole[formation[some]] & ~np.isnan(later[:, :1]), growth - 1, np.nan).T[periods])
+        return list(np.where(whole[formation[formed]] & ~np.isnan(later[:, :1]), growth - 1, np.nan).T[horizons])
 
     sectors = (panel.sectors.names, panel.sectors.code[rows]) if panel.sectors else None
-    dates, overlap = panel.schedule.date(panel.period[rows[edges[:-1]]]), {length: length - 1 for length in _PERIODS}
-    return build_tear_sheet(dates, edges, panel.asset[rows], values[rows].astype(float), forward, overlap, 10, sectors)
+    dates = panel.schedule.date(panel.period[rows[edges[:-1]]])
+    overlap = {length: length - 1 for length in _PERIODS}
+    return build_tear_sheet(
+        date=dates,
+        edges=edges,
+        asset=panel.asset[rows],
+        signal=values[rows].astype(float),
+        forward=forward,
+        overlap=overlap,
+        quantiles=10,
+        groups=sectors,
+    )

@@ -62,6 +62,7 @@ class CountedRun:
 
     @cached_property
     def model_tries(self) -> tuple[float, int]:
+        """The tries that the model's bar allows for, and `picked_from`."""
         trial = self.market.trial(self.market.first_tag(self.record.identity.tag))
         return self.search.of_model(trial.tag, trial.created, self.shown)
 
@@ -91,13 +92,15 @@ def counted_run(
     golden: bool = False,
     fitted: RunRecord | None = None,
 ) -> CountedRun:
+    """Record a run in the ledger and the store. `fitted` is its result, if the caller has that already."""
     record = fitted or developed_run(study, loaded, inputs, progress)
     tried = tried_run(study, loaded, inputs, record)
     assert record.signals is not None
     formulas = {name: origin.inputs.keys() for name, origin in inputs.built.origins.items()}
-    tally = count_trials(loaded, [tried], force, golden, shown_in(record.signals, tried.trial.created), formulas)
+    shown = shown_in(record.signals, tried.trial.created)
+    state = count_trials(loaded, [tried], force, golden, signals=shown, formulas=formulas)
     store(record.identity.tag, "run", record)
-    return CountedRun(loaded, record, *tally)
+    return CountedRun(loaded, record, **state._asdict())
 
 
 def developed_run(study: Study, loaded: LoadedMarket, inputs: RunInputs, progress: Progress) -> RunRecord:
@@ -111,8 +114,8 @@ def developed_run(study: Study, loaded: LoadedMarket, inputs: RunInputs, progres
 
 
 def tried_run(study: Study, loaded: LoadedMarket, inputs: RunInputs, record: RunRecord) -> TrialReturns:
-    found = record.findings
-    scores = {key: getattr(found.development, key) for key in ("alpha_t", "ic", "decile_spread")}
+    findings = record.findings
+    scores = {key: getattr(findings.development, key) for key in ("alpha_t", "ic", "decile_spread")}
     scores |= {f"{name}_net": record.trading.development.book(name).mean for name in ("plain", "kelly")}
     trial = Trial(
         record.identity.tag,
@@ -122,8 +125,8 @@ def tried_run(study: Study, loaded: LoadedMarket, inputs: RunInputs, record: Run
         description=_description(study.model, inputs),
         source=loaded.market_data.readings[0].name,
     )
-    quoted = found.periods.filter(role="development")
-    tested = Series.of(found.adjusted["month"].to_numpy(), found.adjusted["value"].to_numpy())
+    quoted = findings.periods.filter(role="development")
+    tested = Series.of(findings.adjusted["month"].to_numpy(), findings.adjusted["value"].to_numpy())
     return TrialReturns(trial, quoted["date"].to_physical().to_numpy(), quoted["book"].to_numpy(), tested)
 
 
@@ -164,8 +167,8 @@ def count_trials(
             events.append(Event("pin", last.tag, details={"command": last.identity.command, "scores": last.scores}))
         for event in events:
             ledger.add_event(loaded.sample, event)
-        for each in tried:
-            ledger.add_trial(loaded.sample, *each)
+        for trial, days, returns, tested in tried:
+            ledger.add_trial(loaded.sample, trial, days, returns, tested)
         shown = ledger.add_shown(loaded.sample, signals, formulas) if signals else []
         market = ledger.market(loaded.sample)
         search = ledger.search(loaded.sample, market.declared)
@@ -173,7 +176,9 @@ def count_trials(
 
 
 def _drift(market: MarketRecord, trial: Trial) -> list[str]:
-    if (pin := market.golden(trial.identity.command)) is None:
+    """A warning, if a trial's scores are not those of the golden run."""
+    pin = market.golden(trial.identity.command)
+    if pin is None:
         return []
     moved = [
         f"{key} from {number(pinned, '.4g')} to {number(trial.scores[key], '.4g')}"
