@@ -254,7 +254,7 @@ def _fills_at_same_close(strategy: Strategy, market_data: MarketData) -> bool:
 
 def _refuse_idle_settings(study: Study, strategy: Strategy, *, gives_weights: bool) -> None:
     """A setting that seems to shape this backtest, and would not, is refused by name."""
-    stated = {key for key in strategy.model_fields_set if getattr(strategy, key) not in (None, False)}
+    stated = {key for key in strategy.model_fields_set - {"weights"} if getattr(strategy, key) not in (None, False)}
     shapes = {key.removeprefix("book.") for key in study.trial_settings("book")} & set(_SHAPES_OF_A_BOOK)
     reasons: list[tuple[set[str], str]] = []
     if strategy.kind not in ("momentum", "mean-reversion"):
