@@ -48,6 +48,11 @@ def test_the_demo_finds_the_truth_and_leaves_the_users_ledger_alone(skill, home)
     assert outsample.run("demo/study.toml").tag == summary["tag"]
 
 
+def test_without_factors_the_universe_is_the_one_factor():
+    write("study.toml", write_study().read_text().replace('[factors]\npath = "factors.csv"', ""))
+    assert len(json.loads(cli("run", "study.toml", "--json").stdout)["development"]["loadings"]) == 1
+
+
 def test_the_demo_overwrites_nobodys_study():
     before = write_study().read_text()
     assert cli("demo", "--out", ".").exit_code == 2
@@ -64,7 +69,6 @@ def test_the_demo_overwrites_nobodys_study():
         ("pairs = 4", "pairs = ", "not a study in TOML"),
         ('path = "prices.parquet"', "", "'returns.path' is missing"),
         ("prices.parquet", "absent.parquet", "absent.parquet: there is no such file"),
-        ('[factors]\npath = "factors.csv"', "", "The model needs factors"),
         ('"factors.csv"', '"factors.csv"\nnames = ["UMD"]', "there is no factor 'UMD'"),
         ('"signals.csv"', '"signals.csv"\nknown = "filed"', "there is no column 'filed'"),
         ("[model]", "[cuts]\nholdout_months = 100\n[model]", "Too little history"),

@@ -12,7 +12,6 @@ import polars as pl
 import pytest
 from helpers import inputs_of, market, write
 from pydantic import BaseModel
-from sklearn.linear_model import Ridge
 
 import outsample
 from outsample import InputError, Study
@@ -82,7 +81,7 @@ def forecasts(study):
 
 def fit(study):
     findings = fit_and_score(study, inputs_of(study), silent).findings
-    return findings.development, findings.evidence, findings.cuts, findings.columns, findings.penalties
+    return findings.development, findings.evidence, findings.cuts, findings.columns, findings.coefficients
 
 
 def verdict(study):
@@ -104,7 +103,7 @@ def whole_books(study):
 
 def revenue(study):
     firms = firms_as_of(read_firms(study.revenue.path, study.revenue, study.folder), None, study.revenue)
-    return field_table(revenue_fields(firms, study.revenue))
+    return [(firm.fan, field_table([firm])) for firm in revenue_fields(firms, study.revenue)]
 
 
 def prepared_of(study):
@@ -199,10 +198,10 @@ def revisions():
 
 
 def firms():
-    past = pl.DataFrame({"date": [dt.date(year, 3, 1) for year in range(2010, 2016)]})
+    past = pl.DataFrame({"date": [dt.date(year, 3, 1) for year in range(2008, 2016)]})
     return past.with_columns(
         asset=pl.lit("A"),
-        revenue=100 * np.exp(0.1 * random_like(past)),
+        revenue=pl.Series(100 * np.exp(0.1 * random_like(past))),
         consensus=120.125,
         margin=0.25,
         fixed_cost=5.125,
@@ -220,7 +219,7 @@ def ambiguous_dates(name, table):
 
 def ambiguous_numbers(name, table):
     """With numbers such as 1,234 alone."""
-    digits = 1001 + (pl.selectors.float().abs() * 1000).cast(pl.Int64) % 500
+    digits = (pl.selectors.float().abs() * 10_000).cast(pl.Int64) % 500 + 1001
     return write(
         name, table.with_columns(digits / 1000).write_csv(separator=";", decimal_comma=True, float_precision=3)
     )
@@ -260,6 +259,15 @@ class Case:
     refused: bool = False
 
 
+class Tilted:
+    def fit(self, X, y):
+        self.mean = y.mean()
+        return self
+
+    def predict(self, X):
+        return self.mean + X[:, 0] / 100
+
+
 class FirstColumn:
     def forecast(self, data):
         return data.forecasts(data.test_set(fold)[:, 0] / 100 for fold in data.folds)
@@ -280,6 +288,8 @@ POOLED = MOMENTUM | {"strategy.kelly.months": 12}
 GRID = MOMENTUM | {"strategy.holdings": [3, 5, 8]}
 BROKEN = {"returns.path": Lazy(lambda: with_jump(prices())[0]), "cuts.holdout": False}
 BARRED = BROKEN | {"universe.monthly_break": 2}
+ALIKE = {"derived": {"like": "value + noise_fast / 2"}}
+NOISE = {"derived": {f"old_{lag}": f"lag(noise_fast, {lag})" for lag in range(1, 7)}, "cuts.min_train_months": 12}
 FILINGS = {"characteristics.path": Lazy(filings)}
 NEWS = {"characteristics": Lazy(news)}
 NEWS_AND_SIGNALS = {"derived": {"twin": "news_leftover", "other": "rank(ret)"}} | NEWS
@@ -310,7 +320,12 @@ CASES = {
     **spellings("returns", universe, lambda: small().returns, "asset"),
     "returns.decimal": decimal_mark("returns", universe, prices),
     "returns.path": Case(universe, Lazy(prices)),
-    "returns.units": Case(universe, "percent"),
+    "returns.units": Case(
+        universe,
+        "percent",
+        {"returns.path": Lazy(lambda: small().returns.with_columns(pl.col("ret") * 100))},
+        needed=True,
+    ),
     "returns.delistings": Case(
         universe,
         Lazy(lambda: prices().group_by("asset").agg(pl.col("date").max()).with_columns(dlret=-0.5)),
@@ -326,10 +341,23 @@ CASES = {
         },
     ),
     **spellings("factors", universe, lambda: small().factors, "date"),
+    "factors.columns": Case(
+        universe,
+        {"date": "Later"},
+        {
+            "factors.path": Lazy(lambda: small().factors.with_columns(Later=pl.col("date").dt.offset_by("1y"))),
+            "factors.names": ["Mkt-RF"],
+        },
+    ),
     "factors.decimal": decimal_mark("factors", universe, lambda: small().factors, {"factors.units": "percent"}),
     "factors.path": Case(universe, Lazy(lambda: strong().factors)),
     "factors.names": Case(universe, ["Mkt-RF"]),
-    "factors.units": Case(universe, "percent"),
+    "factors.units": Case(
+        universe,
+        "percent",
+        {"factors.path": Lazy(lambda: small().factors.with_columns(pl.selectors.float() * 100))},
+        needed=True,
+    ),
     "schedule.every": Case(universe, "quarter"),
     "schedule.calendar": Case(strategy, "XNYS", DAILY_MOMENTUM),
     **spellings("universe", universe, members, "asset", "membership"),
@@ -350,7 +378,7 @@ CASES = {
     "universe.monthly_break": Case(universe, 2, BROKEN),
     "universe.break_months": Case(universe, 2, BARRED),
     "universe.keep_breaks": Case(
-        universe, Lazy(lambda: [{"asset": with_jump(prices())[1], "date": "2020-03-31"}]), BARRED
+        universe, Lazy(lambda: [{"asset": str(with_jump(prices())[1]), "date": "2020-03-31"}]), BARRED
     ),
     "universe.winsorize": Case(forecasts, 0.1),
     "universe.missing": Case(
@@ -369,7 +397,7 @@ CASES = {
     "characteristics.known": Case(panel, "later", {"characteristics.path": Lazy(accounts)}),
     "characteristics.period_end": Case(panel, "date", FILINGS),
     "characteristics.lag_months": Case(panel, 2, FILINGS),
-    "characteristics.stale_months": Case(panel, 3, FILINGS),
+    "characteristics.stale_months": Case(panel, 3, FILINGS | {"characteristics.timing": "filed"}),
     "characteristics.timing": Case(panel, "filed"),
     "characteristics.identifiers": Case(
         panel,
@@ -378,7 +406,7 @@ CASES = {
     ),
     "characteristics.asset": Case(
         panel,
-        Lazy(lambda: assets()[0]),
+        Lazy(lambda: str(assets()[0])),
         {"characteristics.path": Lazy(lambda: filings().filter(asset=assets()[0]).drop("asset"))},
         needed=True,
     ),
@@ -398,18 +426,18 @@ CASES = {
     "model.penalty": Case(forecasts, 0.2),
     "model.l1_ratio": Case(forecasts, 0.3),
     "model.penalties": Case(forecasts, [0.3, 0.5], {"model.penalty": "validation"}),
-    "model.min_keep_rate": Case(forecasts, 1.0, {"model.penalty": "keep-rate"}),
+    "model.min_keep_rate": Case(forecasts, 0.1, NOISE | {"model.penalty": "keep-rate", "model.min_keep_rate": 1.0}),
     "model.residuals": Case(forecasts, "in-window"),
     "model.sector_neutral": Case(forecasts, True, {"universe.sectors": Lazy(sectors)}),
-    "model.estimator": Case(forecasts, Ridge),
+    "model.estimator": Case(forecasts, Tilted),
     "model.loadings": Case(forecasts, "least-squares"),
     "model.pooled_months": Case(forecasts, 30),
     "model.pairs": Case(fit, 5),
     "model.stable_share": Case(fit, 1.0),
     "model.sign_flips": Case(fit, 5),
-    "model.near_identical": Case(fit, 0.6, {"derived": {"like": "value + noise_fast / 2"}}),
-    "model.tolerance": Case(forecasts, 1e-4, {"derived": {"like": "value + noise_fast / 2"}}),
-    "model.max_iterations": Case(forecasts, 1, refused=True),
+    "model.near_identical": Case(fit, 0.6, ALIKE),
+    "model.tolerance": Case(forecasts, 1e-4, ALIKE),
+    "model.max_iterations": Case(forecasts, 1, ALIKE),
     "model.skill_level": Case(verdict, 0.001),
     "model.missing_delisting": Case(fit, -1.0, {"returns.path": Lazy(prices)}),
     "model.leak_t": Case(verdict, 100),
@@ -426,7 +454,7 @@ CASES = {
     "costs.half_spread_bps": Case(spreads, 3, DAILY),
     "costs.spread_at_a_million_bps": Case(spreads, 50, DAILY),
     "costs.min_half_spread_bps": Case(spreads, 50, DAILY),
-    "costs.tick": Case(spreads, 0.5, DAILY),
+    "costs.tick": Case(spreads, 0.5),
     "costs.guess_bps": Case(spreads, 30, {"returns.path": Lazy(prices)}),
     "costs.borrow": Case(
         strategy,
@@ -434,7 +462,7 @@ CASES = {
         MOMENTUM | {"strategy.long_short": True},
     ),
     "costs.delay": Case(strategy, 0.5, MOMENTUM),
-    "costs.garch_months": Case(whole_books, 40),
+    "costs.garch_months": Case(whole_books, 36, STRONG),
     "classifier.depth": Case(books, 1, STRONG),
     "classifier.subsample": Case(books, 0.5, STRONG),
     "classifier.trees": Case(books, 3, STRONG),
@@ -466,7 +494,7 @@ CASES = {
     "revenue.draws": Case(revenue, 2000, FIRMS),
     "revenue.years": Case(revenue, 2, FIRMS),
     "revenue.sigma": Case(revenue, 0.3, FIRMS),
-    "revenue.clean_years": Case(revenue, 5, FIRMS),
+    "revenue.clean_years": Case(revenue, 5, FIRMS | {"revenue.path": Lazy(lambda: firms().drop("new_listing"))}),
     "revenue.tax": Case(revenue, 0.4, FIRMS),
     "revenue.new_listing_band": Case(revenue, 2.5, FIRMS),
     "revenue.seed": Case(revenue, 1, FIRMS),
@@ -530,7 +558,8 @@ def test_a_setting_changes_some_numbers_or_is_refused_by_name(key):
     if name not in _baselines:
         _baselines[name] = numbers_in(case.stage(study_with(case.beside)))
     baseline = _baselines[name]
-    assert changed.shape != baseline.shape or not np.allclose(changed, baseline, rtol=1e-11, atol=1e-14, equal_nan=True)
+    same = changed.shape == baseline.shape and np.allclose(changed, baseline, rtol=1e-11, atol=1e-14, equal_nan=True)
+    assert not same
     assert key not in named_as_idle(study, "backtest" if case.stage in (strategy, backtest) else "run")
 
 
@@ -542,7 +571,7 @@ def named_as_idle(study, command):
 @pytest.mark.parametrize(
     ("stage", "beside", "idle"),
     [
-        (forecasts, {"model": {"estimator": Ridge}}, {"model.penalty": 0.5, "model.l1_ratio": 0.1, "model.pairs": 3}),
+        (forecasts, {"model": {"estimator": Tilted}}, {"model.penalty": 0.5, "model.l1_ratio": 0.1, "model.pairs": 3}),
         (forecasts, {"cuts.first_test": 2018}, {"cuts.warm_up": 0, "model.min_keep_rate": 0.1}),
         (universe, {"cuts.holdout": False}, {"cuts.holdout_months": 6, "universe.min_coverage": 1.0}),
         (universe, {"universe.membership": Lazy(members)}, {"universe.decimal": ","}),
@@ -564,13 +593,14 @@ def test_a_momentum_backtest_uses_or_names_every_setting_of_a_run():
     keys = [key for key in CASES if key.startswith(sections) and key not in ("model.kind", "model.estimator")]
     keys += ["universe.winsorize", "universe.missing", "costs.garch_months"]
     settings = MOMENTUM | {"universe.sectors": Lazy(sectors)} | {key: CASES[key].value for key in keys}
-    settings["cuts.holdout"] = True
+    del settings["cuts.holdout"]
     named = named_as_idle(study_with(settings), "backtest")
+    named.remove("book.net")  # It is idle only beside long_only.
     idle = {key: settings[key] for key in settings if key in named or f"[{key.partition('.')[0]}]" in named}
     used = {key.partition(".")[2] for key in keys if key not in idle}
     of_the_test = {"loadings", "pooled_months", "skill_level", "missing_delisting", "leak_t", "leak_ic", "leak_sharpe"}
     of_any_book = {"weighting", "long_only", "hold_months", "buffer", "names", "gross", "name_cap", "capital"}
-    assert used == of_the_test | of_any_book | {"participation", "holdout", "holdout_months"}
+    assert used == of_the_test | of_any_book | {"net", "participation", "holdout", "holdout_months"}
     np.testing.assert_array_equal(
         numbers_in(backtest(study_with(MOMENTUM | idle))), numbers_in(backtest(study_with(MOMENTUM)))
     )

@@ -187,7 +187,7 @@ def test_a_study_takes_settings_objects_and_replace_merges_the_keys_that_were_se
 
 
 def test_a_settings_class_documents_every_key():
-    assert "hold_months : int, default 1\n    " in Book.__doc__
+    assert "buffer : float, default 0.0\n    " in Book.__doc__
     assert all(f"\n{key} : " in Strategy.__doc__ for key in Strategy.model_fields)
     assert "Parameters" not in Book.description()
 
@@ -229,9 +229,8 @@ def test_pages_call_a_period_by_its_unit(unit, monkeypatch):
     for result in (outsample.run(study_of(SMALL)), outsample.signal(study_of(SMALL), "value")):
         text = replace(result.page, alerts=(), cautions=()).html().partition("<h2>The files")[0]
         assert ("a week" if unit == "week" else "an 8-day period") in text
-        assert (
-            re.findall(
-                r".{30}\b[Mm]onths?\b.{0,30}", text.replace("months or fewer", "").replace("signs for each month", "")
-            )
-            == []
-        )
+        # These are in months on every schedule.
+        text = re.sub("months or fewer|signs for each month|percent a month", "", text)
+        assert re.findall(r".{30}\b[Mm]onths?\b.{0,30}", text) == []
+        assert not re.search(r"percent an? (week|8-day)", text)
+        assert re.search(r"\d\.\d{3}% an? (week|8-day)", text)

@@ -14,9 +14,9 @@ _ROWS = {
     "asset": ("Name", ""),
     "earned": ("Earned in", ""),
     "role": ("Role", ""),
-    "forecast": ("Forecast", ".2%"),
+    "forecast": ("Forecast", ".3%"),
     "plain_weight": ("Weight", ".2%"),
-    "residual": ("Residual", ".1%"),
+    "residual": ("Residual", ".2%"),
     "profit": ("Profit", ".3%"),
     "driver": ("Largest share of the forecast", ""),
 }

@@ -14,7 +14,7 @@ from outsample.report.page.page import Page
 _MOST_TRADES = 10
 _TRADE_COLUMNS = {
     "asset": ("Name", ""),
-    "forecast": ("Forecast", ".2%"),
+    "forecast": ("Forecast", ".3%"),
     "holding": ("Held", ".2%"),
     "weight": ("Target", ".2%"),
     "trade_dollars": ("Trade, $", "+,.0f"),

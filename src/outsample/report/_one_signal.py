@@ -15,7 +15,7 @@ from outsample.report.page import plotting
 from outsample.report.page.blocks import Chart, Section, Table, between, number
 from outsample.report.page.page import Page
 from outsample.report.page.plotting import BLUE, PALE
-from outsample.report.sections.periods import per, plural
+from outsample.report.sections.periods import per, plural, return_format
 from outsample.report.sections.signals import SignalFacts, signal_tables
 from outsample.report.sections.verdict import checks_table, doubt_sentences, headline_of, spent_alert
 
@@ -89,13 +89,13 @@ def _findings(facts: SignalFacts, row: Mapping[str, Any], nearest: pl.DataFrame)
         alike = (f"{other} ({number(correlation)})" for _, other, correlation in nearest.iter_rows())
         in_the_model += f" It is most like {listing(alike)}."
     return [
-        f"Alone, its hedged book earned {number(row['alpha'], '.2%')} {per(facts.unit)} beyond the factors before "
+        f"Alone, its hedged book earned {number(row['alpha'], return_format(facts.unit))} {per(facts.unit)} beyond the factors before "
         f"costs, with a t of {number(row['alpha_t'])}. Among {facts.looked_at}, luck reaches {number(row['bar'])} in "
         f"size. Its IC was {number(row['ic'], '.3f')}, where no skill gives "
         f"{between(row['ic_low'], row['ic_high'], '.3f')}.",
         *doubt_sentences(facts.verdicts[name], facts.evidence(name), facts.model),
-        f"Unhedged, its textbook alpha was {number(row['textbook_alpha'], '.2%')} (t = "
-        f"{number(row['textbook_alpha_t'])}), and the hedge itself earned {number(row['hedge_profit'], '.2%')}.",
+        f"Unhedged, its textbook alpha was {number(row['textbook_alpha'], return_format(facts.unit))} (t = "
+        f"{number(row['textbook_alpha_t'])}), and the hedge itself earned {number(row['hedge_profit'], return_format(facts.unit))}.",
         f"It covers {row['coverage']:.0%} of the rows and replaces {number(row['turnover'], '.0%')} of its book "
         f"{per(facts.unit)}. {traded} breaks even at a one-way cost of "
         f"{number(abs(row['break_even_bps'] or 0), '.0f')} bp. "
@@ -114,8 +114,8 @@ def _decay_table(facts: SignalFacts, name: str) -> Table:
                 number(horizon, "d"),
                 number(ic["value"], ".3f"),
                 between(ic["low"], ic["high"], ".3f"),
-                number(book["value"], ".2%"),
-                between(book["low"], book["high"], ".2%"),
+                number(book["value"], return_format(facts.unit)),
+                between(book["low"], book["high"], return_format(facts.unit)),
                 number(book["t"]),
             ]
         )
@@ -155,7 +155,7 @@ def _decay_charts(facts: SignalFacts, name: str) -> list[Chart]:
             f"Hedged, before costs; {facts.dates}.",
             facts.steps(name, "book"),
             f"{facts.unit} after formation",
-            ".2%",
+            return_format(facts.unit),
         ),
     ]
 
@@ -185,7 +185,7 @@ def _charts(facts: SignalFacts, name: str) -> list[Chart]:
             f"{per(facts.unit).capitalize()}, less the mean of all names; {dates}.",
             facts.steps(name, "decile"),
             "decile, lowest first",
-            ".2%",
+            return_format(facts.unit),
         ),
         Chart("book", "The signal's book", f"Summed hedged returns before costs; {dates}.", summed),
         Chart("coverage", "Coverage by year", "The share of the universe with a value, before any is filled.", covered),

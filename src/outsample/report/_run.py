@@ -19,7 +19,7 @@ from outsample.report.sections.columns import columns_section
 from outsample.report.sections.cuts import cuts_section
 from outsample.report.sections.data import data_sections
 from outsample.report.sections.fills import fill_sentence, hedge_sentences
-from outsample.report.sections.periods import per, plural
+from outsample.report.sections.periods import per, plural, return_format
 from outsample.report.sections.scores import decile_chart, development_section, score_table, window
 from outsample.report.sections.settings import settings_section
 from outsample.report.sections.signals import SignalFacts, signals_section
@@ -208,10 +208,10 @@ def _the_test(scores: Scores, verdict: Verdict, place: str, unit: str, picked_fr
             "undefined."
         )
     return (
-        f"In {place}, a book weighted by the forecast earned {number(scores.alpha, '.2%')} {per(unit)} beyond the "
+        f"In {place}, a book weighted by the forecast earned {number(scores.alpha, return_format(unit))} {per(unit)} beyond the "
         f"factors, with a t of {number(scores.alpha_t)}. A claim of skill needs {number(verdict.bar)} "
         f"{after_trials(verdict, picked_from)}. The IC was {number(scores.ic, '.3f')}, and the top decile led the "
-        f"bottom by {number(scores.decile_spread, '.2%')} {per(unit)} before costs."
+        f"bottom by {number(scores.decile_spread, return_format(unit))} {per(unit)} before costs."
     )
 
 

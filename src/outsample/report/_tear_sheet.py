@@ -49,9 +49,9 @@ def tear_sheet_blocks(sheet: TearSheet, unit: str) -> list[Block]:
         "ic_ratio": ("IC over deviation", ".2f"),
         "rank_ic_skew": ("Skew", ".2f"),
         "rank_ic_kurtosis": ("Excess kurtosis", ".2f"),
-        "spread": ("Top less bottom", ".2%"),
+        "spread": ("Top less bottom", ".3%"),
         "spread_t": ("Spread t", ".2f"),
-        "alpha": ("Alpha", ".2%"),
+        "alpha": ("Alpha", ".3%"),
         "beta": ("Beta", ".2f"),
     }
     returns = {
@@ -65,7 +65,7 @@ def tear_sheet_blocks(sheet: TearSheet, unit: str) -> list[Block]:
         "mean": ("Mean", ".3g"),
         "highest": ("Highest", ".3g"),
         "turnover": ("Turnover", ".0%"),
-        **{key: (f"Return over {key.split()[1]}", ".2%") for key in returns},
+        **{key: (f"Return over {key.split()[1]}", ".3%") for key in returns},
     }
     periods = sheet.periods.with_columns(ic_ratio=pl.col("rank_ic") / pl.col("rank_ic_deviation"))
     blocks: list[Block] = [
@@ -91,7 +91,7 @@ def tear_sheet_blocks(sheet: TearSheet, unit: str) -> list[Block]:
             "group": ("Inside", ""),
             "names": ("Names", ",.0f"),
             "rank_ic": ("Rank IC", ".3f"),
-            "spread": ("Top less bottom", ".2%"),
+            "spread": ("Top less bottom", ".3%"),
         }
         blocks.append(Table.of("raw_groups", "By group, over the first period", sheet.groups, by_group))
     return [*blocks, *_charts(first, names, f"Over the first period, {dates}.")]

@@ -54,7 +54,7 @@ class RunResult(Result):
     cuts : DataFrame
         One row for each fit of the model.
     coefficients : DataFrame
-        For each fit and `column`: the coefficient, in percent for one standard deviation.
+        For each fit and `column`: the coefficient, in percent a month for one standard deviation.
     signals : DataFrame
         Each characteristic alone, the strongest first.
     findings : Findings

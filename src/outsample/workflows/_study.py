@@ -54,7 +54,7 @@ class Study(Section):
     returns : Returns, dict, path or frame
         Prices or returns. This is the one section that is required.
     factors : Factors, dict, path or frame, optional
-        Traded factors and the risk-free rate. The model needs them.
+        Traded factors and the risk-free rate. Left out, the universe's own return is the one factor.
     schedule : ScheduleSettings or dict, optional
         When forecasts are made and books are formed.
     universe : Universe or dict, optional

@@ -39,7 +39,15 @@ def format_ticks(axis: Any, spec: str, most: int = 5) -> None:
     from matplotlib.ticker import MaxNLocator
 
     axis.set_major_locator(MaxNLocator(most, integer=spec.endswith(".0f"), steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(lambda value, _: number(value, spec))
+    axis.set_major_formatter(lambda value, _: number(value, _fine_enough(spec, axis.get_majorticklocs())))
+
+
+def _fine_enough(spec: str, ticks: np.ndarray) -> str:
+    """A format for percentages gets as many more decimals as the ticks need to be told apart."""
+    if not spec.endswith("%") or len(ticks) < 2:
+        return spec
+    needed = int(np.ceil(-np.log10(100 * abs(ticks[1] - ticks[0])) - 1e-9))
+    return f".{max(int(spec[-2]), needed)}%"
 
 
 def log_x(axes: "Axes", ticks: Sequence[float]) -> None:

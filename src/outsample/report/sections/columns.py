@@ -12,7 +12,7 @@ from outsample.models import Model
 from outsample.report.page import plotting
 from outsample.report.page.blocks import Chart, Section, Table, between
 from outsample.report.page.plotting import BLUE, GREY, LINES, ORANGE, PALE, RULE
-from outsample.report.sections.periods import per, plural
+from outsample.report.sections.periods import plural
 from outsample.report.sections.scores import window
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def columns_section(findings: Findings, settings: Model, unit: str) -> Section:
         "null_keep_rate": ("No skill", ".0%"),
     }
     note = (
-        f"Coefficients are percent {per(unit)} for one standard deviation. A column is beyond luck if a book that is "
+        f"Coefficients are percent a month for one standard deviation. A column is beyond luck if a book that is "
         f"exposed to it alone passes the skill test on the training {plural(unit)}, at a bar that holds for the whole "
         "table. Factor premia get no credit. Nearly identical columns are added up under the more stable name. "
         "Keep-rates cover the development cuts."
@@ -71,7 +71,7 @@ def columns_section(findings: Findings, settings: Model, unit: str) -> Section:
                 columns,
                 note,
             ),
-            _path(findings, last["penalty"], trained, unit),
+            _path(findings, last["penalty"], trained),
             _stability(leaders, settings, trained),
             _keep_rate(findings),
             _loadings(findings, trained, unit),
@@ -123,7 +123,7 @@ def _draw_lines(axes: "Axes", table: pl.DataFrame, x: str, findings: Findings) -
     plotting.format_ticks(axes.yaxis, ".2f")
 
 
-def coefficients_by_cut(findings: Findings, unit: str) -> Chart:
+def coefficients_by_cut(findings: Findings) -> Chart:
     cuts = findings.cuts.filter(pl.col("role") != "holdout")
     table = findings.coefficients.join(cuts, "train_end", "semi", maintain_order="left").with_columns(
         year=pl.col("train_end").dt.year()
@@ -138,11 +138,11 @@ def coefficients_by_cut(findings: Findings, unit: str) -> Chart:
         plotting.format_ticks(axes.xaxis, ".0f", 4)
         axes.set_xlabel("last training year")
 
-    note = f"In sample, percent {per(unit)}. The band is the size that luck reaches, for a typical column."
+    note = "In sample, percent a month. The band is the size that luck reaches, for a typical column."
     return Chart("coefficients", "Coefficients at each cut", note, draw)
 
 
-def _path(findings: Findings, penalty: float, trained: str, unit: str) -> Chart:
+def _path(findings: Findings, penalty: float, trained: str) -> Chart:
     def draw(axes: "Axes") -> None:
         _draw_lines(axes, findings.path, "penalty", findings)
         grid = findings.path["penalty"].to_numpy()
@@ -150,7 +150,7 @@ def _path(findings: Findings, penalty: float, trained: str, unit: str) -> Chart:
         axes.axvline(penalty, color=GREY, linestyle="--", linewidth=1, label=f"λ = {penalty:g}")
         axes.set(xlim=(grid.max(), grid.min()), xlabel="penalty λ")
 
-    return Chart("path", "Coefficient paths", f"In sample, {trained}; percent {per(unit)}.", draw)
+    return Chart("path", "Coefficient paths", f"In sample, {trained}; percent a month.", draw)
 
 
 def _stability(leaders: pl.DataFrame, settings: Model, trained: str) -> Chart:

@@ -7,6 +7,7 @@ import polars as pl
 
 from outsample._core.dates import Span, month_label
 from outsample.evaluation import Findings
+from outsample.report.sections.periods import return_format
 from outsample.report.page import plotting
 from outsample.report.page.blocks import Chart, Section, Table
 from outsample.report.page.plotting import ORANGE, PALE, ROLES
@@ -27,14 +28,14 @@ def cuts_section(findings: Findings, holdout: Span | None, unit: str) -> Section
         "null": ("IC with no skill", ""),
         "rank_ic": ("Rank IC", ".3f"),
         "r2_out": ("R² out of sample", ".3%"),
-        "decile_spread": ("Decile spread", ".2%"),
+        "decile_spread": ("Decile spread", return_format(unit)),
     }
     note = "Rows in italics are never quoted. Ranges hold 90% of the sign flips."
     forecast = Table.of("cuts", "What each cut forecast", out, forward, note, labels=2, muted=muted)
     if not findings.is_elastic_net:
         return Section("Every cut", [_timeline(cuts, holdout), forecast])
     return Section(
-        "Every cut", [_timeline(cuts, holdout), coefficients_by_cut(findings, unit), forecast, _fits(cuts, muted)]
+        "Every cut", [_timeline(cuts, holdout), coefficients_by_cut(findings), forecast, _fits(cuts, muted)]
     )
 
 

@@ -11,3 +11,8 @@ def per(unit: str) -> str:
 
 def plural(unit: str) -> str:
     return f"{unit}s"
+
+
+def return_format(period: str) -> str:
+    """For a mean return over a unit, or over a period such as "a year". Two decimals would round a day's to zero."""
+    return ".2%" if period.endswith(("month", "quarter", "year")) else ".3%"

@@ -10,7 +10,7 @@ from outsample.evaluation import Findings, Scores
 from outsample.report.page import plotting
 from outsample.report.page.blocks import Chart, Section, Table, number
 from outsample.report.page.plotting import PALE, ROLES
-from outsample.report.sections.periods import per, plural
+from outsample.report.sections.periods import per, plural, return_format
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,17 +20,17 @@ def score_rows(unit: str) -> dict[str, tuple[str, str]]:
     """Each score's key and format, by its label."""
     return {
         plural(unit).capitalize(): ("months", "d"),
-        f"Plain book's alpha, {per(unit)}": ("alpha", ".2%"),
+        f"Plain book's alpha, {per(unit)}": ("alpha", return_format(unit)),
         "Its t (the skill test)": ("alpha_t", ".2f"),
-        "Textbook alpha, unhedged": ("textbook_alpha", ".2%"),
+        "Textbook alpha, unhedged": ("textbook_alpha", return_format(unit)),
         "The textbook t": ("textbook_alpha_t", ".2f"),
-        "The hedge's own profit": ("hedge_profit", ".2%"),
+        "The hedge's own profit": ("hedge_profit", return_format(unit)),
         "IC": ("ic", ".3f"),
         "The IC's t": ("ic_t", ".2f"),
         "Rank IC": ("rank_ic", ".3f"),
         "Out-of-sample R²": ("r2", ".3%"),
-        f"Decile spread, {per(unit)}": ("decile_spread", ".2%"),
-        "The same, from the next open": ("decile_spread_next_open", ".2%"),
+        f"Decile spread, {per(unit)}": ("decile_spread", return_format(unit)),
+        "The same, from the next open": ("decile_spread_next_open", return_format(unit)),
         "Plain book's Sharpe ratio": ("sharpe", ".2f"),
         f"Its turnover, {per(unit)}": ("turnover", ".0%"),
     }

@@ -13,7 +13,7 @@ from outsample.models import Model
 from outsample.report.page import plotting
 from outsample.report.page.blocks import Block, Chart, Section, Table, between, number
 from outsample.report.page.plotting import LINES
-from outsample.report.sections.periods import per, plural
+from outsample.report.sections.periods import per, plural, return_format
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -150,13 +150,13 @@ def signal_tables(facts: SignalFacts, table: pl.DataFrame) -> list[Table]:
     worth = {
         "signal": ("Signal", ""),
         "beyond_luck": ("Beyond luck", ""),
-        "alpha": ("Alpha", ".2%"),
+        "alpha": ("Alpha", return_format(facts.unit)),
         "alpha_t": ("Its t", ".2f"),
         "coverage": ("Coverage", ".0%"),
         "ic": ("IC", ".3f"),
         "ic_": ("No skill", ".3f"),
-        "decile_spread": ("Decile spread", ".2%"),
-        "decile_spread_": ("No skill", ".2%"),
+        "decile_spread": ("Decile spread", return_format(facts.unit)),
+        "decile_spread_": ("No skill", return_format(facts.unit)),
     }
     lasting = {
         "signal": ("Signal", ""),
@@ -171,7 +171,7 @@ def signal_tables(facts: SignalFacts, table: pl.DataFrame) -> list[Table]:
     likeness = {"signal": ("Signal", ""), "ic_lost_without": ("Model's IC lost without it", ".4f")}
     likeness |= {
         "ic_lost_without_": ("No skill", ".4f"),
-        "textbook_alpha": ("Textbook alpha", ".2%"),
+        "textbook_alpha": ("Textbook alpha", return_format(facts.unit)),
         "textbook_alpha_t": ("Its t", ".2f"),
         **{f"loading_{name}": (name, ".2f") for name in facts.factors},
     }

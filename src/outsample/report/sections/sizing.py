@@ -12,7 +12,7 @@ from outsample.portfolio import RULES, Book
 from outsample.report.page import plotting
 from outsample.report.page.blocks import Block, Chart, Section, Table, number
 from outsample.report.page.plotting import BLUE, GREY, ORANGE
-from outsample.report.sections.periods import per
+from outsample.report.sections.periods import per, return_format
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -82,7 +82,7 @@ def sizing_section(trading: Trading, cuts: pl.DataFrame, settings: Book, dates: 
         "advantage_t": ("Earlier lead, t", ".2f"),
         "kelly_names": ("Names", ".0f"),
         "kelly_gross": ("Gross", ".0%"),
-        "kelly_return": (f"Net, {per(unit)}", ".2%"),
+        "kelly_return": (f"Net, {per(unit)}", return_format(unit)),
     }
     used = [f"“{rule}”: {RULES[rule]}" for rule in cuts["emptied"].drop_nulls().unique(maintain_order=True)]
     note = "The AUC is the long side's. " + ("; ".join(used) + "." if used else "")
@@ -191,7 +191,7 @@ def _kelly_curve(odds: pl.DataFrame, settings: Book, cut: dict[str, object], uni
 
     note = (
         f"Expected log growth {per(unit)} for the best group ({best['side']}, decile {best['decile']}) of trades "
-        f"finished by {cut['train_end']:%Y-%m}: it wins {win:.1%} in {win_rate:.1%} of them, and otherwise loses "
-        f"{loss:.1%}."
+        f"finished by {cut['train_end']:%Y-%m}: it wins {win:.2%} in {win_rate:.1%} of them, and otherwise loses "
+        f"{loss:.2%}."
     )
     return Chart("kelly", "The Kelly curve", note, draw, left=0.68)

@@ -6,7 +6,7 @@ import polars as pl
 
 from outsample.evaluation import Slices, Verdict, beside_luck
 from outsample.report.page.blocks import Section, Table, between, number
-from outsample.report.sections.periods import per, plural
+from outsample.report.sections.periods import per, plural, return_format
 
 
 def judged_parts(slices: Slices, verdict: Verdict) -> pl.DataFrame:
@@ -23,8 +23,8 @@ def slices_section(slices: Slices, verdict: Verdict, dates: str, unit: str) -> S
             part["part"],
             number(part["names"], ",.0f"),
             number(part["ic"], ".3f"),
-            number(part["alpha"], ".2%"),
-            between(part["low"], part["high"], ".2%"),
+            number(part["alpha"], return_format(unit)),
+            between(part["low"], part["high"], return_format(unit)),
             number(part["alpha_t"]),
         ]
         for part in parts.iter_rows(named=True)

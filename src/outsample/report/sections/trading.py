@@ -12,7 +12,7 @@ from outsample.portfolio import BASIS_POINT, RULES, Book
 from outsample.report.page import plotting
 from outsample.report.page.blocks import Block, Chart, Section, Table, number
 from outsample.report.page.plotting import BLUE, ORANGE
-from outsample.report.sections.periods import per, plural
+from outsample.report.sections.periods import per, plural, return_format
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,7 +27,7 @@ def after_costs(window: Window, cuts: pl.DataFrame, unit: str) -> str:
     if plain.traded:
         sentences.append(
             f"After costs of {number(plain.cost_bps, '.0f')} bp on what it trades, that book earned "
-            f"{number(plain.alpha, '.2%')} {per(unit)} beyond the factors (t = {number(plain.alpha_t)})."
+            f"{number(plain.alpha, return_format(unit))} {per(unit)} beyond the factors (t = {number(plain.alpha_t)})."
         )
         if plain.break_even_bps > 0:
             sentences.append(f"It breaks even at {number(plain.break_even_bps, '.0f')} bp.")
@@ -45,7 +45,7 @@ def _the_kelly_book(window: Window, cuts: pl.DataFrame, unit: str) -> str:
         return f"The Kelly book stayed empty, {because} {why}."
     kelly = window.book("kelly")
     text = (
-        f"The Kelly book returned {number(kelly.mean, '.2%')} {per(unit)} after costs, with a Sharpe ratio of "
+        f"The Kelly book returned {number(kelly.mean, return_format(unit))} {per(unit)} after costs, with a Sharpe ratio of "
         f"{number(kelly.sharpe)}."
     )
     if reasons:
@@ -63,9 +63,9 @@ def book_blocks(window: Window, returns: pl.DataFrame, prefix: str, dates: str, 
     table = pl.DataFrame(rows)
     columns = {
         "name": ("Book", ""),
-        "gross_mean": ("Gross", ".2%"),
-        "mean": ("Net", ".2%"),
-        "alpha": ("Net alpha", ".2%"),
+        "gross_mean": ("Gross", return_format(unit)),
+        "mean": ("Net", return_format(unit)),
+        "alpha": ("Net alpha", return_format(unit)),
         "alpha_t": ("Its t", ".2f"),
         "sharpe": ("Sharpe", ".2f"),
         "sortino": ("Sortino", ".2f"),

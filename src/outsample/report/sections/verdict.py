@@ -9,7 +9,7 @@ from outsample._core.errors import listing
 from outsample.evaluation import MARGIN, Evidence, Verdict, goes, is_below
 from outsample.models import Model
 from outsample.report.page.blocks import Table, number
-from outsample.report.sections.periods import plural
+from outsample.report.sections.periods import plural, return_format
 
 _SETTLED_BY = {
     "leak": "proof that every input was known on its date",
@@ -43,7 +43,7 @@ def headline_of(verdict: Verdict, subject: str, claim: str, period: str, unit: s
             return f"{subject} cannot be tested: the book held nothing, or the {plural(unit)} are too few."
         return (
             f"{subject} is not significant (p = {_p(verdict.p_value)}). The test could have found "
-            f"{number(verdict.detectable_alpha, '.2%')} {period}."
+            f"{number(verdict.detectable_alpha, return_format(period))} {period}."
         )
     faded = " It is absent from the second half of the sample." if verdict.absent_from_second_half else ""
     if verdict.doubts:
@@ -77,8 +77,8 @@ def holdout_headline(
 
 def against_development(change: stats.Estimate, period: str) -> str:
     return (
-        f"The holdout's alpha differs from that of development by {number(change.value, '+.2%')} {period}, with a "
-        f"standard error of {number(change.error, '.2%')} (t = {number(change.t)})."
+        f"The holdout's alpha differs from that of development by {number(change.value, '+' + return_format(period))} {period}, with a "
+        f"standard error of {number(change.error, return_format(period))} (t = {number(change.t)})."
     )
 
 
