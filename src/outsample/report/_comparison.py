@@ -25,7 +25,8 @@ def comparison_page(summary: Mapping[str, Any], periods: pl.DataFrame, unit: str
     findings = [
         f"They differ in {listing(summary['differences'], 20) or 'nothing'}.",
         f"On the {counted(paired['periods'], f'development {unit}')} that both have ({dates}), the second's plain "
-        f"book earned {number(paired['alpha'], '+' + return_format(unit))} {per(unit)} against the first's beyond the factors (t = "
+        f"book earned {number(paired['alpha'], '+' + return_format(unit))} {per(unit)} against the "
+        "first's beyond the factors (t = "
         f"{number(paired['alpha_t'])}), and its IC differed by {number(paired['ic'], '+.3f')} (t = "
         f"{number(paired['ic_t'])}). After {counted(summary['trials'], 'trial')}, a difference needs a t of "
         f"{number(paired['bar'])} in size.",

@@ -89,13 +89,15 @@ def _findings(facts: SignalFacts, row: Mapping[str, Any], nearest: pl.DataFrame)
         alike = (f"{other} ({number(correlation)})" for _, other, correlation in nearest.iter_rows())
         in_the_model += f" It is most like {listing(alike)}."
     return [
-        f"Alone, its hedged book earned {number(row['alpha'], return_format(facts.unit))} {per(facts.unit)} beyond the factors before "
+        f"Alone, its hedged book earned {number(row['alpha'], return_format(facts.unit))} "
+        f"{per(facts.unit)} beyond the factors before "
         f"costs, with a t of {number(row['alpha_t'])}. Among {facts.looked_at}, luck reaches {number(row['bar'])} in "
         f"size. Its IC was {number(row['ic'], '.3f')}, where no skill gives "
         f"{between(row['ic_low'], row['ic_high'], '.3f')}.",
         *doubt_sentences(facts.verdicts[name], facts.evidence(name), facts.model),
         f"Unhedged, its textbook alpha was {number(row['textbook_alpha'], return_format(facts.unit))} (t = "
-        f"{number(row['textbook_alpha_t'])}), and the hedge itself earned {number(row['hedge_profit'], return_format(facts.unit))}.",
+        f"{number(row['textbook_alpha_t'])}), and the hedge itself earned "
+        f"{number(row['hedge_profit'], return_format(facts.unit))}.",
         f"It covers {row['coverage']:.0%} of the rows and replaces {number(row['turnover'], '.0%')} of its book "
         f"{per(facts.unit)}. {traded} breaks even at a one-way cost of "
         f"{number(abs(row['break_even_bps'] or 0), '.0f')} bp. "

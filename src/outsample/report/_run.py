@@ -208,7 +208,8 @@ def _the_test(scores: Scores, verdict: Verdict, place: str, unit: str, picked_fr
             "undefined."
         )
     return (
-        f"In {place}, a book weighted by the forecast earned {number(scores.alpha, return_format(unit))} {per(unit)} beyond the "
+        f"In {place}, a book weighted by the forecast earned {number(scores.alpha, return_format(unit))} "
+        f"{per(unit)} beyond the "
         f"factors, with a t of {number(scores.alpha_t)}. A claim of skill needs {number(verdict.bar)} "
         f"{after_trials(verdict, picked_from)}. The IC was {number(scores.ic, '.3f')}, and the top decile led the "
         f"bottom by {number(scores.decile_spread, return_format(unit))} {per(unit)} before costs."

@@ -7,11 +7,11 @@ import polars as pl
 
 from outsample._core.dates import Span, month_label
 from outsample.evaluation import Findings
-from outsample.report.sections.periods import return_format
 from outsample.report.page import plotting
 from outsample.report.page.blocks import Chart, Section, Table
 from outsample.report.page.plotting import ORANGE, PALE, ROLES
 from outsample.report.sections.columns import band, coefficients_by_cut
+from outsample.report.sections.periods import return_format
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,9 +34,7 @@ def cuts_section(findings: Findings, holdout: Span | None, unit: str) -> Section
     forecast = Table.of("cuts", "What each cut forecast", out, forward, note, labels=2, muted=muted)
     if not findings.is_elastic_net:
         return Section("Every cut", [_timeline(cuts, holdout), forecast])
-    return Section(
-        "Every cut", [_timeline(cuts, holdout), coefficients_by_cut(findings), forecast, _fits(cuts, muted)]
-    )
+    return Section("Every cut", [_timeline(cuts, holdout), coefficients_by_cut(findings), forecast, _fits(cuts, muted)])
 
 
 def _fits(cuts: pl.DataFrame, muted: list[int]) -> Table:

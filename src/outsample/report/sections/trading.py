@@ -45,7 +45,8 @@ def _the_kelly_book(window: Window, cuts: pl.DataFrame, unit: str) -> str:
         return f"The Kelly book stayed empty, {because} {why}."
     kelly = window.book("kelly")
     text = (
-        f"The Kelly book returned {number(kelly.mean, return_format(unit))} {per(unit)} after costs, with a Sharpe ratio of "
+        f"The Kelly book returned {number(kelly.mean, return_format(unit))} {per(unit)} after costs, with "
+        "a Sharpe ratio of "
         f"{number(kelly.sharpe)}."
     )
     if reasons:

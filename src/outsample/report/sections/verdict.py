@@ -77,7 +77,8 @@ def holdout_headline(
 
 def against_development(change: stats.Estimate, period: str) -> str:
     return (
-        f"The holdout's alpha differs from that of development by {number(change.value, '+' + return_format(period))} {period}, with a "
+        "The holdout's alpha differs from that of development by "
+        f"{number(change.value, '+' + return_format(period))} {period}, with a "
         f"standard error of {number(change.error, return_format(period))} (t = {number(change.t)})."
     )
 
