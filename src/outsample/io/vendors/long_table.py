@@ -50,7 +50,7 @@ def read_long(table: Table) -> ReturnsLayout | None:
         facts.append(
             f"'{roles['ret']}' is taken to hold '{payoff}' already; if it does not, rename that column to DLRET."
             if in_ret
-            else f"'{payoff}' is compounded into the last month."
+            else f"'{payoff}' is compounded into the last return."
         )
     convert = partial(_convert, asset=asset, columns=columns, stooq=stooq)
     unadjusted = "ret" not in roles and "adj_close" not in roles
