@@ -38,7 +38,8 @@ def test_run_writes_its_files_and_json_is_all_that_is_printed():
     ]
 
 
-@pytest.mark.parametrize("skill", [pytest.param(True, marks=pytest.mark.slow), False])
+@pytest.mark.slow
+@pytest.mark.parametrize("skill", [True, False])
 def test_the_demo_finds_the_truth_and_leaves_the_users_ledger_alone(skill, home):
     result = cli("demo", "--out", "demo", *["--no-skill"] * (not skill))
     summary = json.loads(Path("demo/summary.json").read_text())

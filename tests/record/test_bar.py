@@ -58,6 +58,7 @@ def test_the_bar_for_the_best_columns_is_what_picking_them_reaches(kept):
     assert search.of_model("tag", "0", [shown[at] for at in best]) == (1, 0)
 
 
+@pytest.mark.slow
 def test_picked_columns_are_known_when_renamed_ranked_or_added_up():
     simulated, random = market(100, 20, 0.0), np.random.default_rng(0)
     keys = simulated.signals.select("date", "asset")

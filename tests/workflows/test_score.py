@@ -71,3 +71,12 @@ def test_a_series_that_rests_on_a_few_returns_is_in_doubt():
     result = outsample.score(returns)
     assert (result.summary["verdict"], result.summary["doubts"]) == ("in doubt", ["few outcomes"])
     assert "in doubt" in result.page.headline
+
+
+@pytest.mark.parametrize(("weekmask", "per_year"), [("1111100", 252), ("1111110", 302), ("1111111", 365)])
+def test_a_year_has_as_many_days_as_on_a_schedule(weekmask, per_year):
+    days = np.busday_offset("2020-01-06", np.arange(500), weekmask=weekmask)
+    returns = np.random.default_rng(0).normal(0.001, 0.01, len(days))
+    result = outsample.score(pl.DataFrame({"date": days, "mine": returns}))
+    assert result.periods_per_year == per_year
+    assert result.sharpe == pytest.approx(returns.mean() / returns.std(ddof=1) * per_year**0.5)

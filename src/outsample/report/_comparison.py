@@ -38,9 +38,12 @@ def comparison_page(summary: Mapping[str, Any], periods: pl.DataFrame, unit: str
         )
     runs = summary["development"]
     rows = [[label, *(run[key] for run in runs)] for label, key in (("From", "first"), ("To", "last"))]
-    shown = {
-        label: place for label, place in score_rows(unit).items() if any(run.get(place[0]) is not None for run in runs)
-    }
+    # Each run's own scores are for its own period, which the paired test may not have used.
+    units = summary["units"]
+    if units[0] != units[1]:
+        rows.append(["A period is", *map(per, units)])
+    labels = score_rows(units[0] if units[0] == units[1] else "period")
+    shown = {label: place for label, place in labels.items() if any(run.get(place[0]) is not None for run in runs)}
     rows += [[label, *(number(run.get(key), spec) for run in runs)] for label, (key, spec) in shown.items()]
 
     def draw(axes: "Axes") -> None:

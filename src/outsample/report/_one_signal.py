@@ -81,14 +81,14 @@ def _findings(facts: SignalFacts, row: Mapping[str, Any], nearest: pl.DataFrame)
     lasting = facts.steps(name, "book").filter("beyond", pl.col("t") * first_t > 0)["step"]
     horizons = f"all {HORIZONS}" if len(lasting) == HORIZONS else listing(lasting, HORIZONS) or "none"
     traded = "It" if (row["alpha"] or 0) > 0 else "Traded in reverse, it"
-    in_the_model = (
-        "Without it, the model's IC in the development years changes by "
-        f"{number(-(row['ic_lost_without'] or 0), '+.4f')}."
-    )
+    among_others = []
+    if facts.model.is_elastic_net:
+        change = number(-(row["ic_lost_without"] or 0), "+.4f")
+        among_others.append(f"Without it, the model's IC in the development years changes by {change}.")
     if nearest.height:
         alike = (f"{other} ({number(correlation)})" for _, other, correlation in nearest.iter_rows())
-        in_the_model += f" It is most like {listing(alike)}."
-    return [
+        among_others.append(f"It is most like {listing(alike)}.")
+    sentences = [
         f"Alone, its hedged book earned {number(row['alpha'], return_format(facts.unit))} "
         f"{per(facts.unit)} beyond the factors before "
         f"costs, with a t of {number(row['alpha_t'])}. Among {facts.looked_at}, luck reaches {number(row['bar'])} in "
@@ -102,8 +102,10 @@ def _findings(facts: SignalFacts, row: Mapping[str, Any], nearest: pl.DataFrame)
         f"{per(facts.unit)}. {traded} breaks even at a one-way cost of "
         f"{number(abs(row['break_even_bps'] or 0), '.0f')} bp. "
         f"The {plural(facts.unit)} after formation in which its return is beyond luck: {horizons}.",
-        in_the_model,
     ]
+    if among_others:
+        sentences.append(" ".join(among_others))
+    return sentences
 
 
 def _decay_table(facts: SignalFacts, name: str) -> Table:
@@ -157,7 +159,7 @@ def _decay_charts(facts: SignalFacts, name: str) -> list[Chart]:
             f"Hedged, before costs; {facts.dates}.",
             facts.steps(name, "book"),
             f"{facts.unit} after formation",
-            return_format(facts.unit),
+            ".2%",
         ),
     ]
 
@@ -187,7 +189,7 @@ def _charts(facts: SignalFacts, name: str) -> list[Chart]:
             f"{per(facts.unit).capitalize()}, less the mean of all names; {dates}.",
             facts.steps(name, "decile"),
             "decile, lowest first",
-            return_format(facts.unit),
+            ".2%",
         ),
         Chart("book", "The signal's book", f"Summed hedged returns before costs; {dates}.", summed),
         Chart("coverage", "Coverage by year", "The share of the universe with a value, before any is filled.", covered),

@@ -146,6 +146,7 @@ def compare(
             "descriptions": [earlier.description, later.description],
             "differences": differences,
             "development": [run.content["findings"]["development"] for run in runs],
+            "units": [run.content["findings"].get("unit", "month") for run in runs],
             "paired": paired,
         }
     )

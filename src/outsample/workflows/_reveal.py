@@ -266,7 +266,8 @@ def _from_the_store(reading: Reading, market: MarketRecord, folder: Path, inputs
     """With the report as it was first drawn, if this machine has it and the holdout has not been spent since."""
     spent = HoldoutState(market).why_spent(reading.months, reading.tag)
     holdout = plain(reading.holdout) | {"spent": spent is not None}
-    page = stored_reading_page(reading, holdout, spent)
+    every = market.trial(reading.tag).identity.settings.get("schedule.every", "month")
+    page = stored_reading_page(reading, holdout, spent, f"{every}-day period" if isinstance(every, int) else every)
     shown = load(reading.tag, f"page-{reading.kind}", _AsShown, reading.build)
     summary = (shown.summary if shown else {}) | summary_of(page, reading.tag, market.count, holdout=holdout)
     as_drawn = shown and reading.method == METHOD and reading.holdout["spent"] == holdout["spent"]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def score_rows(unit: str) -> dict[str, tuple[str, str]]:
     """Each score's key and format, by its label."""
     return {
-        plural(unit).capitalize(): ("months", "d"),
+        plural(unit).capitalize(): ("months" if unit == "month" else "periods", "d"),
         f"Plain book's alpha, {per(unit)}": ("alpha", return_format(unit)),
         "Its t (the skill test)": ("alpha_t", ".2f"),
         "Textbook alpha, unhedged": ("textbook_alpha", return_format(unit)),

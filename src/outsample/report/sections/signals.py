@@ -168,9 +168,12 @@ def signal_tables(facts: SignalFacts, table: pl.DataFrame) -> list[Table]:
         "break_even_bps": ("Break-even, bp", ".0f"),
         "break_even_bps_": ("No skill", ".0f"),
     }
-    likeness = {"signal": ("Signal", ""), "ic_lost_without": ("Model's IC lost without it", ".4f")}
+    likeness = {"signal": ("Signal", "")}
+    of_the_loss = ""
+    if facts.model.is_elastic_net:
+        likeness |= {"ic_lost_without": ("Model's IC lost without it", ".4f"), "ic_lost_without_": ("No skill", ".4f")}
+        of_the_loss = "The loss is the elastic net's, refitted without the signal at each development cut. "
     likeness |= {
-        "ic_lost_without_": ("No skill", ".4f"),
         "textbook_alpha": ("Textbook alpha", return_format(facts.unit)),
         "textbook_alpha_t": ("Its t", ".2f"),
         **{f"loading_{name}": (name, ".2f") for name in facts.factors},
@@ -198,8 +201,8 @@ def signal_tables(facts: SignalFacts, table: pl.DataFrame) -> list[Table]:
             "What each adds, and what it resembles",
             table,
             likeness,
-            "The loss is the elastic net's, refitted without the signal at each development cut. The textbook alpha "
-            "and the loadings are from a regression of the signal's unhedged book on the factors.",
+            f"{of_the_loss}The textbook alpha and the loadings are from a regression of the signal's unhedged book on "
+            "the factors.",
         ),
     ]
 
