@@ -135,7 +135,7 @@ def test_a_reveal_that_was_killed_still_counts(monkeypatch):
 
     outsample.run(study_of()), outsample.run(study_of(model={"penalty": 0.1}))
     with monkeypatch.context() as patch:
-        patch.setattr("outsample.workflows._readers.read", killed)
+        patch.setattr("outsample.workflows._readers.read_market", killed)
         with pytest.raises(KeyboardInterrupt):
             outsample.reveal(study_of())
     with pytest.raises(InputError, match="already revealed"):

@@ -39,7 +39,7 @@ def test_a_repeat_fits_nothing_and_is_judged_at_todays_count(monkeypatch):
     first = outsample.run(study)
     assert first.skill_detected
     outsample.ledger(study, declare=10**8, note="a grid search")
-    monkeypatch.setattr("outsample.workflows._trial.fit", None)
+    monkeypatch.setattr("outsample.workflows._trial.fit_and_score", None)
     again = outsample.run(study)
     assert (again.summary["trials"], again.skill_detected) == (10**8 + 1, False)
     assert again.summary["cuts"] == first.summary["cuts"]

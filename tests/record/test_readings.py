@@ -68,7 +68,7 @@ def test_a_reading_outlasts_a_change_of_outsample_and_travels_with_the_ledger(mo
     assert Path("by-tag/report.html").read_bytes() == Path("first/report.html").read_bytes()
     assert shown.summary["holdout"] == first.summary["holdout"]
     monkeypatch.setattr("outsample.record._store.build", lambda: "9.9.9")
-    monkeypatch.setattr("outsample.workflows._readers.fit", None)
+    monkeypatch.setattr("outsample.workflows._readers.fit_and_score", None)
     assert outsample.reveal(study).forecasts.equals(first.forecasts)
     outsample.ledger(export="team.sqlite")
     with scratch_home():

@@ -27,7 +27,9 @@ def test_a_wrds_export_is_recognised_and_runs():
     assert result.warnings == []
     text = Path("work/study.toml").read_text("utf-8")
     assert all("  # " in line for line in text.splitlines() if " = " in line and not line.startswith(("#", "version")))
-    assert outsample.run("work/study.toml").coefficients["column"].n_unique() == 12
+    run = outsample.run("work/study.toml")
+    assert run.coefficients["column"].n_unique() == 12
+    assert "no effect" not in str(run.warnings)
 
 
 def test_percent_and_plain_factors_are_noticed():
