@@ -621,3 +621,8 @@ def test_each_command_shows_one_warning_for_a_reason():
     ]
     later = outsample.check(study_with({"cuts.holdout_months": 6}))
     assert any("an earlier trial has sealed" in warning for warning in later.warnings)
+
+
+def test_signal_names_the_shapes_of_a_book_that_it_does_not_take():
+    warnings = outsample.signal(study_with({"book.hold_months": 3, "book.buffer": 0.1}), "value").warnings
+    assert any(warning.startswith("These figures are without book.hold_months, book.buffer") for warning in warnings)

@@ -1,6 +1,6 @@
 """`outsample signal`: one characteristic in depth, under the study's dating, holdout and ledger."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -126,12 +126,6 @@ def signal(
     'no skill'
     """
     study = Study.of(study)
-    shapes = [key for key in study.trial_settings("book") if key.removeprefix("book.") in _SHAPES_OF_A_BOOK]
-    if shapes:
-        raise InputError(
-            f"`signal` cannot use {listing(shapes)}: it forms each signal's book anew at every formation, long and "
-            "short, at equal stakes. Remove that, or give `run` this one characteristic."
-        )
     loaded = open_market(study, progress=progress)
     inputs = gather_inputs(study, loaded.market_data, progress)
     panel = inputs.built.panel
@@ -143,6 +137,7 @@ def signal(
     run = facts_of(study, counted_run(study, loaded, inputs, progress))
     raw = _on_raw_returns(panel, name, run.signals.signals.books["date"])
     page = signal_page(run, name, raw=raw, lopsided_periods=_lopsided(panel, name), methods=methods_of(study, run))
+    page = replace(page, cautions=[*page.cautions, *_on_the_books_shape(study)])
     table = run.signals.figures.filter(signal=name).drop("signal")
     by_step = table.select("figure", "step", "value", "low", "high", "t").partition_by(
         "figure", as_dict=True, include_key=False
@@ -166,6 +161,17 @@ def signal(
     folder = result_folder(out, run.tag, folder_name("signal", name), study.folder)
     files = ResultFolder.of(folder, page, summary, {"signal.csv": table, "raw.csv": raw.dates}, study.input_files())
     return delivered(SignalResult(summary, page, files, table=table, raw=raw), study, out)
+
+
+def _on_the_books_shape(study: Study) -> list[str]:
+    """A warning, if the study shapes the model's books, since a signal's own book is always the plain one."""
+    shapes = [key for key in study.trial_settings("book") if key.removeprefix("book.") in _SHAPES_OF_A_BOOK]
+    if not shapes:
+        return []
+    return [
+        f"These figures are without {listing(shapes)}: a signal's own book is formed anew at every formation, long and "
+        "short, at equal stakes. To apply that, give `run` this one characteristic."
+    ]
 
 
 def _lopsided(panel: Panel, name: str) -> int:
