@@ -26,7 +26,13 @@ def strategy_evidence(
     changes = {}
     for name, table in _stressed_returns(book, market, bars, settings):
         stressed = replace(book, engine=market.with_returns(table).engine).performance
-        changes[name] = (test.hedge.compounded(stressed.gross) - returns.gross)[inside, None]
+        changes[name] = (test.hedge.compounded(stressed.gross) - returns.unhedged)[inside, None]
+    fills = market.engine.fills
+    if fills.bars.overnight is not None and not fills.may_get_own_close:
+        # An order that got an open equal to the signal's close waits for that bar's close instead.
+        overnight = np.where(fills.repeats_close(), np.float32(np.nan), fills.bars.overnight)
+        stressed = replace(book, engine=market.engine.with_bars(replace(fills.bars, overnight=overnight))).performance
+        changes["own close"] = (test.hedge.compounded(stressed.gross) - returns.unhedged)[inside, None]
     ((evidence, alpha),) = examine(
         returns.hedged[inside, None],
         test.controls[inside],
@@ -74,9 +80,9 @@ def _held_by_period(book: TradedBook, market: BacktestMarket) -> Flags:
     weights = book.weights
     period_of_bar = market.engine.fills.period_of_bar
     fill_bars = market.engine.fill_bars(weights)
-    late = int(not market.engine.fills.at_same_close)
-    first = period_of_bar.take(fill_bars + late, mode="clip")
-    last = period_of_bar[np.append(fill_bars[1:] - 1 + late, -1)]
+    lag = market.engine.lag
+    first = period_of_bar.take(fill_bars + lag, mode="clip")
+    last = period_of_bar[np.append(fill_bars[1:] - 1 + lag, -1)]
     held = np.zeros((len(market.history.schedule) + 1, len(market.assets)), bool)
     for entries, start, stop in zip(spans(weights.edges), first, last + 1, strict=True):
         held[start:stop, weights.asset[entries]] = True
@@ -91,7 +97,8 @@ def _implied_ics(orders: Weights, market: BacktestMarket, bars: Flags) -> Floats
     from scipy.special import ndtri
 
     fill_bars = market.engine.fill_bars(orders)
-    starts = fill_bars - (market.engine.fills.name != "next close")  # Any other fill earns its own bar too.
+    # A fill at an open, or at the close before, earns its own bar too.
+    starts = fill_bars if market.engine.fills.name == "next close" else fill_bars - 1
     month = round(market.bars_per_year / 12)
     stops = np.minimum(np.append(starts[1:], len(market.days) - 1), starts + month)
     chosen = np.flatnonzero(bars[fill_bars] & (stops > starts))

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from outsample._core.arrays import Flags, Ints
+from outsample._core.dates import as_date
 from outsample._core.errors import InputError, counted, listing
 from outsample.io import (
     ASSET,
@@ -18,10 +19,12 @@ from outsample.io import (
     Table,
     date_fields,
     factorize,
+    is_grid,
     locate,
     open_tables,
     read_spells,
     source_name,
+    spells_of_flags,
 )
 from outsample.market._history import History
 from outsample.market._settings import Universe
@@ -35,7 +38,7 @@ def is_membership(table: Table) -> bool:
 def spell_periods(spells: pl.DataFrame, schedule: Schedule) -> tuple[Ints, Ints]:
     """The first and last periods at whose close each spell, from `start` to `end`, holds."""
     start, end = (spells[key].to_physical().to_numpy() for key in ("start", "end"))
-    return schedule.period_of(start), schedule.first_close_after(end) - 1
+    return schedule.first_close_from(start), schedule.first_close_after(end) - 1
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class Membership:
 
 def read_membership(settings: Universe, monthly: History, folder: Path) -> tuple[Membership, pl.DataFrame, SourceNotes]:
     """The spells; and by `year`, the `members` and the `share` of them with a price."""
-    tables = open_tables(settings.membership, settings, folder)
+    tables = [_as_spells(table, monthly.schedule) for table in open_tables(settings.membership, settings, folder)]
     notes = SourceNotes("membership", source_name(tables), "spells")
     spells = read_spells([(table, _fields(table)) for table in tables])
     membership = Membership(spells, locate(spells["asset"], monthly.assets, notes.name))
@@ -88,7 +91,7 @@ def _coverage(membership: Membership, monthly: History, settings: Universe, note
     by_month = {
         "year": schedule.year(np.arange(start, stop)).astype(np.int64),
         "members": listed.sum(axis=0),
-        "priced": monthly.count_by_period(member & (monthly.fields["closes"] == 1))[:-1],
+        "priced": monthly.count_by_period(member & monthly.has_close)[:-1],
     }
     coverage = (
         pl.DataFrame(by_month)
@@ -106,6 +109,16 @@ def _coverage(membership: Membership, monthly: History, settings: Universe, note
             "names that died, so some bias from survival remains."
         )
     return coverage
+
+
+def _as_spells(table: Table, months: Schedule) -> Table:
+    is_series_of_flags = (
+        table.series_column is not None and len(table.columns) == 3 and table.holds_numbers(table.series_column)
+    )
+    if is_series_of_flags or (table.role("end", *END) is None and is_grid(table)):
+        closes = {as_date(end): as_date(close) for end, close in zip(months.ends, months.closes, strict=True)}
+        return spells_of_flags(table, closes)
+    return table
 
 
 def _fields(table: Table) -> Fields:
