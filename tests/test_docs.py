@@ -105,6 +105,7 @@ def test_the_examples_run(page, demo_files, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.xdist_group("docs")
+@pytest.mark.parametrize("demo_files", ["whole"], indirect=True)
 @pytest.mark.parametrize("name", RELEASED_PAGES)
 def test_the_examples_of_the_first_release_still_run(name, demo_files, monkeypatch):
     run_examples(released(f"docs/{name}.md"), demo_files, monkeypatch)

@@ -259,13 +259,17 @@ class Case:
     refused: bool = False
 
 
-class Tilted:
-    def fit(self, X, y):
-        self.mean = y.mean()
-        return self
+def regressor():
+    """A local class, since the processes that fit it cannot import this file."""
 
-    def predict(self, X):
-        return self.mean + X[:, 0] / 100
+    class Tilted:
+        def fit(self, X, y):
+            return self
+
+        def predict(self, X):
+            return X[:, 0] / 100
+
+    return Tilted
 
 
 class FirstColumn:
@@ -429,7 +433,7 @@ CASES = {
     "model.min_keep_rate": Case(forecasts, 0.1, NOISE | {"model.penalty": "keep-rate", "model.min_keep_rate": 1.0}),
     "model.residuals": Case(forecasts, "in-window"),
     "model.sector_neutral": Case(forecasts, True, {"universe.sectors": Lazy(sectors)}),
-    "model.estimator": Case(forecasts, Tilted),
+    "model.estimator": Case(forecasts, regressor()),
     "model.loadings": Case(forecasts, "least-squares"),
     "model.pooled_months": Case(forecasts, 30),
     "model.pairs": Case(fit, 5),
@@ -571,7 +575,7 @@ def named_as_idle(study, command):
 @pytest.mark.parametrize(
     ("stage", "beside", "idle"),
     [
-        (forecasts, {"model": {"estimator": Tilted}}, {"model.penalty": 0.5, "model.l1_ratio": 0.1, "model.pairs": 3}),
+        (forecasts, {"model": {"estimator": regressor()}}, {"model.penalty": 0.5, "model.l1_ratio": 0.1, "model.pairs": 3}),
         (forecasts, {"cuts.first_test": 2018}, {"cuts.warm_up": 0, "model.min_keep_rate": 0.1}),
         (universe, {"cuts.holdout": False}, {"cuts.holdout_months": 6, "universe.min_coverage": 1.0}),
         (universe, {"universe.membership": Lazy(members)}, {"universe.decimal": ","}),
