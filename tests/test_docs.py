@@ -5,12 +5,14 @@ import re
 import runpy
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from types import ModuleType
 
+import polars as pl
 import pytest
-from helpers import ROOT, cli, write
+from helpers import ROOT, cli, market, write
 
 import outsample
 from outsample.synthetic import firms_table, french_text, simulate_market, wrds_tables
@@ -18,6 +20,22 @@ from outsample.workflows import _demo
 
 PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if "```" in page.read_text("utf-8")]
 SLOW = ("example-wrds.md",)
+FIRST_RELEASE = "cc88ef2"
+RELEASED_PAGES = [
+    "backtests",
+    "data",
+    "example-wrds",
+    "example-yahoo",
+    "getting-started",
+    "python",
+    "record",
+    "signals",
+    "study-file",
+    "trading",
+    "validation",
+]
+CODE = r"(?s)```(\w+)\n(.*?)```"
+IDLE = "no effect here"
 
 PROMISED = {
     "example-wrds.md": [
@@ -81,10 +99,58 @@ def add_to_registry(diff, monkeypatch):
     "page", [pytest.param(page, id=page.name, marks=pytest.mark.slow if page.name in SLOW else ()) for page in PAGES]
 )
 def test_the_examples_run(page, demo_files, monkeypatch):
+    printed = run_examples(page.read_text("utf-8"), demo_files, monkeypatch)
+    assert all(words in printed for words in PROMISED.get(page.name, ())), printed
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("docs")
+@pytest.mark.parametrize("demo_files", ["whole"], indirect=True)
+@pytest.mark.parametrize("name", RELEASED_PAGES)
+def test_the_examples_of_the_first_release_still_run(name, demo_files, monkeypatch):
+    run_examples(released(f"docs/{name}.md"), demo_files, monkeypatch)
+
+
+def released(path):
+    if not shutil.which("git"):
+        pytest.skip("git is not installed")
+    shown = subprocess.run(["git", "show", f"{FIRST_RELEASE}:{path}"], cwd=ROOT, capture_output=True, encoding="utf-8")
+    if subprocess.run(["git", "cat-file", "-e", FIRST_RELEASE], cwd=ROOT, capture_output=True).returncode:
+        pytest.skip("the history is not here")
+    shown.check_returncode()
+    return shown.stdout
+
+
+@pytest.mark.slow
+def test_the_commands_of_the_first_readme_still_run():
+    *_, (_, commands), (_, settings) = re.findall(CODE, released("README.md"))
+    simulated = market(40, 10)
+    simulated.returns.write_csv("prices.csv")
+    write("F-F_Research_Data_5_Factors_2x3.csv", french_text(simulated))
+    accounts = simulated.signals.select("date", "asset", net_income="value", total_assets=pl.col("noise_slow").exp())
+    accounts.write_csv("accounts.csv")
+    names = accounts.select(pl.col("asset").unique().sort())
+    names.with_columns(sector=pl.format("S{}", pl.int_range(pl.len()) % 3)).write_csv("sectors.csv")
+    init, *others = commands.splitlines()
+    printed = run_command(init)
+    write("study.toml", Path("study.toml").read_text("utf-8") + settings)
+    outsample.run(outsample.Study.load("study.toml").replace(model={"penalty": 0.1}))  # For `compare`.
+    printed += "".join(map(run_command, others))
+    assert IDLE not in printed
+
+
+def run_command(line):
+    result = cli(*shlex.split(line, comments=True)[1:])
+    assert result.exit_code == 0, result.stderr
+    return result.output
+
+
+def run_examples(text, demo_files, monkeypatch):
+    """Returns what the commands printed."""
     shutil.copytree(demo_files, ".", dirs_exist_ok=True)
     printed = ""
     variables = {}
-    for language, code in re.findall(r"```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+    for language, code in re.findall(CODE, text):
         named = re.match(r"# (\S+\.\w+)\n", code)
         if language == "python" and named:
             add_source_file(named[1], code, monkeypatch)
@@ -93,15 +159,15 @@ def test_the_examples_run(page, demo_files, monkeypatch):
         elif language == "diff":
             add_to_registry(code, monkeypatch)
         elif language == "toml":
-            assert outsample.check(write(named[1] if named else "example.toml", code)).summary["rows"] > 0
+            checked = outsample.check(write(named[1] if named else "example.toml", code))
+            assert checked.rows > 0
+            assert IDLE not in str(checked.warnings)
         elif language == "csv":
             write(named[1], code[named.end() :])
         else:
-            for line in code.splitlines():
-                result = cli(*shlex.split(line, comments=True)[1:])
-                assert result.exit_code == 0, result.stderr
-                printed += result.output
-    assert all(words in printed for words in PROMISED.get(page.name, ())), printed
+            printed += "".join(map(run_command, code.splitlines()))
+    assert IDLE not in printed
+    return printed
 
 
 def test_the_architecture_names_real_code():

@@ -38,7 +38,8 @@ def test_run_writes_its_files_and_json_is_all_that_is_printed():
     ]
 
 
-@pytest.mark.parametrize("skill", [pytest.param(True, marks=pytest.mark.slow), False])
+@pytest.mark.slow
+@pytest.mark.parametrize("skill", [True, False])
 def test_the_demo_finds_the_truth_and_leaves_the_users_ledger_alone(skill, home):
     result = cli("demo", "--out", "demo", *["--no-skill"] * (not skill))
     summary = json.loads(Path("demo/summary.json").read_text())
@@ -46,6 +47,11 @@ def test_the_demo_finds_the_truth_and_leaves_the_users_ledger_alone(skill, home)
     assert "Truth" in result.stdout
     assert not home.exists()
     assert outsample.run("demo/study.toml").tag == summary["tag"]
+
+
+def test_without_factors_the_universe_is_the_one_factor():
+    write("study.toml", write_study().read_text().replace('[factors]\npath = "factors.csv"', ""))
+    assert len(json.loads(cli("run", "study.toml", "--json").stdout)["development"]["loadings"]) == 1
 
 
 def test_the_demo_overwrites_nobodys_study():
@@ -64,7 +70,6 @@ def test_the_demo_overwrites_nobodys_study():
         ("pairs = 4", "pairs = ", "not a study in TOML"),
         ('path = "prices.parquet"', "", "'returns.path' is missing"),
         ("prices.parquet", "absent.parquet", "absent.parquet: there is no such file"),
-        ('[factors]\npath = "factors.csv"', "", "The model needs factors"),
         ('"factors.csv"', '"factors.csv"\nnames = ["UMD"]', "there is no factor 'UMD'"),
         ('"signals.csv"', '"signals.csv"\nknown = "filed"', "there is no column 'filed'"),
         ("[model]", "[cuts]\nholdout_months = 100\n[model]", "Too little history"),

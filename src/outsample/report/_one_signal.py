@@ -15,7 +15,7 @@ from outsample.report.page import plotting
 from outsample.report.page.blocks import Chart, Section, Table, between, number
 from outsample.report.page.page import Page
 from outsample.report.page.plotting import BLUE, PALE
-from outsample.report.sections.periods import per, plural
+from outsample.report.sections.periods import per, plural, return_format
 from outsample.report.sections.signals import SignalFacts, signal_tables
 from outsample.report.sections.verdict import checks_table, doubt_sentences, headline_of, spent_alert
 
@@ -81,27 +81,31 @@ def _findings(facts: SignalFacts, row: Mapping[str, Any], nearest: pl.DataFrame)
     lasting = facts.steps(name, "book").filter("beyond", pl.col("t") * first_t > 0)["step"]
     horizons = f"all {HORIZONS}" if len(lasting) == HORIZONS else listing(lasting, HORIZONS) or "none"
     traded = "It" if (row["alpha"] or 0) > 0 else "Traded in reverse, it"
-    in_the_model = (
-        "Without it, the model's IC in the development years changes by "
-        f"{number(-(row['ic_lost_without'] or 0), '+.4f')}."
-    )
+    among_others = []
+    if facts.model.is_elastic_net:
+        change = number(-(row["ic_lost_without"] or 0), "+.4f")
+        among_others.append(f"Without it, the model's IC in the development years changes by {change}.")
     if nearest.height:
         alike = (f"{other} ({number(correlation)})" for _, other, correlation in nearest.iter_rows())
-        in_the_model += f" It is most like {listing(alike)}."
-    return [
-        f"Alone, its hedged book earned {number(row['alpha'], '.2%')} {per(facts.unit)} beyond the factors before "
+        among_others.append(f"It is most like {listing(alike)}.")
+    sentences = [
+        f"Alone, its hedged book earned {number(row['alpha'], return_format(facts.unit))} "
+        f"{per(facts.unit)} beyond the factors before "
         f"costs, with a t of {number(row['alpha_t'])}. Among {facts.looked_at}, luck reaches {number(row['bar'])} in "
         f"size. Its IC was {number(row['ic'], '.3f')}, where no skill gives "
         f"{between(row['ic_low'], row['ic_high'], '.3f')}.",
         *doubt_sentences(facts.verdicts[name], facts.evidence(name), facts.model),
-        f"Unhedged, its textbook alpha was {number(row['textbook_alpha'], '.2%')} (t = "
-        f"{number(row['textbook_alpha_t'])}), and the hedge itself earned {number(row['hedge_profit'], '.2%')}.",
+        f"Unhedged, its textbook alpha was {number(row['textbook_alpha'], return_format(facts.unit))} (t = "
+        f"{number(row['textbook_alpha_t'])}), and the hedge itself earned "
+        f"{number(row['hedge_profit'], return_format(facts.unit))}.",
         f"It covers {row['coverage']:.0%} of the rows and replaces {number(row['turnover'], '.0%')} of its book "
         f"{per(facts.unit)}. {traded} breaks even at a one-way cost of "
         f"{number(abs(row['break_even_bps'] or 0), '.0f')} bp. "
         f"The {plural(facts.unit)} after formation in which its return is beyond luck: {horizons}.",
-        in_the_model,
     ]
+    if among_others:
+        sentences.append(" ".join(among_others))
+    return sentences
 
 
 def _decay_table(facts: SignalFacts, name: str) -> Table:
@@ -114,8 +118,8 @@ def _decay_table(facts: SignalFacts, name: str) -> Table:
                 number(horizon, "d"),
                 number(ic["value"], ".3f"),
                 between(ic["low"], ic["high"], ".3f"),
-                number(book["value"], ".2%"),
-                between(book["low"], book["high"], ".2%"),
+                number(book["value"], return_format(facts.unit)),
+                between(book["low"], book["high"], return_format(facts.unit)),
                 number(book["t"]),
             ]
         )

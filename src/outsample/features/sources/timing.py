@@ -65,6 +65,7 @@ def date_rows(
     monthly = dating.one_date_a_month(rows["known"])
     if timing != "filed" and (monthly or (timing == "formation" and schedule.every == "month")):
         notes.facts.append('timing = "formation": no lag, and a row counts for its own month only.')
+        _warn_of_idle_months(settings, notes)
         if schedule.closes_early:
             notes.facts.append(
                 "Where a month's last weekly bar comes before its last trading day, its row waits a month."
@@ -73,9 +74,16 @@ def date_rows(
         return DatedRows(dating.date_by_month(rows, months, schedule), by_month=True)
     if timing == "formation" or (timing is None and _dated_by_formation(rows, str(layout.known), schedule)):
         notes.facts.append(f'timing = "formation": no lag, and a row counts for its own {schedule.unit} only.')
+        _warn_of_idle_months(settings, notes)
         return DatedRows(dating.date_by_period(rows, schedule))
     notes.facts.append(f"timing = \"filed\": a row is usable from the day after '{layout.known}'.")
     return DatedRows(dating.date_by_filing(rows, schedule, 0, settings.stale_months))
+
+
+def _warn_of_idle_months(settings: Characteristics, notes: SourceNotes) -> None:
+    for key in ("lag_months", "stale_months"):
+        if getattr(settings, key):
+            notes.warn(f"{key} has no effect here: each row counts for its own date only. See 'timing'.")
 
 
 def _date_accounts(

@@ -11,6 +11,7 @@ from outsample.report.page import plotting
 from outsample.report.page.blocks import Chart, Section, Table
 from outsample.report.page.plotting import ORANGE, PALE, ROLES
 from outsample.report.sections.columns import band, coefficients_by_cut
+from outsample.report.sections.periods import return_format
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,15 +28,13 @@ def cuts_section(findings: Findings, holdout: Span | None, unit: str) -> Section
         "null": ("IC with no skill", ""),
         "rank_ic": ("Rank IC", ".3f"),
         "r2_out": ("R² out of sample", ".3%"),
-        "decile_spread": ("Decile spread", ".2%"),
+        "decile_spread": ("Decile spread", return_format(unit)),
     }
     note = "Rows in italics are never quoted. Ranges hold 90% of the sign flips."
     forecast = Table.of("cuts", "What each cut forecast", out, forward, note, labels=2, muted=muted)
     if not findings.is_elastic_net:
         return Section("Every cut", [_timeline(cuts, holdout), forecast])
-    return Section(
-        "Every cut", [_timeline(cuts, holdout), coefficients_by_cut(findings, unit), forecast, _fits(cuts, muted)]
-    )
+    return Section("Every cut", [_timeline(cuts, holdout), coefficients_by_cut(findings), forecast, _fits(cuts, muted)])
 
 
 def _fits(cuts: pl.DataFrame, muted: list[int]) -> Table:
