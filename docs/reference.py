@@ -15,8 +15,8 @@ HEAD = """\
 
 <!-- Written by docs/reference.py from the code. Change the code, then run that. -->
 
-A study is one TOML file. Paths are relative to it, and an unknown key is an error. Only `[returns]` is required, and
-the model needs `[factors]`. `outsample init FILE...` writes a first one.
+A study is one TOML file. Paths are relative to it, and an unknown key is an error. Only `[returns]` is required.
+`outsample init FILE...` writes a first one.
 
 ```toml
 [returns]
@@ -46,7 +46,7 @@ def _keys(section, skip=()):
         if name not in skip:
             default = round(field.default, 4) if isinstance(field.default, float) else field.default
             shown = "required" if field.is_required() else "" if default is None else f"`{json.dumps(default)}`"
-            yield f"| `{name}` | {shown} | {field.description} |"
+            yield f"| `{name}` | {shown} | {' '.join(field.description.split())} |"
 
 
 def _lines():

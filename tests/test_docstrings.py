@@ -4,6 +4,7 @@ import doctest
 import inspect
 import re
 from dataclasses import is_dataclass
+from typing import Protocol
 
 import pytest
 
@@ -43,12 +44,18 @@ def documented(docstring, heading):
 def test_each_argument_is_documented_by_name(value):
     docstring = inspect.cleandoc(value.__doc__ or "")
     assert docstring
+    if Protocol in getattr(value, "__bases__", ()):
+        (method,) = (member for name, member in vars(value).items() if not name.startswith("_"))
+        names = documented(inspect.getdoc(method), "Parameters") | documented(docstring, "Parameters")
+        assert names == set(inspect.signature(method).parameters) - {"self"}
+        return
     parameters = inspect.signature(value).parameters
     names = documented(docstring, "Parameters")
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         assert names <= set(parameters), "it documents an argument that it does not take"
     if is_dataclass(value):
-        names |= documented(docstring, "Attributes")
+        for base in value.__mro__:
+            names |= documented(inspect.cleandoc(base.__doc__ or ""), "Attributes")
     assert {name for name in parameters if not name.startswith("_")} <= names
 
 

@@ -272,3 +272,12 @@ def test_a_wide_frame_and_a_series_give_the_long_tables_panel():
     wide = rows.pivot(index="date", columns="asset", values="adj_close")
     assert_same(panel_of(wide, signal.set_index(["date", "asset"])["x"], schedule=weekly), expected)
     assert_same(panel_of(rows.set_index(["date", "asset"])["adj_close"], signal, schedule=weekly), expected)
+
+
+@pytest.mark.parametrize("every", ["week", "month"])
+def test_a_daily_table_dated_by_formation_gives_each_close_its_own_row(every):
+    table = rows_of("five days")[["date", "asset"]].assign(day=lambda rows: rows["date"].dt.dayofyear)
+    panel = panel_on(every, {"path": table, "timing": "formation", "transform": "none"})
+    closes = closes_of("five days", every).loc[pd.to_datetime(panel["date"])]
+    assert panel.height > 200
+    assert_allclose(panel["day"], closes.dt.dayofyear)

@@ -121,7 +121,8 @@ def test_an_own_model_goes_through_the_same_cuts_and_books():
     assert_same(
         own.forecasts.select("date", "asset", "forecast"), plain.forecasts.select("date", "asset", "forecast"), 1e-8
     )
-    assert own.elastic_net.ic == plain.development.ic
+    assert own.development.ic == pytest.approx(plain.development.ic, abs=1e-6)
+    assert own.coefficients.is_empty()
 
 
 def test_an_own_model_from_a_file_is_a_trial_of_its_own_and_shows_its_errors():

@@ -575,7 +575,11 @@ def named_as_idle(study, command):
 @pytest.mark.parametrize(
     ("stage", "beside", "idle"),
     [
-        (forecasts, {"model": {"estimator": regressor()}}, {"model.penalty": 0.5, "model.l1_ratio": 0.1, "model.pairs": 3}),
+        (
+            forecasts,
+            {"model": {"estimator": regressor()}},
+            {"model.penalty": 0.5, "model.l1_ratio": 0.1, "model.pairs": 3},
+        ),
         (forecasts, {"cuts.first_test": 2018}, {"cuts.warm_up": 0, "model.min_keep_rate": 0.1}),
         (universe, {"cuts.holdout": False}, {"cuts.holdout_months": 6, "universe.min_coverage": 1.0}),
         (universe, {"universe.membership": Lazy(members)}, {"universe.decimal": ","}),

@@ -7,7 +7,6 @@ import numpy as np
 
 from outsample import stats
 from outsample._core.arrays import Floats
-from outsample._core.errors import InputError
 from outsample.backtesting._checked_constructor import CheckedConstructor, forecast_rows
 from outsample.backtesting._market import BacktestMarket
 from outsample.backtesting._settings import Strategy
@@ -50,13 +49,8 @@ def within_limits(
     if not settings.stated_limits:
         return weights
     dollar_volume = None
-    if settings.stated_limits & {"capital", "participation"}:
-        history = market.history
-        if "dollar_volume" not in history.fields:
-            raise InputError(
-                "capital and participation limit a book by dollar volume, which the returns lack. Add a volume with a "
-                "price as traded, or remove those settings from [book]."
-            )
+    history = market.history
+    if settings.stated_limits & {"capital", "participation"} and "dollar_volume" in history.fields:
         formations = market.engine.last_formations[weights.periods[weights.order]]
         dollar_volume = history.look_up(history.fields["dollar_volume"], weights.asset, formations)
     return within_stated_limits(weights, settings, dollar_volume, conviction)

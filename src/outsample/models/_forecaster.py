@@ -146,4 +146,15 @@ class Forecaster(Protocol):
     """
 
     def forecast(self, data: FoldData) -> Forecasts:
-        """Forecast every fold, and return `data.forecasts(...)` of the results."""
+        """Forecast every fold.
+
+        Parameters
+        ----------
+        data : FoldData
+            The folds, with each one's training set and test set.
+
+        Returns
+        -------
+        Forecasts
+            `data.forecasts(...)` of one array for each fold.
+        """

@@ -113,7 +113,18 @@ class Constructor(Protocol):
     """
 
     def weights(self, forecasts: Forecasts) -> Weights:
-        """Usually `Weights.of(forecasts, values)`, with a value for each forecast."""
+        """Form the book at every formation.
+
+        Parameters
+        ----------
+        forecasts : Forecasts
+            One for each asset at each formation.
+
+        Returns
+        -------
+        Weights
+            Usually `Weights.of(forecasts, values)`, with a value for each forecast.
+        """
 
 
 @kernel

@@ -147,7 +147,7 @@ def placebo(
 ) -> BenchResult:
     """Run a study on its own returns with random signs, and count the verdicts.
 
-    Each period's residuals get a random sign. The factors, names, gaps and outliers are the real ones, but nothing can
+    Each month's residuals get a random sign. The factors, names, gaps and outliers are the real ones, but nothing can
     predict, so every claim of skill is false. It reads nothing of the holdout, and nothing enters the ledger.
 
     Parameters

@@ -19,7 +19,27 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class EvaluationResult(Result):
-    """What `evaluate` returns."""
+    """What `evaluate` returns. It has all that a `Result` has.
+
+    Attributes
+    ----------
+    folds : DataFrame
+        Each fold's scores in and out of sample.
+    predictions : DataFrame
+        Every test row, with its position in X as `row`.
+    evaluation : Evaluation
+        The record that both tables come from.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from outsample import WalkForward, evaluate
+    >>> X = np.random.default_rng(0).normal(size=(500, 2))
+    >>> result = evaluate(LinearRegression(), X, X[:, 0], WalkForward(4, horizon=1), groups=np.arange(500) // 10)
+    >>> result.folds["score_out"].round(6).to_list()
+    [1.0, 1.0, 1.0, 1.0]
+    """
 
     evaluation: "Evaluation" = field(kw_only=True)
 

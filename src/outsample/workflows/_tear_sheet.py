@@ -19,10 +19,31 @@ _MOST_QUANTILES = 100
 
 @dataclass(frozen=True, repr=False)
 class TearSheetResult(Result):
-    """What `tear_sheet` returns."""
+    """What `tear_sheet` returns. It has all that a `Result` has.
+
+    Attributes
+    ----------
+    dates : DataFrame
+        For each `date` and `period`: `rank_ic`, `book`, `market`, and `quantile_1` up, each less the market.
+    periods : DataFrame
+        For each holding `period`, the summary of those, with errors that allow for overlap.
+    quantiles : DataFrame
+        For each `quantile`: its `rows`, its `lowest`, `mean` and `highest` value, and its `turnover`.
+    groups : DataFrame
+        For each `group`, the `rank_ic` and `spread` inside it over the first period. Empty without groups.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from outsample import tear_sheet
+    >>> steps = np.random.default_rng(0).normal(0, 0.01, (60, 20))
+    >>> prices = pd.DataFrame(np.exp(steps.cumsum(axis=0)), pd.bdate_range("2020-01-01", periods=60))
+    >>> tear_sheet(prices.pct_change(), prices, periods=[1, 5]).periods["period"].to_list()
+    [1, 5]
+    """
 
     dates: pl.DataFrame = field(kw_only=True)
-    """For each `date` and `period`: `rank_ic`, `book`, `market`, and `quantile_1` up, each less the market."""
     periods: pl.DataFrame = field(kw_only=True)
     quantiles: pl.DataFrame = field(kw_only=True)
     groups: pl.DataFrame = field(kw_only=True)

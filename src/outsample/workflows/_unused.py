@@ -36,7 +36,7 @@ _OF_BREAKS = "universe.daily_break universe.monthly_break universe.break_months 
 def unused_settings(study: Study, command: Command, market_data: MarketData) -> list[str]:
     """One warning for each reason. A setting is named under the first that holds."""
     stated = _stated_keys(study)
-    table = [*_by_command(study, command), *_by_other_settings(study), *_by_data(study, market_data)]
+    table = [*_by_command(study, command), *_by_other_settings(study), *_by_data(study, command, market_data)]
     warnings = []
     for holds, keys, reason in table:
         if not holds:
@@ -111,7 +111,7 @@ def _by_other_settings(study: Study) -> _Table:
     return table
 
 
-def _by_data(study: Study, market_data: MarketData) -> _Table:
+def _by_data(study: Study, command: Command, market_data: MarketData) -> _Table:
     fields = market_data.history.fields
     schedule = market_data.schedule
     is_daily = market_data.bars.frequency == "day"
@@ -128,6 +128,11 @@ def _by_data(study: Study, market_data: MarketData) -> _Table:
         (is_daily, "universe.monthly_break", "the prices are daily, so daily_break applies"),
         (all_quoted, f"costs.half_spread_bps {_OF_ASSUMED_SPREADS} costs.guess_bps", "every spread is quoted"),
         ("dollar_volume" not in fields, f"{_OF_ASSUMED_SPREADS} book.participation", "there is no dollar volume"),
+        (
+            "dollar_volume" not in fields and command != "check",
+            "book.capital",
+            "without dollar volume it limits no position",
+        ),
         ("price" not in fields, "costs.tick", "the returns have no price as traded"),
         (holds_one_period, "book.hold_months", f"every forecast is held for a {schedule.unit} anyway"),
         (sealed_otherwise, "cuts.holdout_months", "an earlier trial has sealed this market's holdout"),

@@ -56,6 +56,11 @@ def date_by_filing(
     )
 
 
+def one_date_a_month_by_asset(rows: pl.DataFrame) -> bool:
+    dates = rows.select("id", "known").unique()
+    return dates.select("id", pl.col("known").dt.truncate("1mo")).n_unique() == dates.height
+
+
 def one_date_a_month(known: pl.Series) -> bool:
     distinct = days(known.unique())
     return len(np.unique(month_of(distinct))) == len(distinct)

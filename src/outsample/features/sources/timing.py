@@ -63,7 +63,9 @@ def date_rows(
         return _date_accounts(rows, layout, settings, schedule, notes)
 
     monthly = dating.one_date_a_month(rows["known"])
-    if timing != "filed" and (monthly or (timing == "formation" and schedule.every == "month")):
+    if not monthly and timing == "formation" and schedule.every == "month":
+        monthly = dating.one_date_a_month_by_asset(rows)
+    if timing != "filed" and monthly:
         notes.facts.append('timing = "formation": no lag, and a row counts for its own month only.')
         _warn_of_idle_months(settings, notes)
         if schedule.closes_early:
