@@ -276,8 +276,8 @@ def test_a_wide_frame_and_a_series_give_the_long_tables_panel():
 
 @pytest.mark.parametrize("every", ["week", "month"])
 def test_a_daily_table_dated_by_formation_gives_each_close_its_own_row(every):
-    table = rows_of("five days")[["date", "asset"]].assign(day=lambda rows: rows["date"].dt.dayofyear)
+    table = rows_of("five days")[["date", "asset"]].assign(tick=lambda rows: rows["date"].dt.day_of_year)
     panel = panel_on(every, {"path": table, "timing": "formation", "transform": "none"})
     closes = closes_of("five days", every).loc[pd.to_datetime(panel["date"])]
     assert panel.height > 200
-    assert_allclose(panel["day"], closes.dt.dayofyear)
+    assert_allclose(panel["tick"], closes.dt.day_of_year)
