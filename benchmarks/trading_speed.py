@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 import polars as pl
-from arch import arch_model
 from harness import best_of, command, show
 
 import outsample
@@ -26,6 +25,8 @@ def log_likelihood(series, mu, omega, alpha, beta):
 
 def garch(_):
     """arch fits a tenth of the series, and its time is multiplied by ten."""
+    from arch import arch_model
+
     random = np.random.default_rng(0)
     for periods in (120, 360, 2000):
         alpha, beta = random.uniform(0.02, 0.15, 5000), random.uniform(0.5, 0.84, 5000)
