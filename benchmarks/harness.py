@@ -56,6 +56,26 @@ def empty_home():
         yield Path(home)
 
 
+def read_and_multiply(folder):
+    """The least that any run must do: read a study's signals, and take one XᵀX."""
+    import polars as pl
+
+    x = pl.read_parquet(folder / "signals.parquet").drop("date", "asset").to_numpy().astype(float, copy=False)
+    return x.T @ x
+
+
+def run_from_shell(folder):
+    with empty_home():
+        return command("run", folder / "study.toml", "--out", folder / "out")
+
+
+def run_from_python(folder):
+    import outsample
+
+    with empty_home():
+        return outsample.run(folder / "study.toml", folder / "out")
+
+
 def show(what, result, goal=""):
     print(f"{what:<66}{result:<44}{goal}", flush=True)
 

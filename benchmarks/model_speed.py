@@ -5,8 +5,7 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
-from harness import best_of, command, empty_home, show, write_panel
+from harness import best_of, command, empty_home, read_and_multiply, run_from_python, run_from_shell, show, write_panel
 from sklearn.linear_model import ElasticNet, enet_path
 
 import outsample
@@ -71,28 +70,15 @@ def run(folder):
     }
     for name, shape in cases.items():
         rows = write_panel(folder, **shape)
-
-        def read_and_multiply():
-            x = pl.read_parquet(folder / "signals.parquet").drop("date", "asset").to_numpy().astype(float, copy=False)
-            return x.T @ x
-
-        def from_shell():
-            with empty_home():
-                return command("run", folder / "study.toml", "--out", folder / "out")
-
-        def from_python():
-            with empty_home():
-                return outsample.run(folder / "study.toml", folder / "out")
-
-        floor, gram = best_of(read_and_multiply)
-        seconds, peak = min(from_shell() for _ in range(2))
+        floor, gram = best_of(lambda: read_and_multiply(folder))
+        seconds, peak = min(run_from_shell(folder) for _ in range(2))
         allowed = 2 * rows * len(gram) * 4 / 1e9 + 1
         show(
             f"run from the shell, {name}",
             f"{seconds:.1f} s against {floor:.2f} s: {seconds / floor:.1f}×",
             "at most 10×" * ("CRSP" in name),
         )
-        show("  from Python, warm", f"{best_of(from_python, 2)[0]:.1f} s")
+        show("  from Python, warm", f"{best_of(lambda: run_from_python(folder), 2)[0]:.1f} s")
         show("  peak memory", f"{peak:.2f} GB", f"at most {allowed:.2f} GB")
 
 

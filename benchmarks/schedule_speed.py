@@ -2,9 +2,8 @@
 
 import numpy as np
 import polars as pl
-from harness import best_of, command, empty_home, show
+from harness import best_of, read_and_multiply, run_from_python, run_from_shell, show
 
-import outsample
 from outsample.synthetic import simulate_bars
 
 
@@ -34,23 +33,10 @@ def daily(folder):
     }
     for name, (shape, goal) in cases.items():
         write_daily_study(folder, **shape)
-
-        def read_and_multiply():
-            x = pl.read_parquet(folder / "signals.parquet").drop("date", "asset").to_numpy().astype(float, copy=False)
-            return x.T @ x
-
-        def from_shell():
-            with empty_home():
-                return command("run", folder / "study.toml", "--out", folder / "out")
-
-        def from_python():
-            with empty_home():
-                return outsample.run(folder / "study.toml", folder / "out")
-
-        floor = best_of(read_and_multiply, 2)[0]
-        seconds, peak = min(from_shell() for _ in range(2))
+        floor = best_of(lambda: read_and_multiply(folder), 2)[0]
+        seconds, peak = min(run_from_shell(folder) for _ in range(2))
         show(f"{name}, from the shell", f"{seconds:.1f} s against {floor:.2f} s: {seconds / floor:.1f}×", goal)
-        show("  from Python, warm", f"{best_of(from_python, 1)[0]:.1f} s")
+        show("  from Python, warm", f"{best_of(lambda: run_from_python(folder), 1)[0]:.1f} s")
         show("  peak memory", f"{peak:.2f} GB", "4 GB" if goal else "")
 
 

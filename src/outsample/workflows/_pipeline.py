@@ -158,6 +158,7 @@ def fit_and_score(
         signals = assess_signals(sample.data, fits, changes, study.cuts)
     with serial_blas():
         findings = summarise(sample, fits, changes, study.model)
+    del changes  # Sizing the books is where memory peaks.
     decisions = size_books(study, sample)
     progress("Scoring", 0, 1)
     with serial_blas():
