@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
+from helpers import panel_of
 
 from outsample._core.dates import last_trading_day, month_end
 from outsample.risk import LoadingMethod, frozen_loadings
@@ -52,3 +55,21 @@ def test_an_assets_first_own_fit_is_not_far_worse_than_the_typical_loadings(ever
     assert np.nanmax(errors) < 2.5 * true_spread
     assert errors[factor_count + 3 :].max() < 1.2 * true_spread
     assert errors[-1] < true_spread
+
+
+@pytest.mark.parametrize(("every", "names"), [("day", 120), ("week", 300)])
+def test_a_column_that_starts_in_mid_year_does_not_blow_up_the_loadings(every, names):
+    """The column is each name's true market beta, and no name has a fit of its own, so the column alone hedges."""
+    random = np.random.default_rng(0)
+    days = pd.bdate_range("2016-01-01", "2019-12-31")
+    beta = random.normal(1, 0.4, names)
+    market = random.normal(0, 0.01, len(days))
+    returns = pd.DataFrame(np.outer(market, beta) + random.normal(0, 0.01, (len(days), names)), days).add_prefix("S")
+    column = (0 * returns + beta).loc["2018-07":]
+    factors = pd.DataFrame({"date": days, "Mkt": market})
+
+    panel = panel_of(returns, column, factors=factors, schedule={"every": every}, model={"pooled_months": 600})
+
+    next_year = panel.filter(pl.col("date").dt.year() == 2019)
+    true_noise = 0.01 * (5 if every == "week" else 1) ** 0.5
+    assert next_year["residual"].std() == pytest.approx(true_noise, rel=0.05)

@@ -10,13 +10,14 @@ from outsample._core.arrays import Floats, Ints, or_zero, ratio, run_edges, span
 from outsample._core.threads import in_threads, serial_blas
 from outsample.features import Panel
 
-# Beyond one for each factor. It is a sample size for a regression, so it is the same on every schedule.
-_FEWEST_PERIODS = 24
+# Beyond one period for each factor. In a shorter history most names still have the typical loadings, and the
+# exposure that this leaves would overstate that of their own fits.
+_FEWEST_MONTHS = 24
 # In standard deviations of the chi-square, so that a column with no exposure almost never moves a loading.
 _SIGNIFICANT = 4
 _RIDGE = 0.01
 _CLIPPED_AT = 4.0
-_ROWS_FOR_CORRELATIONS = 5000
+_SAMPLED_ROWS_A_YEAR = 20_000
 
 
 class _Year(NamedTuple):
@@ -25,9 +26,7 @@ class _Year(NamedTuple):
     book_returns: Floats
     """Formations × columns: the mean of each column's standard scores times the residuals."""
     score_products: Floats
-    """Columns × columns: the summed products of the scores, over the year's first formations."""
-    sampled_rows: int
-    """How many rows those formations have."""
+    """Columns × columns: the mean products of the scores, summed over the formations that have book returns."""
 
 
 def add_tilts(panel: Panel, excess: Floats, factors: Floats, loadings: Floats) -> None:
@@ -38,13 +37,15 @@ def add_tilts(panel: Panel, excess: Floats, factors: Floats, loadings: Floats) -
     been exposed so far move the loadings by that exposure.
     """
     years = list(spans(run_edges(panel.schedule.year(panel.formations.periods + 1))))
+    # A quarterly schedule needs as many observations as a monthly one.
+    fewest_periods = max(_FEWEST_MONTHS, panel.schedule.periods_in(_FEWEST_MONTHS))
 
     def measure(formations: slice) -> _Year:
         return _measure_year(panel, formations, excess, factors, loadings)
 
     def tilt(number: int) -> None:
         formations = years[number]
-        exposed, tilts = _fit_tilts(measured[:number], factors[: formations.start])
+        exposed, tilts = _fit_tilts(measured[:number], factors[: formations.start], fewest_periods)
         if len(exposed):
             for rows, scores in _scores(panel, formations, exposed):
                 loadings[rows] += scores.T @ tilts
@@ -57,29 +58,32 @@ def add_tilts(panel: Panel, excess: Floats, factors: Floats, loadings: Floats) -
 
 def _measure_year(panel: Panel, formations: slice, excess: Floats, factors: Floats, loadings: Floats) -> _Year:
     width = len(panel.columns)
-    book_returns = []
+    book_returns: list[Floats] = []
     score_products = np.zeros((width, width))
-    sampled_rows = 0
+    step = 1 + int(panel.edges[formations.stop] - panel.edges[formations.start]) // _SAMPLED_ROWS_A_YEAR
     for (rows, scores), earned in zip(_scores(panel, formations, range(width)), factors[formations], strict=True):
         residual = excess[rows] - loadings[rows] @ earned
         known = ~np.isnan(residual)
         # Clipped scores need not sum to zero, so the period's common residual is taken out.
         centred = or_zero(residual - ratio(residual[known].sum(), known.sum()))
+        if known.any():
+            # Every formation is sampled, each from another offset. A column that starts in mid-year would otherwise
+            # have returns but no variance, and its exposure would be divided by almost nothing.
+            sample = np.ascontiguousarray(scores[:, len(book_returns) % step :: step])
+            score_products += sample @ sample.T * (step / len(known))
         book_returns.append(ratio(scores @ centred, known.sum()))
-        if sampled_rows < _ROWS_FOR_CORRELATIONS:
-            score_products += scores @ scores.T
-            sampled_rows += scores.shape[1]
-    return _Year(np.array(book_returns), score_products, sampled_rows)
+    return _Year(np.array(book_returns), score_products)
 
 
-def _fit_tilts(years: Sequence[_Year], factors: Floats) -> tuple[Ints, Floats]:
+def _fit_tilts(years: Sequence[_Year], factors: Floats, fewest_periods: int) -> tuple[Ints, Floats]:
     """The exposed columns, and those columns × factors: how far one standard score moves each loading."""
-    exposed, slopes = _exposures(np.vstack([year.book_returns for year in years]), factors)
+    book_returns = np.vstack([year.book_returns for year in years])
+    exposed, slopes = _exposures(book_returns, factors, fewest_periods)
     if not len(exposed):
         return exposed, slopes
     # Correlated columns share an exposure, which must move the loadings only once.
     products = np.sum([year.score_products[np.ix_(exposed, exposed)] for year in years], axis=0)
-    correlations = products / sum(year.sampled_rows for year in years)
+    correlations = products / np.count_nonzero(~np.isnan(book_returns[:, 0]))
     return exposed, np.linalg.solve(correlations + _RIDGE * np.eye(len(exposed)), slopes)
 
 
@@ -91,14 +95,14 @@ def _scores(panel: Panel, formations: slice, columns: Iterable[int]) -> Iterator
         yield rows, scores
 
 
-def _exposures(book_returns: Floats, factors: Floats) -> tuple[Ints, Floats]:
+def _exposures(book_returns: Floats, factors: Floats, fewest_periods: int) -> tuple[Ints, Floats]:
     """The columns whose books have moved with the factors beyond chance, and their shrunk slopes on them.
 
     Both arguments have a row for each formation. The slopes are exposed columns × factors.
     """
     known = ~np.isnan(book_returns[:, 0])
     factor_count = factors.shape[1]
-    if known.sum() < _FEWEST_PERIODS + factor_count:
+    if known.sum() < fewest_periods + factor_count:
         return np.empty(0, int), np.empty((0, factor_count))
     # Both are demeaned, or a true alpha would be taken for an exposure to factors with premia.
     y = book_returns[known] - book_returns[known].mean(axis=0)
