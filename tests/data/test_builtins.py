@@ -86,3 +86,14 @@ def test_the_default_set_offers_what_the_inputs_allow(files):
         panel_of(files[0].drop("close"), {"builtin": ["dollar_volume"]})
     with pytest.raises(InputError, match="Did you mean 'momentum_12_1'"):
         panel_of(files[0], {"builtin": ["momentum_12_2"]})
+
+
+@pytest.mark.parametrize("name", ["Mkt-RF", "MF", "R_MKT"])
+def test_beta_is_on_the_market_wherever_its_column_stands(name):
+    random = np.random.default_rng(0)
+    dates = month_ends("2015-01", 40)
+    market, size = random.normal(0, 0.04, (2, 40))
+    returns = pl.DataFrame({"date": dates, "asset": "A", "ret": 1.5 * market})
+    factors = {"path": pl.DataFrame({"date": dates, "SMB": size, name: market}), "names": ["SMB", name]}
+    panel = panel_of(returns, {"builtin": ["beta"], "transform": "none"}, factors=factors)
+    assert panel["beta"].drop_nulls().to_list()[-10:] == pytest.approx([1.5] * 10)

@@ -20,7 +20,7 @@ from outsample.io import header_key
 from outsample.schedule import MONTHS_IN, Schedule, is_coarser
 
 RISK_FREE = "RF"
-_MARKET = ("mktrf", "mkt", "market", "rmrf")
+_MARKET = ("mktrf", "mkt", "market", "rmrf", "mf", "rmkt")
 _FINEST_FIRST: tuple[Frequency, ...] = ("day", "week", "month")
 # Holidays differ by country, so only the two ends of a file must reach a period's first and last days.
 _DAYS_EARLY = 6
