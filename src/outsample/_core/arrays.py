@@ -188,3 +188,12 @@ def ratio(top: Any, bottom: Any) -> Any:
     if (zero := np.equal(bottom, 0)).any():
         np.copyto(result, np.nan, where=zero)
     return result[()]
+
+
+@kernel
+def first_known(values: Floats) -> float:
+    """The first value that is not NaN, or zero. Taken off before a mean is, it centres a constant to exactly zero."""
+    for value in values:
+        if not np.isnan(value):
+            return float(value)
+    return 0.0

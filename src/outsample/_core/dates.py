@@ -16,7 +16,6 @@ Frequency: TypeAlias = Literal["day", "week", "month"]
 
 ADVERBS = {"day": "daily", "week": "weekly", "month": "monthly"}
 FIRST_YEAR, LAST_YEAR = 1800, 2200
-TRADING_DAYS_A_MONTH = 21
 _FIRST_MONTH = (FIRST_YEAR - 1970) * 12
 _MONTHS = np.arange(_FIRST_MONTH, (LAST_YEAR + 2 - 1970) * 12)
 _STARTS = _MONTHS.astype("datetime64[M]").astype("datetime64[D]").astype(np.int32)

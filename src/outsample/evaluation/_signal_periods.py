@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outsample import stats
-from outsample._core.arrays import Floats, Ints, demeaned, or_zero, ratio, summing_kernel
+from outsample._core.arrays import Floats, Ints, demeaned, first_known, or_zero, ratio, summing_kernel
 from outsample._core.progress import Progress
 from outsample._core.threads import in_threads, serial_blas
 from outsample.features import Panel
@@ -140,11 +140,7 @@ def _form_books(values: Floats, unscored: Ints, weights_before: Floats, place_be
         x = values[signal]
         weight = books.weights[signal]
         old_weight = weights_before[signal]
-        level = 0.0  # A value that the signal takes, so that a constant one centres to exactly zero.
-        for value in x:
-            if value == value:
-                level = value
-                break
+        level = first_known(x)
         total = 0.0
         known = 0.0
         for name in range(len(x)):

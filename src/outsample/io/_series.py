@@ -11,6 +11,7 @@ from outsample.io._names import factorize
 from outsample.io._settings import Location, Source
 from outsample.io._units import check_units, marked_as_missing, missing_marks
 from outsample.io.tables.containers import open_tables
+from outsample.io.tables.grids import grid_cells
 from outsample.io.tables.keys import collapse, date_column
 from outsample.io.tables.spellings import ASSET
 from outsample.io.tables.table import Field, Table, read_all
@@ -57,17 +58,10 @@ def long_values(table: Table, *value_names: str) -> pl.DataFrame:
         # A series may be a stacked frame, whose empty cells mean the same as they did there.
         return _without_missing(rows) if table.series_column else rows
 
-    # The prefix keeps a column that is called "date" apart from the dates.
-    fields = {
-        f"={name}": Field(name, "number")
-        for name in table.columns
-        if name not in ("", date.column) and table.holds_numbers(name)
-    }
-    if not fields:
+    names = [name for name in table.columns if name not in ("", date.column) and table.holds_numbers(name)]
+    if not names:
         raise table.fail(f"it has no column of numbers. Give dates × names, or date, asset and {value_names[0]}.")
-    wide = read_all([(table, {"date": date} | fields)])
-    rows = _without_missing(wide.unpivot(index="date", variable_name="asset"))
-    return rows.with_columns(pl.col("asset").str.slice(1).cast(pl.Categorical))
+    return _without_missing(grid_cells(table, date.column, names, "number")).cast({"asset": pl.Categorical})
 
 
 def joined_values(parts: list[pl.DataFrame], first: Table) -> pl.DataFrame:

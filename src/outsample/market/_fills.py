@@ -48,8 +48,9 @@ class Fills:
         """Whether many orders get the price that gave them: at that close, or at an open that equals it."""
         if self.at_same_close or self.bars.overnight is None:
             return self.at_same_close
-        sample = self.bars.overnight[:: max(1, len(self.bars.overnight) // _SAMPLED_OPENS)]
-        return bool((np.abs(sample) < _UNCHANGED).sum() > _MANY_OPENS * (~np.isnan(sample)).sum())
+        sample = slice(None, None, max(1, len(self.bars.overnight) // _SAMPLED_OPENS))
+        opens = np.count_nonzero(~np.isnan(self.bars.overnight[sample]))
+        return bool(self.repeats_close(sample).sum() > _MANY_OPENS * opens)
 
     def repeats_close(self, places: Ints | slice = slice(None)) -> Flags:
         """At some places of the bars, whether the open equals the close before. A fill there gets that close's

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outsample._core.arrays import Floats, Ints, or_zero, ratio, run_edges, spans, summing_kernel
+from outsample._core.arrays import Floats, Ints, first_known, or_zero, ratio, run_edges, spans, summing_kernel
 from outsample._core.threads import in_threads, serial_blas
 from outsample.features import Panel
 
@@ -123,11 +123,7 @@ def _standardise(values: Floats, scores: Floats) -> None:
     for column in range(len(values)):
         x = values[column]
         z = scores[column]
-        level = 0.0  # A value that the column takes, so that a constant one centres to exactly zero.
-        for value in x:
-            if value == value:
-                level = value
-                break
+        level = first_known(x)
         count = 0.0
         total = 0.0
         squares = 0.0

@@ -112,11 +112,12 @@ def _by_other_settings(study: Study) -> _Table:
 
 
 def _by_data(study: Study, command: Command, market_data: MarketData) -> _Table:
-    fields = market_data.history.fields
+    history = market_data.history
+    fields = history.fields
     schedule = market_data.schedule
     is_daily = market_data.bars.frequency == "day"
     has_no_returns = market_data.bars.conventions.is_price and not len(market_data.bars.delistings.asset)
-    all_quoted = "half_spread" in fields and not np.isnan(fields["half_spread"][fields["closes"] == 1]).any()
+    all_quoted = "half_spread" in fields and not np.isnan(fields["half_spread"][history.has_close]).any()
     holds_one_period = schedule.periods_in(study.book.hold_months or 0) <= 1
     holdout = market_data.holdout
     sealed_otherwise = holdout is not None and holdout[1] - holdout[0] + 1 != study.cuts.holdout_months

@@ -1,7 +1,7 @@
-"""Labels and flags that come as a table of dates × assets, where long rows are expected."""
+"""Numbers, labels and flags that come as a table of dates × assets, where long rows are expected."""
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import polars as pl
@@ -19,18 +19,18 @@ def is_grid(table: Table) -> bool:
     return len(dates) > 1 and dates.is_unique().all()
 
 
-def grid_cells(table: Table, kind: Literal["name", "number"]) -> pl.DataFrame:
-    """`date`, `asset` and `value`, for every cell. An empty one is null."""
-    date, *assets = table.columns
+def grid_cells(table: Table, date: str, assets: Sequence[str], kind: Literal["name", "number"]) -> pl.DataFrame:
+    """`date`, `asset` and `value`, for every cell of the columns `assets`. An empty one is null."""
     # The prefix keeps an asset that is called "date" apart from the dates.
     fields = {"date": Field(date, "date")} | {f"={asset}": Field(asset, kind) for asset in assets}
     cells = read_all([(table, fields)]).unpivot(index="date", variable_name="asset")
-    return cells.drop_nulls("date").with_columns(pl.col("asset").str.strip_prefix("="))
+    return cells.with_columns(pl.col("asset").str.strip_prefix("="))
 
 
 def stacked_labels(table: Table, name: str) -> Table:
     """A grid of labels as a long table of `date`, `asset` and the column `name`."""
-    rows = grid_cells(table, "name").drop_nulls("value").rename({"value": name})
+    date, *assets = table.columns
+    rows = grid_cells(table, date, assets, "name").drop_nulls(["date", "value"]).rename({"value": name})
     return FrameTable(table.label, rows.lazy(), table.source)
 
 
@@ -45,7 +45,8 @@ def spells_of_flags(table: Table, month_closes: Mapping[dt.date, dt.date]) -> Ta
         fields = {"date": Field(date, "date"), "asset": Field(asset, "name"), "value": Field(flag, "number")}
         cells = read_all([(table, fields)])
     else:
-        cells = grid_cells(table, "number")
+        date, *assets = table.columns
+        cells = grid_cells(table, date, assets, "number").drop_nulls("date")
     cells = cells.with_columns(pl.col("asset").cast(pl.String), pl.col("value").cast(pl.Float64).fill_nan(None))
     if not cells["value"].drop_nulls().is_in([0.0, 1.0]).all():
         raise table.fail("its cells are not all true or false. Give 1 for a member and 0 otherwise, or give spells.")

@@ -8,8 +8,9 @@ import polars as pl
 
 from outsample.io._settings import Characteristics
 from outsample.io.tables.frames import FrameTable
+from outsample.io.tables.grids import grid_cells
 from outsample.io.tables.spellings import ASSET, DATE, FIRM, KNOWN, PERIOD
-from outsample.io.tables.table import Field, Table, header_key, read_all
+from outsample.io.tables.table import Table, header_key
 
 _KEY_NAMES = {header_key(name) for name in (*ASSET, *FIRM, *DATE, *KNOWN, *PERIOD)}
 _ROW_NUMBERS = re.compile(r"|index|level_0|Unnamed: \d+")
@@ -42,15 +43,9 @@ def _stack(table: Table, name: str, settings: Characteristics) -> Table:
     date = _date_column(table, settings)
     if date is None or not is_wide(table, settings):
         raise table.fail("it is not dates × assets, as the first table of its source is. Give it a section of its own.")
-    assets = _asset_columns(table, date)
-    fields = {"date": Field(date, "date")} | {f"={asset}": Field(asset, "number") for asset in assets}
-    wide = read_all([(table, fields)])
-    long = wide.unpivot(index="date", variable_name="asset", value_name="value").select(
-        # The dates keep their name, since one such as `period_end` says when a row may be used.
-        pl.col("date").alias(date or "date"),
-        pl.col("asset").str.strip_prefix("="),
-        pl.col("value").alias(name),
-    )
+    cells = grid_cells(table, date, _asset_columns(table, date), "number")
+    # The dates keep their name, since one such as `period_end` says when a row may be used.
+    long = cells.rename({"date": date or "date", "value": name})
     return FrameTable(table.label, long.lazy(), settings)
 
 
